@@ -1,0 +1,104 @@
+"""Plain arrays on disk, memory-mapped so that every worker shares one copy."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import mmh3
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+NO_ROW = -1
+"""The row of something that a table does not hold."""
+
+
+def save_arrays(folder: Path, **arrays: Array) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, array in arrays.items():
+        # A running service may have the old file mapped, so it is replaced, never overwritten.
+        with (partial := folder / f"{name}.partial").open("wb") as file:
+            np.save(file, np.ascontiguousarray(array), allow_pickle=False)
+        partial.replace(folder / f"{name}.npy")
+
+
+def load_arrays(folder: Path) -> dict[str, Array]:
+    """Read-only views of a folder's arrays, as plain ndarrays: np.memmap is slow to slice."""
+    return {file.stem: np.asarray(np.load(file, mmap_mode="r")) for file in folder.glob("*.npy")}
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A column of strings, as UTF-8 bytes and the offset at which each one starts."""
+
+    data: Array
+    offsets: Array
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Self:
+        encoded = [text.encode() for text in texts]
+        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(**load_arrays(folder))
+
+    def save(self, folder: Path) -> None:
+        save_arrays(folder, data=self.data, offsets=self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> str:
+        return str(self._bytes[self.offsets[row] : self.offsets[row + 1]], "utf-8")
+
+    def take(self, rows: Array) -> list[str]:
+        data = self._bytes
+        spans = zip(self.offsets[rows].tolist(), self.offsets[rows + 1].tolist(), strict=True)
+        return [str(data[start:end], "utf-8") for start, end in spans]
+
+    @cached_property
+    def _bytes(self) -> memoryview:
+        return self.data.data
+
+
+def text_hashes(texts: Iterable[str]) -> Array:
+    """64-bit hashes that are the same in every process and every release."""
+    digests = [mmh3.mmh3_x64_128_digest(text.encode(errors="replace")) for text in texts]
+    return np.frombuffer(b"".join(digests), "<u8")[::2]
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Strings to rows, by their sorted hashes: unlike a dict, it costs a worker no memory."""
+
+    hashes: Array
+    targets: Array
+
+    @classmethod
+    def of(cls, keys: Iterable[str], rows: Array | None = None) -> Self:
+        """Each key leads to its own position, or to its entry in `rows`. The first one wins."""
+        hashes, first = np.unique(text_hashes(keys), return_index=True)
+        return cls(hashes, (first if rows is None else rows[first]).astype(np.int32))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(**load_arrays(folder))
+
+    def save(self, folder: Path) -> None:
+        save_arrays(folder, hashes=self.hashes, targets=self.targets)
+
+    def rows(self, keys: Sequence[str]) -> Array:
+        """The row of each key, or NO_ROW."""
+        if not len(self.hashes):
+            return np.full(len(keys), NO_ROW, np.int32)
+        wanted = text_hashes(keys)
+        places = np.minimum(self.hashes.searchsorted(wanted), len(self.hashes) - 1)
+        return np.where(self.hashes[places] == wanted, self.targets[places], np.int32(NO_ROW))
+
+    def row(self, key: str | None) -> int:
+        return NO_ROW if key is None else int(self.rows([key])[0])

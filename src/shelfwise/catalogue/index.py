@@ -1,0 +1,159 @@
+"""The catalogue by row number: ids to rows and back, and who wrote and published what.
+
+A book's, work's or reader's row is its position in its table. Rows differ between releases.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from shelfwise.arrays import NO_ROW, Array, Lookup, Texts, load_arrays, save_arrays
+
+if TYPE_CHECKING:
+    from shelfwise.catalogue.tables import Catalogue
+
+Keys = Mapping[str, Array]
+"""Rows by Feast join key, such as "author_id", all of one length. NO_ROW has no features."""
+
+JOIN_KEYS = ("book_id", "work_id", "author_id", "publisher_id", "author_publisher_id", "reader_id")
+_AUTHOR_SEPARATOR = "\x1f"
+
+
+def author_publisher_id(author_id: str | None, publisher_id: str | None) -> str | None:
+    return f"{author_id}|{publisher_id}" if author_id and publisher_id else None
+
+
+@dataclass(frozen=True)
+class Ids:
+    """One entity's ids, in row order."""
+
+    texts: Texts
+    lookup: Lookup
+
+    @classmethod
+    def of(cls, ids: Iterable[str | None]) -> Self:
+        distinct = [text for text in dict.fromkeys(ids) if text]
+        return cls(Texts.of(distinct), Lookup.of(distinct))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(Texts.load(folder / "texts"), Lookup.load(folder / "lookup"))
+
+    def save(self, folder: Path) -> None:
+        self.texts.save(folder / "texts")
+        self.lookup.save(folder / "lookup")
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, row: int) -> str:
+        return self.texts[row]
+
+    def take(self, rows: Array) -> list[str]:
+        return self.texts.take(rows)
+
+    def rows(self, ids: Iterable[str | None]) -> Array:
+        return self.lookup.rows([text or "" for text in ids])
+
+    def row(self, text: str | None) -> int:
+        return self.lookup.row(text)
+
+
+@dataclass(frozen=True)
+class CatalogueIndex:
+    ids: Mapping[str, Ids]
+    book_keys: Keys
+    """For each book, its work, the work's first author, and the edition's own publisher."""
+    work_keys: Keys
+    removed_books: Array
+    titles: Texts
+    bylines: Texts
+    rating_scale: tuple[float, float] | None
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        scale = json.loads((folder / "rating_scale.json").read_text())
+        return cls(
+            ids={key: Ids.load(folder / key) for key in JOIN_KEYS},
+            book_keys=load_arrays(folder / "book_keys"),
+            work_keys=load_arrays(folder / "work_keys"),
+            removed_books=load_arrays(folder)["removed_books"],
+            titles=Texts.load(folder / "titles"),
+            bylines=Texts.load(folder / "bylines"),
+            rating_scale=scale and tuple(scale),
+        )
+
+    @property
+    def books(self) -> Ids:
+        return self.ids["book_id"]
+
+    @property
+    def works(self) -> Ids:
+        return self.ids["work_id"]
+
+    @property
+    def readers(self) -> Ids:
+        return self.ids["reader_id"]
+
+    def of_books(self, rows: Array) -> dict[str, Array]:
+        return {"book_id": rows, **_follow(self.book_keys, rows)}
+
+    def of_works(self, rows: Array) -> dict[str, Array]:
+        return {"work_id": rows, **_follow(self.work_keys, rows)}
+
+    def works_of(self, book_ids: Sequence[str]) -> Array:
+        """The work of each book, removed ones included, or NO_ROW."""
+        return self.of_books(self.books.rows(book_ids))["work_id"]
+
+    def authors(self, book: int) -> list[str]:
+        return byline.split(_AUTHOR_SEPARATOR) if (byline := self.bylines[book]) else []
+
+    def works_since(self, earlier: CatalogueIndex) -> Array:
+        """For each work of an earlier release, its row here. Books lead the way through merges."""
+        rows = np.full(len(earlier.works), NO_ROW, np.int32)
+        book_ids = earlier.books.take(np.arange(len(earlier.books)))
+        rows[earlier.book_keys["work_id"]] = self.works_of(book_ids)
+        same_id = self.works.rows(earlier.works.take(np.arange(len(rows))))
+        return np.where(same_id == NO_ROW, rows, same_id)
+
+
+def _follow(keys: Keys, rows: Array) -> dict[str, Array]:
+    unknown = rows == NO_ROW
+    if not unknown.any():
+        return {key: targets[rows] for key, targets in keys.items()}
+    return {key: np.where(unknown, NO_ROW, targets[rows]) for key, targets in keys.items()}
+
+
+def write_index(catalogue: Catalogue, folder: Path) -> None:
+    books, works = catalogue.books, catalogue.works
+    book_authors = works.author_id.to_numpy()[Ids.of(works.work_id).rows(books.work_id)]
+    of_book = {
+        "work_id": books.work_id,
+        "author_id": book_authors,
+        "publisher_id": books.publisher_id,
+        "author_publisher_id": list(map(author_publisher_id, book_authors, books.publisher_id)),
+    }
+    of_work = {
+        "author_id": works.author_id,
+        "publisher_id": works.publisher_id,
+        "author_publisher_id": list(map(author_publisher_id, works.author_id, works.publisher_id)),
+    }
+    ids = {key: Ids.of([*of_work[key], *of_book[key]]) for key in of_work} | {
+        "book_id": Ids.of(books.book_id),
+        "work_id": Ids.of(works.work_id),
+        "reader_id": Ids.of(catalogue.readers.reader_id),
+    }
+    for key, entity in ids.items():
+        entity.save(folder / key)
+    for name, keys in {"book_keys": of_book, "work_keys": of_work}.items():
+        save_arrays(folder / name, **{key: ids[key].rows(texts) for key, texts in keys.items()})
+    save_arrays(folder, removed_books=books.removed.to_numpy(bool))
+    Texts.of(books.title).save(folder / "titles")
+    Texts.of(map(_AUTHOR_SEPARATOR.join, books.authors)).save(folder / "bylines")
+    (folder / "rating_scale.json").write_text(json.dumps(catalogue.rating_scale))

@@ -1,0 +1,104 @@
+"""The canonical tables: what import writes and every later stage reads."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from shelfwise.books import TAG_KINDS
+
+TEXT = pa.string()
+TEXTS = pa.list_(TEXT)
+# Whole numbers are floats too, so that missing is NaN in every numeric column.
+NUMBER = pa.float64()
+
+SCHEMAS = {
+    # One row per edition. The source's other columns follow these, as text.
+    "books": pa.schema(
+        {
+            "book_id": TEXT,
+            "work_id": TEXT,
+            "title": TEXT,
+            "authors": TEXTS,  # as they are shown
+            "author_ids": TEXTS,  # normalised, in the same order
+            "isbn": TEXT,  # 13 digits
+            "publisher": TEXT,
+            "publisher_id": TEXT,
+            "year": NUMBER,
+            "pages": NUMBER,
+            "language": TEXT,  # ISO 639-1 where the language has such a code
+            "format": TEXT,
+            "audience": TEXT,
+            "average_rating": NUMBER,  # these three are the source's own, never derived
+            "ratings_count": NUMBER,
+            "text_reviews_count": NUMBER,
+            "available": pa.bool_(),
+            "removed": pa.bool_(),  # gone from the source: never offered, but remembered
+        }
+    ),
+    # One row per work. Title, authors and publisher are those of its leading edition.
+    "works": pa.schema(
+        {
+            "work_id": TEXT,
+            "title": TEXT,
+            "authors": TEXTS,
+            "author_ids": TEXTS,
+            "author_id": TEXT,  # the first author
+            "publisher_id": TEXT,
+            "year": NUMBER,  # of the earliest edition
+            "series": TEXT,
+            "series_id": TEXT,
+            "series_position": NUMBER,
+            **dict.fromkeys(TAG_KINDS, TEXTS),
+            "removed": pa.bool_(),  # every edition is
+        }
+    ),
+    # One row per thing a reader did with a book. With no rating, the event is implicit.
+    "events": pa.schema(
+        {
+            "reader_id": TEXT,
+            "book_id": TEXT,
+            "work_id": TEXT,
+            "rating": NUMBER,
+            "timestamp": pa.timestamp("us", "UTC"),
+        }
+    ),
+    # Everybody who is listed or has an event.
+    "readers": pa.schema({"reader_id": TEXT, "age": NUMBER, "location": TEXT}),
+    # Open Library's work for an ISBN, and those works' tags, in the catalogue or not.
+    "links": pa.schema({"isbn": TEXT, "work_key": TEXT}),
+    "linked_tags": pa.schema({"work_key": TEXT, **dict.fromkeys(TAG_KINDS, TEXTS)}),
+}
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Missing text is None, a missing number NaN, and a missing list empty."""
+
+    books: pd.DataFrame
+    works: pd.DataFrame
+    events: pd.DataFrame
+    readers: pd.DataFrame
+    links: pd.DataFrame
+    linked_tags: pd.DataFrame
+    rating_scale: tuple[float, float] | None
+    """The lowest and highest rating that a reader can give; None where nobody rates."""
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        tables = {name: pd.read_parquet(folder / f"{name}.parquet") for name in SCHEMAS}
+        scale = json.loads((folder / "rating_scale.json").read_text())
+        return cls(**tables, rating_scale=scale and tuple(scale))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, schema in SCHEMAS.items():
+            frame = getattr(self, name)
+            others = [(column, TEXT) for column in frame.columns if column not in schema.names]
+            table = pa.Table.from_pandas(frame, pa.schema([*schema, *others]), preserve_index=False)
+            pq.write_table(table.replace_schema_metadata(), folder / f"{name}.parquet")
+        (folder / "rating_scale.json").write_text(json.dumps(self.rating_scale))

@@ -1,0 +1,41 @@
+"""Errors that a user can act on. The CLI prints them; the services answer with their code."""
+
+
+class ShelfwiseError(Exception):
+    """The message gives the bad value and the fix. It never holds a secret or a reader's id."""
+
+    code = "failed"
+    status = 500
+
+
+class InputError(ShelfwiseError, ValueError):
+    """A file, setting or request that cannot be used as it is."""
+
+    code = "invalid_input"
+    status = 400
+
+
+class UnknownBookError(ShelfwiseError, LookupError):
+    code = "unknown_book"
+    status = 404
+
+
+class ModelUnavailableError(ShelfwiseError):
+    """The catalogue lacks what this model learns from."""
+
+    code = "model_unavailable"
+    status = 409
+
+
+class NoReleaseError(ShelfwiseError):
+    """Nothing has been published yet, or the release that was asked for is gone."""
+
+    code = "no_release"
+    status = 503
+
+
+class StoreUnavailableError(ShelfwiseError):
+    """The online store or the feedback log is down or being refilled. Retrying may work."""
+
+    code = "store_unavailable"
+    status = 503

@@ -1,0 +1,86 @@
+"""Settings: `shelfwise.toml`, overridden by the environment, overridden by flags."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    TomlConfigSettingsSource,
+)
+
+from shelfwise.errors import InputError
+from shelfwise.settings.features import FeatureSettings
+from shelfwise.settings.openlibrary import OpenLibrarySettings
+from shelfwise.settings.ratings import RatingSettings
+from shelfwise.settings.recommendations import RecommendationSettings
+from shelfwise.settings.serving import ServingSettings
+from shelfwise.settings.source import SourceSettings
+
+SETTINGS_FILE = "shelfwise.toml"
+
+
+class Settings(BaseSettings):
+    """Secrets are excluded from every dump, so a release can record the rest."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="SHELFWISE_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        frozen=True,
+        toml_file=SETTINGS_FILE,
+        use_attribute_docstrings=True,
+    )
+
+    home: Path = Path(".shelfwise")
+    """The folder that holds all of the installation's state."""
+
+    feature_repo: Path | None = None
+    """An edited feature repo, as `shelfwise init` writes it. Unset: the built-in one."""
+
+    redis_url: SecretStr | None = Field(None, exclude=True)
+    database_url: SecretStr | None = Field(None, exclude=True)
+    source_password: SecretStr | None = Field(None, exclude=True)
+    api_key: SecretStr | None = Field(None, exclude=True)
+    admin_key: SecretStr | None = Field(None, exclude=True)
+
+    source: SourceSettings = SourceSettings()
+    openlibrary: OpenLibrarySettings = OpenLibrarySettings()
+    features: FeatureSettings = FeatureSettings()
+    ratings: RatingSettings = RatingSettings()
+    recommendations: RecommendationSettings = RecommendationSettings()
+    serving: ServingSettings = ServingSettings()
+
+    @field_validator("home", "feature_repo")
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        """Feast and BentoML change the working directory."""
+        return path and path.expanduser().resolve()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Flags that are None were not given. A section's flags come as a dict."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except (tomllib.TOMLDecodeError, SettingsError) as error:
+        raise InputError(f"The settings cannot be read: {error}.") from None
+    except ValidationError as error:
+        faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise InputError(
+            f"Bad setting {faults}. Correct it in {SETTINGS_FILE} or the SHELFWISE_ variables."
+        ) from None

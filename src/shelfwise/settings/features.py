@@ -1,0 +1,5 @@
+from shelfwise.settings.section import Section
+
+
+class FeatureSettings(Section):
+    """How features are computed."""

@@ -1,0 +1,5 @@
+from shelfwise.settings.section import Section
+
+
+class RatingSettings(Section):
+    """The models of a book's and a reader's rating."""

@@ -1,0 +1,5 @@
+from shelfwise.settings.section import Section
+
+
+class RecommendationSettings(Section):
+    """The recommenders."""

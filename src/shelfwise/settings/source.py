@@ -1,0 +1,5 @@
+from shelfwise.settings.section import Section
+
+
+class SourceSettings(Section):
+    """How sources are read."""
