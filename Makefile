@@ -1,0 +1,36 @@
+# Every target sets up what it needs inside this folder, and none asks for sudo.
+
+VENV ?= .venv
+PORT ?= 3000
+RUN = PATH="$(abspath $(VENV))/bin:$(CURDIR)/.tools/bin:$$PATH"
+
+.PHONY: demo test test-slow lint lock redis
+
+demo: $(VENV)/.installed redis
+	@$(RUN) shelfwise demo --port $(PORT)
+
+test: $(VENV)/.installed-dev redis
+	@$(RUN) pytest -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.installed-dev redis
+	@$(RUN) pytest -m slow $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	@$(RUN) ruff check .
+	@$(RUN) ruff format --check .
+	@$(RUN) mypy
+
+lock:
+	@scripts/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml --output-file requirements.lock $(ARGS)
+
+redis:
+	@scripts/get-redis
+
+$(VENV)/.installed: pyproject.toml requirements.lock
+	@scripts/install $(VENV)
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml requirements.lock
+	@scripts/install $(VENV) --group dev
+	@touch $@ $(VENV)/.installed
