@@ -1,0 +1,33 @@
+"""What an edition says about itself, for catalogue books and described ones alike."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from shelfwise.arrays import Array
+
+FACTS = ("title", "authors", "pages", "year", "language", "ratings_count", "text_reviews_count")
+LANGUAGE_SHARES = "language_shares.json"
+
+
+def engagement(reviews: Array, ratings: Array) -> Array:
+    """Text reviews per rating; missing where nobody rated."""
+    per_rating: Array = reviews / np.where(ratings > 0, ratings, np.nan)
+    return per_rating
+
+
+def edition_columns(
+    facts: Mapping[str, Sequence[Any]], language_shares: Mapping[str, float]
+) -> dict[str, Array]:
+    """The book view's numbers, from one column for each of FACTS."""
+    numbers = {
+        name: np.array(facts[name], float)
+        for name in ("pages", "year", "ratings_count", "text_reviews_count")
+    }
+    return numbers | {
+        "engagement": engagement(numbers["text_reviews_count"], numbers["ratings_count"]),
+        "language_share": np.array([language_shares.get(c) for c in facts["language"]], float),
+        "title_length": np.array([len(title or "") or None for title in facts["title"]], float),
+        "contributor_count": np.array([len(names) or None for names in facts["authors"]], float),
+    }

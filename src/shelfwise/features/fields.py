@@ -1,0 +1,20 @@
+"""Declaring numeric fields, with the tags by which the rating models treat them."""
+
+from feast import Field
+from feast.types import Float32
+
+from shelfwise.features.roles import HOLDS, TOPIC, Holds
+from shelfwise.store.definitions import DATED
+
+
+def number(
+    name: str,
+    description: str,
+    *,
+    topic: str | None = None,
+    holds: Holds | None = None,
+    dated: bool = False,
+) -> Field:
+    tags = {TOPIC: topic, HOLDS: holds, **(DATED if dated else {})}
+    given = {key: str(value) for key, value in tags.items() if value}
+    return Field(name=name, dtype=Float32, description=description, tags=given)

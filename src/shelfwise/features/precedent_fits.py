@@ -1,0 +1,122 @@
+"""The book_precedents view, and the fits behind it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from shelfwise.arrays import Array
+from shelfwise.books import TAG_KINDS
+from shelfwise.features.context import Context
+from shelfwise.features.precedents import FOLDS, HIT_GROUPS, Precedents, folds_of, look_up
+from shelfwise.features.tallies import edition_tallies, hits, work_tallies
+from shelfwise.features.traits import FACTS, GROUPS, Traits, traits
+from shelfwise.settings.features import FeatureSettings
+
+
+def precedent_features(context: Context) -> pd.DataFrame:
+    books, works = context.catalogue.books, context.catalogue.works
+    work = context.once(edition_tallies).work.to_numpy()
+    of_work = {name: works[name].to_numpy()[work] for name in ("series_id", *TAG_KINDS)}
+    facts = {name: (of_work[name] if name in of_work else books[name]).tolist() for name in FACTS}
+    book_traits = dict(traits(facts))
+
+    tallies = context.once(work_tallies)
+    labels = pd.DataFrame(
+        {
+            "work": work,
+            "fold": folds_of(works.work_id)[work],
+            "rating": tallies.average_rating.to_numpy()[work],
+            "weight": reliability(tallies.ratings_count.to_numpy(), context.settings.features)[
+                work
+            ],
+            "hit": hits(tallies.popularity.to_numpy(), context.settings.features)[work],
+        }
+    )
+    precedents = fit_precedents(book_traits, labels, context.settings.features)
+    precedents.save(context.artifacts)
+    columns = precedents.columns(book_traits, labels.fold.to_numpy())
+    return pd.DataFrame({"book_id": books.book_id.to_numpy(), **columns})[
+        ~books.removed.to_numpy(bool)
+    ]
+
+
+def reliability(counts: Array, settings: FeatureSettings) -> Array:
+    """How much an average of so many ratings says, from 0 to 1. Uncounted ones are trusted."""
+    weights: Array = np.where(counts > 0, counts / (counts + settings.half_weight_count), 1)
+    return weights
+
+
+def fit_precedents(
+    book_traits: Mapping[str, Traits], labels: pd.DataFrame, settings: FeatureSettings
+) -> Precedents:
+    """`labels` has each book's work and fold, and that work's rating, weight and hit."""
+    rated = labels.rating.notna().to_numpy()
+    kinds: dict[str, dict[str, Array]] = {}
+    blocks = []
+    for kind, found in book_traits.items():
+        hashes = np.unique(found.hashes if kind in HIT_GROUPS else found.hashes[rated[found.rows]])
+        rows, places, weights = look_up(hashes, found)
+        blocks.append(sparse.csr_array((weights, (rows, places)), (len(labels), len(hashes))))
+        kinds[kind] = {"hashes": hashes}
+        if kind in GROUPS:
+            members = labels.iloc[rows].assign(group=places).drop_duplicates(["group", "work"])
+            rating, works = _group_means(members, "rating", len(hashes), settings.prior_works)
+            kinds[kind] |= {"rating": rating, "works": works}
+            if kind in HIT_GROUPS:
+                equal = members.assign(weight=1.0)
+                kinds[kind]["hit_share"], _ = _group_means(
+                    equal, "hit", len(hashes), settings.prior_works
+                )
+
+    widths = [block.shape[1] for block in blocks]
+    penalties = np.repeat([settings.penalty(kind) for kind in kinds], widths)
+    effects = _ridge_effects(sparse.hstack(blocks, "csr")[rated], labels[rated], penalties)
+    for tables, part in zip(kinds.values(), np.split(effects, np.cumsum(widths)[:-1]), strict=True):
+        tables["effects"] = part
+    return Precedents(kinds)
+
+
+def _group_means(members: pd.DataFrame, label: str, size: int, prior: float) -> tuple[Array, Array]:
+    """Per group and fit: the mean label, drawn towards that of all groups, and the works in it."""
+    members = members[members[label].notna()]
+    cells = members.group * (FOLDS + 1) + members.fold
+
+    def sums(values: pd.Series | None) -> Array:
+        own = np.bincount(cells, values, size * (FOLDS + 1)).reshape(size, FOLDS + 1)
+        # A product with zeros, where a difference would leave a trace of the fold in its rounding.
+        others: Array = own @ (1 - np.eye(FOLDS + 1))
+        return others
+
+    works, weight, total = sums(None), sums(members.weight), sums(members.weight * members[label])
+    overall = total.sum(axis=0) / weight.sum(axis=0).clip(min=1e-9)
+    means = (total + prior * overall) / (weight + prior)
+    means, works = np.where(works > 0, [means, works], np.nan).astype(np.float32)
+    return means, works
+
+
+def _ridge_effects(design: sparse.csr_array, labels: pd.DataFrame, penalties: Array) -> Array:
+    """Per trait and fit, what it adds to a rating."""
+    # Many editions tell more than one, but share one rating.
+    weight = (labels.weight / labels.groupby("work").work.transform("size") ** 0.5).to_numpy()
+    effects = np.zeros((design.shape[1], FOLDS + 1), np.float32)
+    for fold in range(FOLDS + 1):
+        seen = (labels.fold != fold).to_numpy()
+        if seen.any() and design.nnz:
+            effects[:, fold] = _ridge(
+                design[seen], labels.rating.to_numpy()[seen], weight[seen], penalties
+            )
+    return effects
+
+
+def _ridge(design: sparse.csr_array, ratings: Array, weight: Array, penalties: Array) -> Array:
+    """Weighted ridge regression with a penalty for each column, by conjugate gradients."""
+    size = design.shape[1]
+    normal = LinearOperator(
+        (size, size), lambda v: design.T @ (weight * (design @ v)) + penalties * v, dtype=float
+    )
+    jacobi = sparse.diags_array(1 / (design.power(2).T @ weight + penalties))
+    centred = ratings - np.average(ratings, weights=weight)
+    return np.asarray(cg(normal, design.T @ (weight * centred), rtol=3e-3, M=jacobi)[0])

@@ -1,0 +1,110 @@
+"""A two-dimensional map of one kind of tag, on which any set of tags can be placed.
+
+UMAP's own `transform` is slow to load and moves a row with its batch. So the map keeps the tag
+sets it was fitted on as landmarks, and places any other set among the most similar of them.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from shelfwise.arrays import NO_ROW, Array, Lookup, load_arrays, save_arrays
+from shelfwise.books import TAG_KINDS
+
+TagSets = Sequence[Iterable[str]]
+
+AXES = ("x", "y")
+TAG_COLUMNS = tuple(f"{kind}_{axis}" for kind in TAG_KINDS for axis in AXES)
+_PLACED_AMONG = 5
+_SIMILARITIES_AT_ONCE = 4_000_000
+_SAME = 1 - 1e-5
+
+
+@dataclass(frozen=True)
+class TagMap:
+    vocabulary: Lookup
+    idf: Array
+    landmarks: sparse.csr_array
+    """Tags by landmarks: each column is a unit TF-IDF vector."""
+    coordinates: Array
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        saved = load_arrays(folder)
+        shape = len(saved["idf"]), len(saved["coordinates"])
+        landmarks = sparse.csr_array((saved["data"], saved["indices"], saved["indptr"]), shape)
+        return cls(Lookup.load(folder / "tags"), saved["idf"], landmarks, saved["coordinates"])
+
+    def save(self, folder: Path) -> None:
+        self.vocabulary.save(folder / "tags")
+        parts = {name: getattr(self.landmarks, name) for name in ("data", "indices", "indptr")}
+        save_arrays(folder, idf=self.idf, coordinates=self.coordinates, **parts)
+
+    def place(self, tag_sets: TagSets) -> Array:
+        """Each set's (x, y), whatever else is in the batch; NaN if it has no tag on the map."""
+        places = np.full((len(tag_sets), len(AXES)), np.nan, np.float32)
+        vectors = tf_idf(tag_sets, self.vocabulary, self.idf)
+        tagged = np.flatnonzero(np.diff(vectors.indptr))
+        for rows, nearest, similarity in most_similar(
+            vectors[tagged], self.landmarks, _PLACED_AMONG
+        ):
+            # A landmark stays exactly where it was fitted.
+            weights = np.where(similarity[:, :1] > _SAME, similarity > _SAME, similarity**2)
+            total = weights.sum(axis=1, keepdims=True)
+            shares = weights / np.where(total > 0, total, np.nan)
+            places[tagged[rows]] = (shares[..., None] * self.coordinates[nearest]).sum(axis=1)
+        return places
+
+
+def load_tag_maps(artifacts: Path) -> dict[str, TagMap]:
+    """The maps that a release has, by kind of tag."""
+    folders = {kind: tag_map_folder(artifacts, kind) for kind in TAG_KINDS}
+    return {kind: TagMap.load(folder) for kind, folder in folders.items() if folder.exists()}
+
+
+def tag_map_folder(artifacts: Path, kind: str) -> Path:
+    return artifacts / "kept" / "tag_maps" / kind
+
+
+def tag_columns(maps: Mapping[str, TagMap], tags: Mapping[str, TagSets]) -> dict[str, Array]:
+    """TAG_COLUMNS, from each kind's column of tag sets."""
+    columns = {}
+    for kind in TAG_KINDS:
+        nowhere = np.full((len(tags[kind]), len(AXES)), np.nan, np.float32)
+        places = maps[kind].place(tags[kind]) if kind in maps else nowhere
+        columns |= {f"{kind}_{axis}": places[:, n] for n, axis in enumerate(AXES)}
+    return columns
+
+
+def distinct_tags(tags: Iterable[str]) -> list[str]:
+    return sorted({tag.casefold() for tag in tags})
+
+
+def tf_idf(tag_sets: TagSets, vocabulary: Lookup, idf: Array) -> sparse.csr_array:
+    """Unit vectors of the sets' known tags."""
+    sets = [distinct_tags(tags) for tags in tag_sets]
+    columns = vocabulary.rows([tag for tags in sets for tag in tags])
+    rows = np.repeat(np.arange(len(sets)), [len(tags) for tags in sets])
+    rows, columns = rows[columns != NO_ROW], columns[columns != NO_ROW]
+    lengths = np.sqrt(np.bincount(rows, idf[columns] ** 2, len(sets)))
+    values = (idf[columns] / lengths[rows]).astype(np.float32)
+    return sparse.csr_array((values, (rows.astype(np.int32), columns)), (len(sets), len(idf)))
+
+
+def most_similar(
+    vectors: sparse.csr_array, landmarks: sparse.csr_array, count: int
+) -> Iterator[tuple[slice, Array, Array]]:
+    """Slices of `vectors`, each row's nearest landmarks, and their cosines, highest first."""
+    count = min(count, landmarks.shape[1])
+    step = max(1, _SIMILARITIES_AT_ONCE // landmarks.shape[1])
+    for start in range(0, vectors.shape[0], step):
+        rows = slice(start, start + step)
+        cosines = (vectors[rows] @ landmarks).toarray()
+        nearest = np.argpartition(-cosines, count - 1, axis=1)[:, :count]
+        similarity = np.take_along_axis(cosines, nearest, axis=1)
+        order = np.argsort(-similarity, axis=1, kind="stable")
+        yield rows, np.take_along_axis(nearest, order, 1), np.take_along_axis(similarity, order, 1)
