@@ -58,6 +58,15 @@ class Ids:
     def take(self, rows: Array) -> list[str]:
         return self.texts.take(rows)
 
+    def all(self) -> list[str]:
+        return self.take(np.arange(len(self)))
+
+    def without(self, rows: Array) -> Ids:
+        """With these rows' ids blanked, and every other id in its place."""
+        ids, kept = np.array(self.all(), object), ~np.isin(self.lookup.targets, rows)
+        ids[rows] = ""
+        return Ids(Texts.of(ids), Lookup(self.lookup.hashes[kept], self.lookup.targets[kept]))
+
     def rows(self, ids: Iterable[str | None]) -> Array:
         return self.lookup.rows([text or "" for text in ids])
 
@@ -117,9 +126,8 @@ class CatalogueIndex:
     def works_since(self, earlier: CatalogueIndex) -> Array:
         """For each work of an earlier release, its row here. Books lead the way through merges."""
         rows = np.full(len(earlier.works), NO_ROW, np.int32)
-        book_ids = earlier.books.take(np.arange(len(earlier.books)))
-        rows[earlier.book_keys["work_id"]] = self.works_of(book_ids)
-        same_id = self.works.rows(earlier.works.take(np.arange(len(rows))))
+        rows[earlier.book_keys["work_id"]] = self.works_of(earlier.books.all())
+        same_id = self.works.rows(earlier.works.all())
         return np.where(same_id == NO_ROW, rows, same_id)
 
 

@@ -18,6 +18,7 @@ from shelfwise.settings.features import FeatureSettings
 from shelfwise.settings.openlibrary import OpenLibrarySettings
 from shelfwise.settings.ratings import RatingSettings
 from shelfwise.settings.recommendations import RecommendationSettings
+from shelfwise.settings.releases import ReleaseSettings
 from shelfwise.settings.serving import ServingSettings
 from shelfwise.settings.source import SourceSettings
 
@@ -53,6 +54,7 @@ class Settings(BaseSettings):
     features: FeatureSettings = FeatureSettings()
     ratings: RatingSettings = RatingSettings()
     recommendations: RecommendationSettings = RecommendationSettings()
+    releases: ReleaseSettings = ReleaseSettings()
     serving: ServingSettings = ServingSettings()
 
     @field_validator("home", "feature_repo")

@@ -14,3 +14,6 @@ class ServingSettings(Section):
 
     max_pending_requests: PositiveInt = 256
     """Requests that one worker holds at once. Further ones are refused with 429."""
+
+    workers: PositiveInt = 1
+    """Processes that answer requests. They share the models' memory."""

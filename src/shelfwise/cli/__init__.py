@@ -1,0 +1,42 @@
+"""The `shelfwise` command. Each command imports what it needs, so that `--help` answers at once."""
+
+import typer
+
+from shelfwise.cli import build, releases
+from shelfwise.cli.demo import demo
+from shelfwise.cli.doctor import doctor
+from shelfwise.cli.enrich import enrich
+from shelfwise.cli.evaluate import evaluate
+from shelfwise.cli.fetch import fetch
+from shelfwise.cli.init import init
+from shelfwise.cli.predict import predict
+from shelfwise.cli.recommend import recommend
+from shelfwise.cli.serve import serve
+from shelfwise.cli.training_set import training_set
+from shelfwise.errors import ShelfwiseError
+from shelfwise.progress import say
+
+app = typer.Typer(
+    help="A feature store for books, and services that predict ratings and recommend.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # it would print local variables, secrets among them
+)
+
+_PANELS = {
+    "Start": (demo, fetch, build.build, serve),
+    "Ask": (predict, recommend, evaluate, training_set),
+    "One stage of a build": (build.import_, enrich, build.features, build.train, build.materialize),
+    "Operate": (releases.releases, releases.rollback, releases.erase, init, doctor),
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(command.__name__.strip("_").replace("_", "-"), rich_help_panel=panel)(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="shelfwise")
+    except (ShelfwiseError, OSError) as error:
+        say(f"Error: {error}")
+        raise SystemExit(1) from None

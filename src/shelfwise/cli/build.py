@@ -1,0 +1,103 @@
+"""`build`, and its stages one at a time."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from shelfwise.progress import say
+from shelfwise.settings import Settings, load_settings
+
+Sources = Annotated[
+    list[str] | None,
+    typer.Argument(help="A folder, files or an SQL URL. None: the last ones.", show_default=False),
+]
+Append = Annotated[
+    bool, typer.Option("--append", help="Add the sources' rows to what is there already.")
+]
+AsOf = Annotated[
+    datetime | None,
+    typer.Option(
+        help="When an old export was true, in UTC.",
+        formats=["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"],
+        metavar="DATE",
+    ),
+]
+Force = Annotated[
+    bool, typer.Option("--force", help="Publish even if it is worse than the current release.")
+]
+
+
+@contextmanager
+def writing() -> Iterator[Settings]:
+    from shelfwise.releases.home import Home
+
+    settings = load_settings()
+    with Home(settings.home).writing():
+        yield settings
+
+
+def build(
+    sources: Sources = None,
+    train: Annotated[bool, typer.Option(help="--no-train keeps the current models.")] = True,
+    append: Append = False,
+    as_of: AsOf = None,
+    force: Force = False,
+) -> None:
+    """Import, compute features, train, materialize and publish."""
+    from shelfwise.releases.build import build
+
+    build(load_settings(), sources or (), train, append=append, as_of=as_of, force=force)
+
+
+def import_(sources: Sources = None, append: Append = False, as_of: AsOf = None) -> None:
+    """Read the sources into a draft's tables."""
+    from shelfwise.releases.build import import_sources
+
+    with writing() as settings:
+        import_sources(settings, sources or (), append=append, as_of=as_of)
+    say("Next: `shelfwise features`.")
+
+
+def features(
+    backfill: Annotated[
+        bool, typer.Option("--backfill", help="Also compute the past, from dated events.")
+    ] = False,
+    every: Annotated[
+        str, typer.Option(help="The backfill's interval: MS (months), W, QS, YS, or such as 10D.")
+    ] = "MS",
+    refit: Annotated[
+        bool, typer.Option("--refit", help="Fit a new tag map, which needs new models.")
+    ] = False,
+) -> None:
+    """Compute the draft's features, and add what changed to their history."""
+    from shelfwise.releases.build import compute_features
+
+    with writing() as settings:
+        compute_features(settings, refit=refit, backfill_every=every if backfill else None)
+    say("Next: `shelfwise train`, or `shelfwise materialize` to publish with the current models.")
+
+
+def train() -> None:
+    """Train the draft's models on its historical features."""
+    from shelfwise.releases.build import train_models
+
+    with writing() as settings:
+        train_models(settings)
+    say("Next: `shelfwise materialize`.")
+
+
+def materialize(force: Force = False) -> None:
+    """Write the draft to the online store and publish it. With no draft, refill the store."""
+    from shelfwise.releases.build import trained_draft
+    from shelfwise.releases.draft import live_draft
+    from shelfwise.releases.home import Home
+    from shelfwise.releases.publish import publish, refill
+
+    with writing() as settings:
+        if live_draft(Home(settings.home)):
+            publish(settings, trained_draft(settings), force=force)
+        else:
+            refill(settings)

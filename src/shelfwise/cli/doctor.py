@@ -1,0 +1,104 @@
+import importlib
+import os
+import shutil
+import time
+from collections.abc import Callable
+
+import typer
+
+from shelfwise.errors import ShelfwiseError
+from shelfwise.settings import Settings, load_settings
+
+_STALE_DAYS = 2
+
+
+def doctor() -> None:
+    """Check the installation, and name the fix for each fault."""
+    settings, healthy = load_settings(), True
+    checks: dict[str, Callable[[Settings], str]] = {
+        "libraries": _libraries,
+        "release": _release,
+        "disk": _disk,
+        "feature repo": _feature_repo,
+        "online store": _online_store,
+        "feedback log": _feedback_log,
+        "keys": _keys,
+    }
+    for name, check in checks.items():
+        try:
+            print(f"ok     {name}: {check(settings)}")
+        except (ShelfwiseError, OSError) as error:
+            healthy = False
+            print(f"FAULT  {name}: {error}")
+    raise typer.Exit(0 if healthy else 1)
+
+
+def _libraries(_: Settings) -> str:
+    for library in ("lightgbm", "lightfm", "numba"):
+        try:
+            importlib.import_module(library)
+        except (ImportError, OSError) as error:
+            raise ShelfwiseError(
+                f"{library} does not load ({error}). Install OpenMP (`brew install libomp`, or "
+                "Debian's libgomp1), then Shelfwise again."
+            ) from None
+    return "LightGBM, LightFM and numba load."
+
+
+def _release(settings: Settings) -> str:
+    from shelfwise.releases.home import Home
+
+    release = Home(settings.home).current()
+    days = (time.time() - release.as_of.timestamp()) / 86_400
+    advice = " Is the nightly `shelfwise build --no-train` running?" if days > _STALE_DAYS else ""
+    return f"{release.name}, {len(release.index.books):,} books, {days:.1f} days old.{advice}"
+
+
+def _disk(settings: Settings) -> str:
+    folder = next(path for path in (settings.home, *settings.home.parents) if path.exists())
+    files = (settings.home / "current").rglob("*")
+    needed, free = 2 * sum(f.stat().st_size for f in files), shutil.disk_usage(folder).free
+    if free < needed:
+        raise ShelfwiseError(f"{free >> 20:,} MB are free. Make room for {needed >> 20:,} MB.")
+    return f"{free >> 20:,} MB free" + ("." if os.access(folder, os.W_OK) else ", read-only.")
+
+
+def _feature_repo(settings: Settings) -> str:
+    from shelfwise.store.definitions import Definitions
+
+    layout = Definitions.load(settings).layout()
+    return f"{len(layout.views)} views and {len(layout.services)} feature services."
+
+
+def _online_store(settings: Settings) -> str:
+    from shelfwise.releases.home import Home
+    from shelfwise.store.online import backend_for
+    from shelfwise.store.private_redis import redis_program
+    from shelfwise.store.redis_backend import connect, reaching_redis
+
+    if settings.redis_url is None:
+        if program := redis_program():
+            return f"each command starts {program}. Set SHELFWISE_REDIS_URL to share one."
+        return "SQLite. For speed, install redis-server or set SHELFWISE_REDIS_URL."
+    url = settings.redis_url.get_secret_value()
+    with connect(url, settings.serving.timeout_seconds) as client:
+        with reaching_redis():
+            client.ping()
+        if not backend_for(Home(settings.home).current(), client).is_filled():
+            raise ShelfwiseError("Redis lacks the current release. Run `shelfwise materialize`.")
+    return "Redis holds the current release."
+
+
+def _feedback_log(settings: Settings) -> str:
+    from shelfwise.feedback.log import FeedbackLog
+
+    with FeedbackLog(settings) as log:
+        log.check()
+    return "it answers."
+
+
+def _keys(settings: Settings) -> str:
+    if settings.api_key and settings.api_key == settings.admin_key:
+        raise ShelfwiseError("SHELFWISE_API_KEY is also the admin key. Give each its own value.")
+    api = "callers need the API key" if settings.api_key else "only this machine may ask"
+    return f"{api}; admin routes {'need the admin key' if settings.admin_key else 'are off'}."

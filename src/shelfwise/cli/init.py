@@ -1,0 +1,63 @@
+import json
+import shutil
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import BaseModel
+
+from shelfwise import paths
+from shelfwise.errors import InputError
+from shelfwise.progress import say
+from shelfwise.settings import SETTINGS_FILE, Settings
+
+_OPENING = """\
+# Shelfwise reads this file from the folder it runs in. Each commented value is the default.
+# A variable such as SHELFWISE_SERVING__WORKERS overrides it. Keep keys and URLs in the environment.
+
+feature_repo = "feature_repo"
+"""
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write an editable feature repo and a commented shelfwise.toml."""
+    repo, settings_file = folder / "feature_repo", folder / SETTINGS_FILE
+    if taken := [path for path in (repo, settings_file) if path.exists()]:
+        raise InputError(f"{taken[0]} exists already. Name another folder, or move it away.")
+    shutil.copytree(
+        paths.folder("feature_repo"),
+        repo,
+        ignore=shutil.ignore_patterns("__pycache__"),
+        copy_function=shutil.copyfile,
+    )
+    lines = _commented(Settings.model_construct(), table="")
+    settings_file.write_text("\n".join([_OPENING.rstrip(), *lines, ""]), "utf-8")
+    say(
+        f"Wrote {settings_file} and {repo}. Add views there, and run `shelfwise build` in {folder}."
+    )
+
+
+def _commented(section: BaseModel, table: str) -> Iterator[str]:
+    fields, values = type(section).model_fields, section.model_dump(mode="json")
+    inner = {name: value for name, value in section if isinstance(value, BaseModel)}
+    for name in values:
+        if name not in inner and name != "feature_repo":
+            yield from ("", *_comment(fields[name].description))
+            yield f"# {name} = {_toml(values[name])}".rstrip()
+    for name, value in inner.items():
+        yield from ("", *_comment(fields[name].description or value.__doc__), f"[{table}{name}]")
+        yield from _commented(value, f"{table}{name}.")
+
+
+def _comment(text: str | None) -> list[str]:
+    return textwrap.wrap(
+        " ".join((text or "").split()), 100, initial_indent="# ", subsequent_indent="# "
+    )
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    return "" if value is None else json.dumps(value)

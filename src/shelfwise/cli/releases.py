@@ -1,0 +1,61 @@
+"""Commands on what is already published."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from shelfwise.cli.build import writing
+from shelfwise.progress import say
+from shelfwise.settings import load_settings
+
+
+def releases(
+    as_json: Annotated[bool, typer.Option("--json", help="Print each whole manifest.")] = False,
+) -> None:
+    """List the kept releases, with their sources, row counts and metrics."""
+    from shelfwise.releases.home import Home
+
+    home = Home(load_settings().home)
+    current = home.current().name
+    if as_json:
+        kept = [asdict(r.manifest) | {"current": r.name == current} for r in home.releases()]
+        print(json.dumps(kept, indent=1))
+        return
+    for release in home.releases():
+        manifest = release.manifest
+        print(release.name + (" (current)" if release.name == current else ""))
+        print(f"  as of    {release.as_of:%Y-%m-%d %H:%M:%S} UTC")
+        print(f"  sources  {', '.join(manifest.sources)}")
+        print(f"  rows     {', '.join(f'{n:,} {name}' for name, n in manifest.rows.items())}")
+        for name, metric in manifest.metrics.items():
+            print(f"  metric   {name} {metric.value:.4f} ± {metric.standard_error:.4f}")
+        for note in manifest.notes:
+            print(f"  note     {note}")
+
+
+def rollback() -> None:
+    """Serve the release before the current one."""
+    from shelfwise.releases.publish import roll_back
+
+    with writing() as settings:
+        say(f"Rolled back to release {roll_back(settings).name}.")
+
+
+def erase(
+    reader_ids: Annotated[
+        list[str] | None,
+        typer.Argument(help="None: finish the erasures asked of the API.", show_default=False),
+    ] = None,
+) -> None:
+    """Remove readers from the tables, reports, models and history of every release, now."""
+    from shelfwise.feedback.log import FeedbackLog
+    from shelfwise.releases.publish import purge_now
+
+    # Noted before taking the lock, so that answers change even while a build is running.
+    with FeedbackLog(load_settings()) as log:
+        for reader_id in reader_ids or ():
+            log.erase(reader_id)
+    with writing() as settings:
+        say(f"Readers removed from the releases: {purge_now(settings)}.")

@@ -1,0 +1,1 @@
+"""Releases: how they are built, checked, published and rolled back."""

@@ -1,0 +1,85 @@
+"""Publishing is all or nothing: a release is written, read back, and then one pointer moves."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import redis
+
+from shelfwise.errors import InputError, ShelfwiseError
+from shelfwise.progress import say, step
+from shelfwise.releases.gate import objections
+from shelfwise.releases.home import Home
+from shelfwise.releases.materialize import drop_pruned, fill
+from shelfwise.releases.purge import purge
+from shelfwise.releases.release import Release
+from shelfwise.settings import Settings
+from shelfwise.store.online import backend_for
+from shelfwise.store.private_redis import redis_program
+from shelfwise.store.redis_backend import connect
+
+
+def publish(settings: Settings, draft: Release, *, force: bool = False) -> Release:
+    home = Home(settings.home)
+    served = home.find(home.current_name())
+    reasons = objections(draft.manifest, served.manifest, settings.releases) if served else []
+    if reasons and not force:
+        raise ShelfwiseError(
+            f"Not published: it is clearly worse than the release being served. {' '.join(reasons)} "
+            "If that is intended, run `shelfwise materialize --force`."
+        )
+    with _shared_redis(settings) as client:
+        _fill_if_lasting(settings, draft, client)
+        release = home.adopt(draft)
+        home.point_at(release)
+        for folder in home.path.glob("releases/*"):
+            if folder.name not in (release.name, release.manifest.parent):
+                shutil.rmtree(folder)
+                home.evaluation(folder.name).unlink(missing_ok=True)
+        say(f"Published release {release.name}.")
+        if client is not None:
+            drop_pruned(home, client)
+        purge(settings, client)
+    return release
+
+
+def roll_back(settings: Settings) -> Release:
+    home = Home(settings.home)
+    current = home.current()
+    if (earlier := home.find(current.manifest.parent)) is None:
+        raise InputError(f"No release before {current.name} is kept. Build again to replace it.")
+    with _shared_redis(settings) as client:
+        if not backend_for(earlier, client).is_filled():
+            _fill_if_lasting(settings, earlier, client)
+    home.point_at(earlier)
+    return earlier
+
+
+def refill(settings: Settings) -> None:
+    """Write the current release to the online store again."""
+    with _shared_redis(settings) as client:
+        _fill_if_lasting(settings, Home(settings.home).current(), client)
+
+
+def purge_now(settings: Settings) -> int:
+    with _shared_redis(settings) as client:
+        return purge(settings, client)
+
+
+@contextmanager
+def _shared_redis(settings: Settings) -> Iterator[redis.Redis | None]:
+    if settings.redis_url is None:
+        yield None
+    else:
+        with connect(settings.redis_url.get_secret_value()) as client:
+            yield client
+
+
+def _fill_if_lasting(settings: Settings, release: Release, client: redis.Redis | None) -> None:
+    if client is None and redis_program():
+        say("SHELFWISE_REDIS_URL is not set, so each command fills a private Redis as it starts.")
+        return
+    if client is None:
+        say("No redis-server or valkey-server is on PATH, so online features are kept in SQLite.")
+    with step("Materializing"):
+        fill(settings, release, client)

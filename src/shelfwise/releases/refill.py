@@ -1,0 +1,30 @@
+"""The program that a service runs when its online store lacks the current release."""
+
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from shelfwise.errors import ShelfwiseError
+from shelfwise.releases.home import Home
+from shelfwise.releases.materialize import drop_pruned, fill_if_empty
+from shelfwise.settings import Settings, load_settings
+from shelfwise.store.redis_backend import connect
+
+
+def refill(settings: Settings) -> None:
+    home = Home(settings.home)
+    client = connect(settings.redis_url.get_secret_value()) if settings.redis_url else None
+    # One worker of a machine fills and the others wait. The home may be read-only.
+    lock = FileLock(Path(tempfile.gettempdir()) / f"shelfwise-{home.identity.id}.lock")
+    with lock:
+        fill_if_empty(settings, home.current(), client)
+        if client is not None:
+            drop_pruned(home, client)
+
+
+if __name__ == "__main__":
+    try:
+        refill(load_settings())
+    except ShelfwiseError as error:
+        raise SystemExit(str(error)) from None

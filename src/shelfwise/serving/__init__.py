@@ -1,0 +1,1 @@
+"""What the BentoML services share: the live release, routing, access and metrics."""

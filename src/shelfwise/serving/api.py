@@ -1,0 +1,142 @@
+"""The JSON routes, as a bare ASGI application: check, parse, run in a thread, answer."""
+
+import asyncio
+import logging
+import time
+import traceback
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from urllib.parse import parse_qsl
+
+import orjson
+from pydantic import BaseModel, ValidationError
+from starlette.types import Receive, Scope, Send
+
+from shelfwise.errors import InputError, ShelfwiseError
+from shelfwise.serving import metrics
+from shelfwise.serving.access import Headers, RefusedError, check_key, check_origin
+from shelfwise.serving.limits import MAX_BODY_BYTES
+from shelfwise.serving.live import Live
+from shelfwise.serving.routes import Route
+from shelfwise.serving.snapshot import Snapshot
+from shelfwise.settings import Settings
+
+logger = logging.getLogger("shelfwise")
+
+_THREADS = 8
+_HEADERS = [
+    (b"content-type", b"application/json"),
+    (b"cache-control", b"no-store"),
+    (b"x-content-type-options", b"nosniff"),
+]
+_ADVICE = {
+    401: [(b"www-authenticate", b"Bearer")],
+    429: [(b"retry-after", b"1")],
+    503: [(b"retry-after", b"1")],
+}
+
+
+class Api:
+    def __init__(self, routes: Sequence[Route], live: Live, settings: Settings) -> None:
+        self._routes = {route.path.partition("{")[0]: route for route in routes}
+        self._live, self._settings = live, settings
+        self._threads = ThreadPoolExecutor(_THREADS, "request")
+        self._pending = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, route = time.perf_counter(), self._route(scope["path"])
+        self._pending += 1
+        try:
+            status, body = 200, await self._answer(route, scope, receive)
+        except Exception as error:
+            status, body = failure(error)
+        finally:
+            self._pending -= 1
+        await respond(send, status, body)
+        metrics.count_request(
+            route.path if route else "other", status, time.perf_counter() - started
+        )
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+    def _route(self, path: str) -> Route | None:
+        return self._routes.get(path) or next(
+            (r for start, r in self._routes.items() if r.parameter and path.startswith(start)), None
+        )
+
+    async def _answer(self, route: Route | None, scope: Scope, receive: Receive) -> bytes:
+        headers = dict(scope["headers"])
+        check_origin(self._settings, (scope.get("client") or [None])[0], headers)
+        check_key(self._settings, headers, admin=bool(route and route.admin))
+        if route is None:
+            raise RefusedError(404, "not_found", "There is no such route. /docs lists them.")
+        if scope["method"] != route.method:
+            raise RefusedError(405, "method_not_allowed", f"Use {route.method} for {route.path}.")
+        if self._pending > self._settings.serving.max_pending_requests:
+            raise RefusedError(429, "overloaded", "Too many requests at once. Try again shortly.")
+        given = await _body(headers, receive) if route.method == "POST" else _query(route, scope)
+        snapshot = self._live.snapshot()
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._threads, self._run, route, given, snapshot)
+
+    def _run(self, route: Route, given: bytes | dict[str, str], snapshot: Snapshot) -> bytes:
+        request = _parse(route.request, given)
+        try:
+            answer = route.handler(snapshot, request)
+        except Exception as error:
+            if (newer := self._live.after_failure(snapshot, error)) is None:
+                raise
+            answer = route.handler(snapshot := newer, request)
+        if answer.get("fallback"):
+            metrics.fallbacks.labels(route.path).inc()
+        answer = {**answer, "release": snapshot.release.name}
+        return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+async def _body(headers: Headers, receive: Receive) -> bytes:
+    # A page can post a form or plain text to any site, but JSON only with that site's consent.
+    if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != b"application/json":
+        raise RefusedError(415, "not_json", "Send JSON, with `Content-Type: application/json`.")
+    body, more = bytearray(), int(headers.get(b"content-length", 0)) <= MAX_BODY_BYTES
+    while more and len(body) <= MAX_BODY_BYTES:
+        message = await receive()
+        body += message.get("body", b"")
+        if not (more := message.get("more_body", False)) and len(body) <= MAX_BODY_BYTES:
+            return bytes(body)
+    raise RefusedError(413, "too_large", f"A body may hold {MAX_BODY_BYTES:,} bytes. Split it.")
+
+
+def _query(route: Route, scope: Scope) -> dict[str, str]:
+    query = dict(parse_qsl(scope["query_string"].decode(errors="replace"), keep_blank_values=True))
+    if route.parameter:
+        query[route.parameter] = scope["path"][route.path.index("{") :]
+    return query
+
+
+def _parse(model: type[BaseModel], given: bytes | dict[str, str]) -> Any:
+    try:
+        if isinstance(given, bytes):
+            return model.model_validate_json(given)
+        return model.model_validate(given)
+    except ValidationError as error:
+        # Places and reasons only: a value could be a reader's id.
+        faults = error.errors(include_input=False, include_url=False)[:5]
+        said = (f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}" for fault in faults)
+        raise InputError("; ".join(said)) from None
+
+
+def failure(error: Exception) -> tuple[int, bytes]:
+    if not isinstance(error, ShelfwiseError):
+        # Where it happened, but not its message, which could hold anything from the request.
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        logger.error("%s in %s, line %s", type(error).__name__, where.filename, where.lineno)
+        error = ShelfwiseError("The request failed unexpectedly. The service's log says where.")
+    return error.status, orjson.dumps({"error": {"code": error.code, "message": str(error)}})
+
+
+async def respond(send: Send, status: int, body: bytes) -> None:
+    headers = [*_HEADERS, *_ADVICE.get(status, ()), (b"content-length", b"%d" % len(body))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

@@ -1,0 +1,93 @@
+"""Everything on a service's port: probes, metrics, the schema, the console's files, the API."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import orjson
+from starlette.responses import FileResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from shelfwise import paths
+from shelfwise.errors import ShelfwiseError
+from shelfwise.serving import metrics, openapi
+from shelfwise.serving.access import check_key, check_origin
+from shelfwise.serving.api import Api, failure, respond
+from shelfwise.serving.live import Live
+from shelfwise.serving.routes import Route
+from shelfwise.serving.snapshot import Snapshot
+from shelfwise.settings import Settings
+
+_PAGE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+
+
+class Site:
+    def __init__(
+        self, routes: Sequence[Route], warm: Callable[[Snapshot], None], settings: Settings
+    ) -> None:
+        self._settings = settings
+        self._live = Live(settings, warm)
+        self._api = Api(routes, self._live, settings)
+        self._schema = orjson.dumps(openapi.document(routes))
+        self._files = _console_files()
+        self._pages = {"/readyz", "/metrics", "/openapi.json", *self._files}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] not in self._pages or scope["method"] not in ("GET", "HEAD"):
+            return await self._api(scope, receive, send)
+        try:
+            page = self._page(scope)
+        except ShelfwiseError as error:
+            return await respond(send, *failure(error))
+        return await page(scope, receive, send)
+
+    def close(self) -> None:
+        self._api.close()
+        self._live.close()
+
+    def _page(self, scope: Scope) -> ASGIApp:
+        path, headers = scope["path"], dict(scope["headers"])
+        if path == "/readyz":
+            if release := self._served():
+                return Response(
+                    orjson.dumps({"release": release[0]}), media_type="application/json"
+                )
+            # Anybody may probe, so the reason goes to the log alone.
+            raise NotReadyError("The service is not ready. Its log says why.")
+        check_origin(self._settings, (scope.get("client") or [None])[0], headers)
+        if path == "/metrics":
+            check_key(self._settings, headers, admin=False)
+            release = self._served()
+            text = metrics.exposition(release[1] if release else None)
+            return Response(text, media_type="text/plain; version=0.0.4")
+        if path == "/openapi.json":
+            return Response(self._schema, media_type="application/json")
+        return FileResponse(self._files[path], headers=_PAGE_HEADERS)
+
+    def _served(self) -> tuple[str, float] | None:
+        """The name and age of the release, if it can be served."""
+        try:
+            release = self._live.snapshot().release
+        except ShelfwiseError:
+            return None
+        return release.name, time.time() - release.as_of.timestamp()
+
+
+class NotReadyError(ShelfwiseError):
+    code = "not_ready"
+    status = 503
+
+
+def _console_files() -> dict[str, Path]:
+    """Only the files listed here are ever sent, so no path from a request meets the disk."""
+    folder = paths.folder("services") / "console_files"
+    files = {f"/static/{file.relative_to(folder).as_posix()}": file for file in folder.rglob("*")}
+    files |= {"/": folder / "index.html", "/docs": folder / "docs.html"}
+    return {path: file for path, file in files.items() if file.is_file()}

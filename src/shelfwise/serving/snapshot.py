@@ -1,0 +1,86 @@
+"""One release, online. A request takes a snapshot once, so it never mixes two releases."""
+
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from shelfwise.arrays import NO_ROW
+from shelfwise.catalogue.reader import Reader
+from shelfwise.feedback.entries import Entry, Event, lay_over
+from shelfwise.feedback.log import FeedbackLog
+from shelfwise.releases.release import Release
+from shelfwise.settings import Settings
+from shelfwise.store.backend import Backend
+from shelfwise.store.layout import READER_HISTORY
+from shelfwise.store.online import OnlineFeatures
+
+T = TypeVar("T")
+
+
+class Snapshot:
+    def __init__(
+        self, release: Release, backend: Backend, log: FeedbackLog, settings: Settings
+    ) -> None:
+        self.release = release
+        self.index = release.index
+        self.backend = backend
+        self.features = OnlineFeatures(release, backend, settings.serving.feature_cache_mb)
+        self.log = log
+        self.settings = settings
+        self._loaded: dict[Any, Any] = {}
+        self._loading = threading.RLock()
+
+    def loaded(self, loader: Callable[[Release], T]) -> T:
+        """`loader(release)`, called once."""
+        if loader not in self._loaded:
+            with self._loading:
+                if loader not in self._loaded:
+                    self._loaded[loader] = loader(self.release)
+        model: T = self._loaded[loader]
+        return model
+
+    def values(self, view: str, ids: Sequence[str]) -> list[dict[str, Any] | None]:
+        """Each entity's online features in a view; None for an id that the release lacks."""
+        return self.features.values(view, ids)
+
+    def reader(self, reader_id: str) -> Reader | None:
+        return self.readers([reader_id])[0]
+
+    def readers(self, reader_ids: Sequence[str]) -> list[Reader | None]:
+        """Each reader's history with their feedback laid over it. None: unknown, or erased."""
+        distinct = list(dict.fromkeys(reader_ids))
+        erased = set(self.release.erased_among(self.log.erasures(distinct)))
+        logged: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self.log.entries(distinct):
+            logged[entry.reader_id].append(entry)
+        kept = [reader_id for reader_id in distinct if reader_id not in erased]
+        stored = dict(zip(kept, self.features.values("reader", kept, READER_HISTORY), strict=True))
+        rows = dict(zip(kept, self.index.readers.rows(kept).tolist(), strict=True))
+        found = {
+            reader_id: self._reader(stored.get(reader_id), entries, rows.get(reader_id, NO_ROW))
+            for reader_id in distinct
+            if (entries := logged[reader_id]) or stored.get(reader_id)
+        }
+        return [found.get(reader_id) for reader_id in reader_ids]
+
+    def erased(self, reader_ids: Sequence[str]) -> list[bool]:
+        """Whether what the release knows of each reader is void."""
+        erased = {"", *self.release.erased_among(self.log.erasures(reader_ids))}
+        return [reader_id in erased for reader_id in reader_ids]
+
+    def _reader(self, stored: dict[str, Any] | None, entries: list[Entry], row: int) -> Reader:
+        known = stored is not None and stored["book_ids"] is not None
+        book_ids, ratings, times = (
+            stored[name] if stored and known else () for name in READER_HISTORY
+        )
+        if entries:
+            events = lay_over(map(Event, book_ids, _or_none(ratings), _or_none(times)), entries)
+            events.sort(key=lambda event: -math.inf if event.time is None else event.time)
+            book_ids, ratings, times = zip(*events, strict=True) if events else ((), (), ())
+        return Reader.of(self.index.works_of(book_ids), ratings, times, row)
+
+
+def _or_none(numbers: Sequence[float]) -> list[float | None]:
+    return [None if math.isnan(number) else number for number in map(float, numbers)]

@@ -1,0 +1,45 @@
+"""What an online store must do. Redis and SQLite differ behind this and nowhere else."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from shelfwise.errors import StoreUnavailableError
+from shelfwise.store.layout import Feature, View
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Lookups(NamedTuple):
+    """Some features of some entities of one kind."""
+
+    join_key: str
+    ids: Sequence[str]
+    features: tuple[Feature, ...]
+
+
+class NotFilledError(StoreUnavailableError):
+    """Every entity of a release has every field, so one that lacks any was emptied or evicted."""
+
+    def __init__(self) -> None:
+        super().__init__("The online store is being filled. Try again in a moment.")
+
+
+class Backend(Protocol):
+    """The online features of one Feast project."""
+
+    def write(self, view: View, batches: Iterable[pa.RecordBatch]) -> None: ...
+
+    def read(self, lookups: Sequence[Lookups]) -> list[list[bytes]]:
+        """For each of `lookups`, its serialized values, entity after entity.
+
+        Raises NotFilledError if any is absent.
+        """
+
+    def delete(self, view: View, ids: Sequence[str]) -> None: ...
+
+    def is_filled(self) -> bool: ...
+
+    def mark_filled(self, filled: bool) -> None: ...

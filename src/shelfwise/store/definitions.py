@@ -1,0 +1,149 @@
+"""Declaring feature views, and loading a feature repo's declarations."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeVar
+
+import pandas as pd
+from feast import Entity, FeatureService, FeatureView, Field, FileSource
+from feast.repo_operations import get_repo_files
+from feast.types import String
+
+from shelfwise import paths
+from shelfwise.catalogue.index import JOIN_KEYS
+from shelfwise.errors import InputError
+from shelfwise.features.context import Context
+from shelfwise.settings import Settings
+from shelfwise.store.layout import TIMESTAMP, Feature, Layout, View
+
+T = TypeVar("T")
+
+DATED = {"dated": "true"}
+"""Tags a field that depends on events alone, so that a backfill may compute it for the past."""
+
+COMPUTED = {"computed_by": "shelfwise"}
+"""Tags a CatalogueView, whose class does not survive in a registry."""
+
+
+class CatalogueView(FeatureView):
+    """A view whose rows each build computes and adds to history."""
+
+    compute: Callable[[Context], pd.DataFrame]
+
+
+def catalogue_view(
+    *,
+    name: str,
+    entity: Entity,
+    compute: Callable[[Context], pd.DataFrame],
+    description: str,
+    schema: Sequence[Field],
+    tags: Mapping[str, str] | None = None,
+) -> CatalogueView:
+    """`compute` returns the entity's join key and the schema's columns, one row an entity."""
+    home = Path(os.environ.get("SHELFWISE_HOME", ""))
+    if not home.is_absolute():
+        raise InputError("Set SHELFWISE_HOME to the absolute path of the home folder for Feast.")
+    history = home / "current" / "history" / name
+    view = CatalogueView(
+        name=name,
+        entities=[entity],
+        schema=[Field(name=entity.join_key, dtype=String), *schema],
+        source=FileSource(name=f"{name}_history", path=str(history), timestamp_field=TIMESTAMP),
+        description=description,
+        tags={**(tags or {}), **COMPUTED},
+    )
+    view.compute = compute
+    return view
+
+
+@dataclass(frozen=True)
+class Definitions:
+    folder: Path
+    entities: list[Entity]
+    views: list[FeatureView]
+    services: list[FeatureService]
+
+    @classmethod
+    def load(cls, settings: Settings) -> Self:
+        """Import the feature repo's files, as `feast apply` does."""
+        folder = settings.feature_repo or paths.folder("feature_repo")
+        if not (folder / "feature_store.yaml").exists():
+            raise InputError(f"{folder} is not a feature repo. `shelfwise init` writes one.")
+        files = [file.relative_to(folder).with_suffix("") for file in get_repo_files(folder)]
+        names = [".".join(file.parts) for file in files]
+        with _importing(folder, names, settings.home):
+            modules = [importlib.import_module(name) for name in names]
+        declared = {id(value): value for module in modules for value in vars(module).values()}
+
+        def every(kind: type[T]) -> list[T]:
+            return [value for value in declared.values() if isinstance(value, kind)]
+
+        return cls(folder, every(Entity), every(FeatureView), every(FeatureService))
+
+    def only(self, services: Sequence[str]) -> "Definitions":
+        """The views that the named feature services use."""
+        layout = self.layout()
+        views = {feature.view for name in services for feature in layout.resolve(name)}
+        return Definitions(
+            self.folder,
+            self.entities,
+            [view for view in self.views if view.name in views],
+            [s for s in self.services if {p.name for p in s.feature_view_projections} <= views],
+        )
+
+    def layout(self) -> Layout:
+        join_keys = {entity.name: entity.join_key for entity in self.entities}
+        views: dict[str, View] = {}
+        for view in self.views:
+            keys = [join_keys.get(name, name) for name in view.entities]
+            if view.name in views:
+                raise InputError(f"Two feature views are named {view.name!r}. Rename one.")
+            if len(keys) != 1 or keys[0] not in JOIN_KEYS or not view.features or view.ttl:
+                raise InputError(
+                    f"The view {view.name!r} needs a schema, no ttl, and one entity from "
+                    f"entities.py; it has {view.entities}."
+                )
+            views[view.name] = view_layout(view, keys[0])
+        services = {
+            service.name: [
+                f"{projection.name}:{field.name}"
+                for projection in service.feature_view_projections
+                for field in projection.features
+            ]
+            for service in self.services
+        }
+        return Layout(views, services)
+
+
+def view_layout(view: FeatureView, join_key: str) -> View:
+    features = (
+        Feature(view.name, f.name, f.dtype.to_value_type().name, f.description, dict(f.tags))
+        for f in view.features
+    )
+    return View(view.name, join_key, view.description, tuple(features))
+
+
+@contextmanager
+def _importing(folder: Path, names: list[str], home: Path) -> Iterator[None]:
+    """A repo's files import one another by bare name, and two repos may use the same names."""
+    shadowed = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+    earlier_home = os.environ.get("SHELFWISE_HOME")
+    os.environ["SHELFWISE_HOME"] = str(home)
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in names:
+            sys.modules.pop(name, None)
+        sys.modules.update(shadowed)
+        del os.environ["SHELFWISE_HOME"]
+        if earlier_home is not None:
+            os.environ["SHELFWISE_HOME"] = earlier_home

@@ -1,0 +1,62 @@
+"""What `feature_store.yaml` plugs into stock Feast: our bulk writer, and Redis by URL."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import redis.asyncio
+from feast import FeatureView
+from feast.infra.common.materialization_job import MaterializationJobStatus, MaterializationTask
+from feast.infra.compute_engines.local.compute import LocalComputeEngine
+from feast.infra.compute_engines.local.job import LocalMaterializationJob
+from feast.infra.online_stores.redis import RedisOnlineStore, RedisOnlineStoreConfig
+from feast.infra.registry.base_registry import BaseRegistry
+from feast.repo_config import FeastConfigBaseModel
+
+from shelfwise.store import history
+from shelfwise.store.definitions import COMPUTED, view_layout
+from shelfwise.store.redis_backend import RedisBackend, connect
+
+
+class RedisUrlOnlineStoreConfig(RedisOnlineStoreConfig):
+    type: Literal["shelfwise.store.feast_plugins.RedisUrlOnlineStore"]  # type: ignore[assignment]
+    skip_dedup: bool = True
+    """History is the truth, and after a rollback its rows are older than those in Redis."""
+
+
+class RedisUrlOnlineStore(RedisOnlineStore):
+    """Feast's Redis store with a URL as its connection string, which Feast itself misreads."""
+
+    def _get_client(self, online_store_config: RedisOnlineStoreConfig) -> Any:
+        if not self._client:
+            self._client = connect(online_store_config.connection_string)
+        return self._client
+
+    async def _get_client_async(self, online_store_config: RedisOnlineStoreConfig) -> Any:
+        if not self._client_async:
+            self._client_async = redis.asyncio.from_url(online_store_config.connection_string)
+        return self._client_async
+
+
+class ArrowEngineConfig(FeastConfigBaseModel):
+    type: Literal["shelfwise.store.feast_plugins.ArrowEngine"]
+
+
+class ArrowEngine(LocalComputeEngine):
+    """Streams a catalogue view from its history to Redis. Other views go Feast's own way."""
+
+    def _materialize_one(
+        self, registry: BaseRegistry, task: MaterializationTask, **kwargs: Any
+    ) -> LocalMaterializationJob:
+        declared, store = task.feature_view, self.online_store
+        if not (
+            isinstance(declared, FeatureView)
+            and COMPUTED.items() <= declared.tags.items()
+            and isinstance(store, RedisOnlineStore)
+            and not task.disable_event_timestamp
+        ):
+            return super()._materialize_one(registry, task, **kwargs)
+        view = view_layout(declared, declared.join_keys[0])
+        folder = Path(declared.batch_source.path)  # type: ignore[union-attr]
+        backend = RedisBackend(store._get_client(self.repo_config.online_store), task.project)
+        backend.write(view, history.latest(folder, view, task.end_time, since=task.start_time))
+        return LocalMaterializationJob(view.name, MaterializationJobStatus.SUCCEEDED)

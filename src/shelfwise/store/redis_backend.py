@@ -1,0 +1,133 @@
+"""Feast's Redis layout, written and read in bulk over redis-py's own connections."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import redis
+from redis.backoff import NoBackoff
+from redis.connection import ConnectionInterface
+from redis.retry import Retry
+
+from shelfwise.errors import InputError, StoreUnavailableError
+from shelfwise.store import wire
+from shelfwise.store.backend import Lookups, NotFilledError
+from shelfwise.store.layout import Feature, View
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+BULK_TIMEOUT = 60.0
+"""Seconds that a command which writes a whole release waits for Redis."""
+
+
+def connect(url: str, timeout: float = BULK_TIMEOUT) -> redis.Redis:
+    try:
+        return redis.Redis.from_url(
+            url, socket_timeout=timeout, socket_connect_timeout=timeout, retry=Retry(NoBackoff(), 0)
+        )
+    except ValueError:
+        raise InputError(
+            "SHELFWISE_REDIS_URL must look like redis://[:password@]host:6379/0, or start with "
+            "rediss:// or unix://."
+        ) from None
+
+
+@contextmanager
+def reaching_redis() -> Iterator[None]:
+    try:
+        yield
+    except redis.RedisError as error:
+        raise StoreUnavailableError(
+            f"Redis cannot be used ({str(error).rstrip('.')}). Check it and SHELFWISE_REDIS_URL."
+        ) from None
+
+
+@dataclass(frozen=True)
+class RedisBackend:
+    client: redis.Redis
+    project: str
+
+    def write(self, view: View, batches: Iterable[pa.RecordBatch]) -> None:
+        from shelfwise.store.encoding import hset_commands  # services never load Arrow
+
+        with self._connection() as connection:
+            unanswered = 0
+            for batch in filter(len, batches):
+                # The next batch is encoded while Redis works through the last.
+                connection.send_packed_command([hset_commands(self.project, view, batch)])
+                for _ in range(unanswered):
+                    connection.read_response()
+                unanswered = len(batch)
+            for _ in range(unanswered):
+                connection.read_response()
+
+    def read(self, lookups: Sequence[Lookups]) -> list[list[bytes]]:
+        """One round trip."""
+        commands = []
+        for join_key, ids, features in lookups:
+            head, tail = _hmget(features)
+            keys = wire.entity_keys(join_key, ids, self.project)
+            commands += [b"%b$%d\r\n%b%b" % (head, len(key), key, tail) for key in keys]
+        with self._connection() as connection:
+            connection.send_packed_command([b"".join(commands)])
+            replies = [[connection.read_response() for _ in ids] for _, ids, _ in lookups]
+        cells = [list(chain.from_iterable(rows)) for rows in replies]
+        if any(None in values for values in cells):
+            raise NotFilledError
+        return cells
+
+    def delete(self, view: View, ids: Sequence[str]) -> None:
+        with reaching_redis():
+            for key in wire.entity_keys(view.join_key, ids, self.project):
+                self.client.unlink(key)
+
+    def is_filled(self) -> bool:
+        with reaching_redis():
+            return bool(self.client.exists(self._marker))
+
+    def mark_filled(self, filled: bool) -> None:
+        with reaching_redis():
+            if filled:
+                self.client.set(self._marker, 1)
+            else:
+                self.client.unlink(self._marker)
+
+    def drop(self) -> None:
+        """Delete the project's keys, which all end with its name."""
+        self.mark_filled(False)
+        cursor = None
+        with reaching_redis():
+            while cursor != 0:
+                cursor, keys = self.client.scan(cursor or 0, f"*{self.project}", count=5000)  # type: ignore[misc]
+                if keys:
+                    self.client.unlink(*keys)
+
+    @property
+    def _marker(self) -> str:
+        return f"filled:{self.project}"
+
+    @contextmanager
+    def _connection(self) -> Iterator[ConnectionInterface]:
+        pool = self.client.connection_pool
+        with reaching_redis():
+            connection = pool.get_connection()
+            try:
+                yield connection
+            except BaseException:
+                connection.disconnect()  # or the next user would read our remaining replies
+                raise
+            finally:
+                pool.release(connection)
+
+
+@lru_cache(maxsize=256)
+def _hmget(features: tuple[Feature, ...]) -> tuple[bytes, bytes]:
+    """What comes before and after the key in an HMGET of these features."""
+    fields = b"".join(b"$4\r\n%b\r\n" % wire.field(feature) for feature in features)
+    return b"*%d\r\n$5\r\nHMGET\r\n" % (2 + len(features)), b"\r\n" + fields

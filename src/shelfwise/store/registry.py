@@ -1,0 +1,71 @@
+"""A release's Feast registry, and Feast stores that read it."""
+
+import shutil
+import tempfile
+import warnings
+import weakref
+from pathlib import Path
+from typing import Any, TypeVar
+
+from feast import FeatureStore, RepoConfig
+from feast.infra.registry.registry import Registry
+from feast.protos.feast.core.Registry_pb2 import Registry as RegistryProto
+from feast.repo_config import RegistryConfig
+
+from shelfwise.releases.release import Release
+from shelfwise.store.definitions import Definitions
+from shelfwise.store.layout import TIMESTAMP
+
+Store = TypeVar("Store", bound=FeatureStore)
+
+# Feast turns deprecation warnings on for everybody, and ibis trips one in every query.
+warnings.filterwarnings("ignore", category=DeprecationWarning, module="ibis")
+
+
+def write_registry(release: Release, definitions: Definitions) -> None:
+    release.registry.unlink(missing_ok=True)
+    registry = Registry(release.project, RegistryConfig(path=str(release.registry)), release.path)
+    for entity in definitions.entities:
+        registry.apply_entity(entity, release.project, commit=False)
+    for view in definitions.views:
+        registry.apply_feature_view(view, release.project, commit=False)
+    for service in definitions.services:
+        registry.apply_feature_service(service, release.project, commit=False)
+    registry.commit()
+
+
+def open_store(
+    release: Release, kind: type[Store], online_store: dict[str, Any] | None = None
+) -> Store:
+    """A store on a private copy of the registry, which points at wherever the release is now.
+
+    So a home can be moved or mounted read-only, and no Feast call can alter a release.
+    """
+    registry = RegistryProto.FromString(release.registry.read_bytes())
+    # A release that only retrains has its parent's registry.
+    for item in (*registry.entities, *registry.feature_views, *registry.feature_services):
+        item.spec.project = release.project
+    for project in registry.projects:
+        project.spec.name = release.project
+    for view in registry.feature_views:
+        source = view.spec.batch_source
+        source.file_options.uri = str(release.history / view.spec.name)
+        source.timestamp_field, source.created_timestamp_column = TIMESTAMP, ""
+        source.field_mapping.clear()
+        if not view.spec.entity_columns:
+            join_key = release.layout.views[view.spec.name].join_key
+            view.spec.entity_columns.add(name=join_key, value_type="STRING")
+    folder = Path(tempfile.mkdtemp(prefix="shelfwise-"))
+    (folder / "registry.db").write_bytes(registry.SerializeToString())
+    config = RepoConfig(
+        project=release.project,
+        provider="local",
+        registry=str(folder / "registry.db"),
+        offline_store={"type": "duckdb"},
+        online_store=online_store or {"type": "sqlite", "path": str(folder / "unused.db")},
+        entity_key_serialization_version=3,
+        repo_path=folder,
+    )
+    store = kind(config=config)
+    weakref.finalize(store, shutil.rmtree, folder, ignore_errors=True)
+    return store

@@ -1,0 +1,65 @@
+"""A stock `feast.FeatureStore` on one release."""
+
+import weakref
+from contextlib import ExitStack
+from typing import Any
+
+import redis
+from feast import FeatureStore
+
+from shelfwise.errors import NoReleaseError
+from shelfwise.releases.home import Home
+from shelfwise.releases.materialize import fill_if_empty
+from shelfwise.releases.release import Release
+from shelfwise.settings import Settings
+from shelfwise.store.private_redis import redis_for, redis_program
+from shelfwise.store.redis_backend import connect
+from shelfwise.store.registry import open_store
+
+
+class ReleaseStore(FeatureStore):
+    """Feast would answer with nulls once the release is pruned, or while Redis is empty."""
+
+    release: Release
+    settings: Settings
+    _redis: redis.Redis | None = None
+
+    def get_historical_features(self, *args: Any, **kwargs: Any) -> Any:
+        self._require_release()
+        return super().get_historical_features(*args, **kwargs)
+
+    def get_online_features(self, *args: Any, **kwargs: Any) -> Any:
+        self._require_online()
+        return super().get_online_features(*args, **kwargs)
+
+    async def get_online_features_async(self, *args: Any, **kwargs: Any) -> Any:
+        self._require_online()
+        return await super().get_online_features_async(*args, **kwargs)
+
+    def _require_release(self) -> None:
+        if not self.release.path.exists():
+            raise NoReleaseError(
+                f"Release {self.release.name} has been pruned. Call shelfwise.feature_store() again."
+            )
+
+    def _require_online(self) -> None:
+        """A private Redis starts at the first online read, as many programs never make one."""
+        self._require_release()
+        if self._redis is None and self.config.online_store.type != "sqlite":
+            stack = ExitStack()
+            weakref.finalize(self, stack.close)
+            url = self.config.online_store.connection_string = stack.enter_context(
+                redis_for(self.settings)
+            )
+            self._redis = connect(str(url))
+        fill_if_empty(self.settings, self.release, self._redis)
+
+
+def release_store(settings: Settings) -> ReleaseStore:
+    release = Home(settings.home).current()
+    online = {"type": "sqlite", "path": str(release.path / "online.db")}
+    if settings.redis_url or redis_program():
+        online = {"type": "shelfwise.store.feast_plugins.RedisUrlOnlineStore"}
+    store = open_store(release, ReleaseStore, online)
+    store.release, store.settings = release, settings
+    return store

@@ -1,0 +1,95 @@
+"""Feast's SQLite online store, one file to a release, for machines with no Redis."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import repeat
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shelfwise.errors import StoreUnavailableError
+from shelfwise.store import wire
+from shelfwise.store.backend import Lookups, NotFilledError
+from shelfwise.store.layout import TIMESTAMP, View
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_KEYS_PER_QUERY = 500
+
+
+@dataclass(frozen=True)
+class SqliteBackend:
+    path: Path
+    project: str
+
+    def write(self, view: View, batches: Iterable[pa.RecordBatch]) -> None:
+        from shelfwise.store.encoding import encode, entity_keys  # services never load Arrow
+
+        table = self._table(view.name)
+        with self._database() as db:
+            db.execute(f"""
+                CREATE TABLE IF NOT EXISTS {table} (
+                    entity_key BLOB, feature_name TEXT, value BLOB, event_ts timestamp,
+                    PRIMARY KEY (entity_key, feature_name)
+                ) WITHOUT ROWID
+            """)
+            for batch in batches:
+                keys = entity_keys(view.join_key, batch[view.join_key], "").to_pylist()
+                seconds = (batch[TIMESTAMP].cast("int64").to_numpy() // 10**6).tolist()
+                for feature in view.features:
+                    cells = encode(batch[feature.name], feature.type).to_pylist()
+                    rows = zip(keys, repeat(feature.name), cells, seconds)
+                    db.executemany(f"REPLACE INTO {table} VALUES (?, ?, ?, ?)", rows)
+
+    def read(self, lookups: Sequence[Lookups]) -> list[list[bytes]]:
+        if not self.path.exists():
+            raise NotFilledError
+        with self._database() as db:
+            return [self._cells(db, lookup) for lookup in lookups]
+
+    def delete(self, view: View, ids: Sequence[str]) -> None:
+        if self.is_filled():
+            keys = zip(wire.entity_keys(view.join_key, ids, ""))
+            with self._database() as db:
+                db.execute("PRAGMA secure_delete = ON")
+                db.executemany(f"DELETE FROM {self._table(view.name)} WHERE entity_key = ?", keys)
+
+    def is_filled(self) -> bool:
+        return self.path.with_suffix(".filled").exists() and self.path.exists()
+
+    def mark_filled(self, filled: bool) -> None:
+        if filled:
+            self.path.with_suffix(".filled").touch()
+        else:
+            self.path.with_suffix(".filled").unlink(missing_ok=True)
+
+    def _cells(self, db: sqlite3.Connection, lookups: Lookups) -> list[bytes]:
+        keys = wire.entity_keys(lookups.join_key, lookups.ids, "")
+        found = {}
+        for view in {feature.view for feature in lookups.features}:
+            for start in range(0, len(keys), _KEYS_PER_QUERY):
+                some = keys[start : start + _KEYS_PER_QUERY]
+                query = (
+                    f"SELECT entity_key, feature_name, value FROM {self._table(view)} "
+                    f"WHERE entity_key IN ({', '.join('?' * len(some))})"
+                )
+                found |= {(key, view, name): cell for key, name, cell in db.execute(query, some)}
+        try:
+            return [found[key, f.view, f.name] for key in keys for f in lookups.features]
+        except KeyError:
+            raise NotFilledError from None
+
+    def _table(self, view: str) -> str:
+        return f'"{self.project}_{view}"'
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.path)) as db, db:
+                yield db
+        except sqlite3.Error as error:
+            raise StoreUnavailableError(f"The SQLite online store failed: {error}.") from None

@@ -1,0 +1,81 @@
+"""Joining history to a user's own frame, with keys and times as a pandas user writes them."""
+
+import warnings
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from shelfwise.arrays import Array
+from shelfwise.errors import InputError
+from shelfwise.feedback.log import FeedbackLog
+from shelfwise.releases.release import Release
+from shelfwise.store import history
+from shelfwise.store.layout import TIMESTAMP
+from shelfwise.store.offline import HistoricalFeatures
+
+
+def join_history(
+    release: Release, frame: pd.DataFrame, names: Sequence[str], log: FeedbackLog
+) -> pd.DataFrame:
+    """`frame` with a `view__feature` column for each feature, as it was at each row's time."""
+    layout, offline = release.layout, HistoricalFeatures(release)
+    features = layout.resolve(",".join(names))
+    times = _times(frame, release)
+    columns = {}
+    for name, group in groupby(sorted(features, key=lambda f: f.view), lambda f: f.view):
+        view, wanted = layout.views[name], list(group)
+        start = history.stamps(release.history / name).min()
+        if early := int((times < start).sum()):
+            warnings.warn(
+                f"{early} rows are from before {start:%Y-%m-%d %H:%M} UTC, when the history of "
+                f"{name!r} begins, and get missing values. Where events have times, "
+                "`shelfwise features --backfill` computes earlier history.",
+                stacklevel=3,
+            )
+        ids = _ids(frame, view.join_key, release)
+        if view.join_key == "reader_id":
+            ids = ids.mask(_erased(ids, times, release, log))
+        table = offline.at(view, wanted, ids, times)
+        columns |= {f.ref: table[f.name].to_pandas().array for f in wanted}
+    added = {f"{f.view}__{f.name}": columns[f.ref] for f in features}
+    kept = frame.drop(columns=list(added), errors="ignore")
+    return pd.concat([kept, pd.DataFrame(added, index=frame.index, copy=False)], axis=1, copy=False)
+
+
+def _erased(ids: pd.Series, times: pd.Series, release: Release, log: FeedbackLog) -> Array:
+    erasures = log.erasures(ids.dropna().unique().tolist())
+    until = ids.map(erasures | dict.fromkeys(release.erased_among(erasures), np.inf))
+    seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
+    return np.asarray(seconds.to_numpy() <= until.to_numpy(float))
+
+
+def _times(frame: pd.DataFrame, release: Release) -> pd.Series:
+    """Each row's time, with naive ones taken as UTC. Without such a column: the release's time."""
+    column = next((name for name in (TIMESTAMP, "timestamp") if name in frame), None)
+    if column is None:
+        return pd.Series(pd.Timestamp(release.as_of), frame.index)
+    unit = "s" if pd.api.types.is_numeric_dtype(frame[column]) else None
+    try:
+        return pd.to_datetime(
+            frame[column], utc=True, unit=unit, format=None if unit else "ISO8601"
+        )
+    except ValueError as error:
+        raise InputError(f"{column} must hold times, Unix seconds or ISO dates: {error}") from None
+
+
+def _ids(frame: pd.DataFrame, join_key: str, release: Release) -> pd.Series:
+    """A key column as text. A work, author or publisher can be implied by a book or a work."""
+    if join_key in frame:
+        # A column of whole numbers turns to floats as soon as one is missing.
+        text = frame[join_key].convert_dtypes().astype("string")
+        return text.astype(object).where(text.notna(), None)
+    index = release.index
+    for given, follow in {"book_id": index.of_books, "work_id": index.of_works}.items():
+        if given in frame:
+            keys = follow(index.ids[given].rows(_ids(frame, given, release)))
+            if join_key in keys:
+                ids = np.array([*index.ids[join_key].all(), None], object)
+                return pd.Series(ids[keys[join_key]])
+    raise InputError(f"These features need a {join_key} column; there are {list(frame.columns)}.")

@@ -1,0 +1,134 @@
+"""LightGBM's trees, scored across rows at once.
+
+Each split knows which leaves a row loses by going right, as a bit mask. A row's leaf is the
+leftmost one it has not lost (Lucchese et al., "QuickScorer", SIGIR 2015). No step branches on the
+data, so the inner loop runs on vector instructions.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numba
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from shelfwise.arrays import Array, load_arrays, save_arrays
+from shelfwise.errors import InputError
+
+if TYPE_CHECKING:
+    from lightgbm import Booster
+
+MAX_LEAVES = 64
+_BLOCK = 256  # rows scored together: their features stay in the processor's cache
+_LANES = 32  # a block is padded to whole vectors, as the leftover rows would go one by one
+
+
+@dataclass(frozen=True)
+class Forest:
+    first_splits: Array
+    lanes: Array
+    """Twice a split's feature, plus one if a missing value goes right."""
+    thresholds: Array
+    lost_leaves: Array
+    leaf_values: Array
+
+    @classmethod
+    def of(cls, booster: Booster) -> Self:
+        splits: list[tuple[int, float, int]] = []
+        first_splits, leaves = [0], []
+        for tree in booster.dump_model()["tree_info"]:
+            if tree["num_leaves"] > MAX_LEAVES:
+                raise InputError(
+                    f"A tree has {tree['num_leaves']} leaves. Set num_leaves to {MAX_LEAVES} "
+                    "or fewer."
+                )
+            leaves.append(_flatten(tree["tree_structure"], splits, first_leaf=0))
+            first_splits.append(len(splits))
+        width = max(map(len, leaves))
+        return cls(
+            first_splits=np.array(first_splits, np.uint32),
+            lanes=np.array([split[0] for split in splits], np.uint32),
+            thresholds=_round_down(np.array([split[1] for split in splits], np.float64)),
+            lost_leaves=np.array([s[2] for s in splits], np.uint32 if width <= 32 else np.uint64),
+            leaf_values=np.array([tree + [0.0] * (width - len(tree)) for tree in leaves]),
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        arrays = load_arrays(folder)
+        return cls(**{name: arrays[name] for name in cls.__dataclass_fields__})
+
+    def save(self, folder: Path) -> None:
+        save_arrays(folder, **vars(self))
+
+    def __post_init__(self) -> None:
+        # Numba would compile once for fresh arrays and again for memory-mapped ones.
+        for array in vars(self).values():
+            array.flags.writeable = False
+
+    def predict(self, matrix: Array) -> Array:
+        """Raw scores, as `Booster.predict(matrix, raw_score=True)` gives for float32 rows."""
+        scores: Array = _score(np.ascontiguousarray(matrix, np.float32), *vars(self).values())
+        return scores
+
+
+def _flatten(
+    node: dict[str, Any], splits: list[tuple[int, float, int]], first_leaf: int
+) -> list[float]:
+    """Add a subtree's splits to `splits`, and return its leaf values from left to right."""
+    if "leaf_value" in node:
+        return [node["leaf_value"]]
+    if node["decision_type"] != "<=" or node["missing_type"] == "Zero":
+        raise InputError("Served models cannot use categorical_feature or zero_as_missing.")
+    left = _flatten(node["left_child"], splits, first_leaf)
+    right = _flatten(node["right_child"], splits, first_leaf + len(left))
+    # A feature that was never missing in training is read as 0 when it is.
+    goes_left = node["default_left"] if node["missing_type"] == "NaN" else node["threshold"] >= 0
+    lane = 2 * node["split_feature"] + (not goes_left)
+    splits.append((lane, node["threshold"], (2 ** len(left) - 1) << first_leaf))
+    return left + right
+
+
+def _round_down(thresholds: Array) -> Array:
+    """The float32 thresholds that part float32 values exactly as the float64 ones do."""
+    limits = np.finfo(np.float32)
+    exact = thresholds.clip(limits.min, limits.max)
+    nearest = exact.astype(np.float32)
+    return np.nextafter(nearest, np.float32(-np.inf), out=nearest, where=nearest > exact)
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _score(
+    matrix: Array,
+    first_splits: Array,
+    lanes: Array,
+    thresholds: Array,
+    lost_leaves: Array,
+    leaf_values: Array,
+) -> Array:
+    rows, features = matrix.shape
+    scores = np.zeros(rows)
+    values = np.zeros((2 * features, _BLOCK), np.float32)
+    lost = np.empty(_BLOCK, lost_leaves.dtype)
+    for start in range(0, rows, _BLOCK):
+        size = min(_BLOCK, rows - start)
+        padded = size if size < 4 else -(-size // _LANES) * _LANES
+        for row in range(size):
+            for feature in range(features):
+                value = matrix[start + row, feature]
+                values[2 * feature, row] = -np.inf if np.isnan(value) else value
+                values[2 * feature + 1, row] = np.inf if np.isnan(value) else value
+        for tree in range(len(leaf_values)):
+            for row in range(padded):
+                lost[row] = 0
+            for split in range(first_splits[tree], first_splits[tree + 1]):
+                lane, threshold, leaves = lanes[split], thresholds[split], lost_leaves[split]
+                for row in range(padded):
+                    if values[lane, row] > threshold:
+                        lost[row] |= leaves
+            for row in range(size):
+                scores[start + row] += leaf_values[tree, trailing_zeros(~lost[row])]
+    return scores

@@ -1,0 +1,104 @@
+"""Running Shelfwise as its users do: in this process, or as commands and servers."""
+
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import httpx
+import psutil
+from starlette.testclient import TestClient
+
+from shelfwise.serving.environment import environment
+from shelfwise.serving.site import Site
+from shelfwise.settings import Settings
+
+SHELFWISE = [sys.executable, "-m", "shelfwise"]
+
+
+@contextmanager
+def site_client(settings, peer="127.0.0.1"):
+    """A client of every route, served in this process."""
+    import combined
+
+    site = Site(combined.ROUTES, combined.warm, settings)
+    try:
+        client = TestClient(site, base_url="http://127.0.0.1:3000", client=(peer, 50000))
+        eventually(lambda: client.get("/readyz").status_code == 200)
+        yield client
+    finally:
+        site.close()
+
+
+def copy_of(settings, folder, **overrides):
+    """A home that a test may change. By default it has no Redis of the session's."""
+    shutil.copytree(settings.home, folder, symlinks=True)
+    return Settings(home=folder, **overrides)
+
+
+def variables(settings):
+    return environment(settings, settings.redis_url and settings.redis_url.get_secret_value())
+
+
+def shelfwise(settings, *arguments, check=True, **options):
+    command = [*SHELFWISE, *map(str, arguments)]
+    done = subprocess.run(
+        command, env=variables(settings), capture_output=True, text=True, **options
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+@dataclass
+class Server:
+    process: psutil.Popen
+    client: httpx.Client
+
+    def kill(self):
+        """`kill -9` of the command and every process under it."""
+        for process in [self.process, *self.process.children(recursive=True)]:
+            process.kill()
+        self.process.wait()
+
+
+@contextmanager
+def served(settings, *arguments, command=(*SHELFWISE, "serve"), **options):
+    """A real server on a free port, ready for requests."""
+    port = free_port()
+    command = [*command, "--port", str(port), *map(str, arguments)]
+    process = psutil.Popen(command, **{"env": variables(settings), **options})
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False)
+
+    def ready():
+        assert process.poll() is None, "The server stopped"
+        try:
+            return client.get("/readyz").status_code == 200
+        except httpx.TransportError:
+            return False
+
+    try:
+        eventually(ready, seconds=180)
+        yield Server(process, client)
+    finally:
+        client.close()
+        if process.poll() is None:
+            process.send_signal(signal.SIGTERM)
+            process.wait(60)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=60):
+    """The condition's first true value. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "It never came true"
+        time.sleep(0.05)
+    return value
