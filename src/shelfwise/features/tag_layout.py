@@ -1,13 +1,13 @@
 """Fitting a tag map: shared tags, one-hot, TF-IDF, then UMAP to two dimensions."""
 
 import warnings
-from collections import Counter
 
 import numpy as np
 from scipy import sparse
 
-from shelfwise.arrays import Array, Lookup, text_hashes
-from shelfwise.features.tag_map import AXES, TagMap, TagSets, distinct_tags, most_similar, tf_idf
+from shelfwise.arrays import Array, text_hashes
+from shelfwise.features.tag_map import AXES, TagMap, TagSets, distinct_tags, most_similar
+from shelfwise.features.tf_idf import TfIdf
 from shelfwise.settings.features import FeatureSettings
 
 # UMAP's curve 1 / (1 + a d^2b) at its default min_dist of 0.1, and its other defaults.
@@ -19,17 +19,16 @@ _EPOCHS = 200
 def fit_tag_map(tag_sets: TagSets, settings: FeatureSettings) -> TagMap | None:
     """None if no two works share a tag."""
     sets = [tags for tags in map(distinct_tags, tag_sets) if tags]
-    works_with = Counter(tag for tags in sets for tag in tags)
-    shared = sorted(tag for tag, works in works_with.items() if works > 1)
-    if not shared:
+    tf_idf = TfIdf.fit(sets)
+    vectors = tf_idf.vectors(sets)
+    if not vectors.nnz:
         return None
-    vocabulary = Lookup.of(shared)
-    idf = 1 + np.log((1 + len(sets)) / (1 + np.array([works_with[tag] for tag in shared])))
 
     # UMAP scatters duplicates, so each set is laid out once. Their hashes pick a fair sample.
-    distinct = sorted({tuple(tag for tag in tags if works_with[tag] > 1) for tags in sets} - {()})
-    sample = np.argsort(text_hashes(map("\n".join, distinct)))[: settings.tag_landmarks]
-    vectors = tf_idf([distinct[row] for row in sample], vocabulary, idf)
+    shared = np.split(vectors.indices, vectors.indptr[1:-1])
+    _, distinct = np.unique(text_hashes(str(tags.tolist()) for tags in shared), return_index=True)
+    sample = distinct[np.diff(vectors.indptr)[distinct] > 0][: settings.tag_landmarks]
+    vectors = vectors[sample]
     landmarks = vectors.T.tocsr()
     _, nearest, cosines = zip(
         *most_similar(vectors, landmarks, settings.tag_neighbours), strict=True
@@ -37,7 +36,7 @@ def fit_tag_map(tag_sets: TagSets, settings: FeatureSettings) -> TagMap | None:
     graph = np.vstack(nearest), np.maximum(1 - np.vstack(cosines), 0)
     small = len(sample) <= max(settings.small_tag_map, settings.tag_neighbours)
     coordinates = _small_layout(*graph) if small else _umap_layout(vectors, *graph)
-    return TagMap(vocabulary, idf, landmarks, coordinates.astype(np.float32))
+    return TagMap(tf_idf, landmarks, coordinates.astype(np.float32))
 
 
 def _umap_layout(vectors: sparse.csr_array, nearest: Array, distances: Array) -> Array:

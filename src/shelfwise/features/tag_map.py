@@ -12,8 +12,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from shelfwise.arrays import NO_ROW, Array, Lookup, load_arrays, save_arrays
+from shelfwise.arrays import Array, load_arrays, save_arrays
 from shelfwise.books import TAG_KINDS
+from shelfwise.features.tf_idf import TfIdf, load_vectors, save_vectors
 
 TagSets = Sequence[Iterable[str]]
 
@@ -26,28 +27,25 @@ _SAME = 1 - 1e-5
 
 @dataclass(frozen=True)
 class TagMap:
-    vocabulary: Lookup
-    idf: Array
+    tags: TfIdf
     landmarks: sparse.csr_array
     """Tags by landmarks: each column is a unit TF-IDF vector."""
     coordinates: Array
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        saved = load_arrays(folder)
-        shape = len(saved["idf"]), len(saved["coordinates"])
-        landmarks = sparse.csr_array((saved["data"], saved["indices"], saved["indptr"]), shape)
-        return cls(Lookup.load(folder / "tags"), saved["idf"], landmarks, saved["coordinates"])
+        tags, landmarks = TfIdf.load(folder / "tags"), load_vectors(folder / "landmarks")
+        return cls(tags, landmarks, **load_arrays(folder))
 
     def save(self, folder: Path) -> None:
-        self.vocabulary.save(folder / "tags")
-        parts = {name: getattr(self.landmarks, name) for name in ("data", "indices", "indptr")}
-        save_arrays(folder, idf=self.idf, coordinates=self.coordinates, **parts)
+        self.tags.save(folder / "tags")
+        save_vectors(folder / "landmarks", self.landmarks)
+        save_arrays(folder, coordinates=self.coordinates)
 
     def place(self, tag_sets: TagSets) -> Array:
         """Each set's (x, y), whatever else is in the batch; NaN if it has no tag on the map."""
         places = np.full((len(tag_sets), len(AXES)), np.nan, np.float32)
-        vectors = tf_idf(tag_sets, self.vocabulary, self.idf)
+        vectors = self.tags.vectors(list(map(distinct_tags, tag_sets)))
         tagged = np.flatnonzero(np.diff(vectors.indptr))
         for rows, nearest, similarity in most_similar(
             vectors[tagged], self.landmarks, _PLACED_AMONG
@@ -82,17 +80,6 @@ def tag_columns(maps: Mapping[str, TagMap], tags: Mapping[str, TagSets]) -> dict
 
 def distinct_tags(tags: Iterable[str]) -> list[str]:
     return sorted({tag.casefold() for tag in tags})
-
-
-def tf_idf(tag_sets: TagSets, vocabulary: Lookup, idf: Array) -> sparse.csr_array:
-    """Unit vectors of the sets' known tags."""
-    sets = [distinct_tags(tags) for tags in tag_sets]
-    columns = vocabulary.rows([tag for tags in sets for tag in tags])
-    rows = np.repeat(np.arange(len(sets)), [len(tags) for tags in sets])
-    rows, columns = rows[columns != NO_ROW], columns[columns != NO_ROW]
-    lengths = np.sqrt(np.bincount(rows, idf[columns] ** 2, len(sets)))
-    values = (idf[columns] / lengths[rows]).astype(np.float32)
-    return sparse.csr_array((values, (rows.astype(np.int32), columns)), (len(sets), len(idf)))
 
 
 def most_similar(

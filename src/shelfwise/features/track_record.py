@@ -7,6 +7,7 @@ import pandas as pd
 
 from shelfwise.arrays import Array, Lookup, save_arrays
 from shelfwise.features.context import Context
+from shelfwise.features.described import TRACK_RECORDS
 from shelfwise.features.tallies import hits, work_tallies
 from shelfwise.features.works import by_work
 
@@ -27,7 +28,7 @@ def track_record_features(context: Context) -> pd.DataFrame:
     )
     known = authors >= 0
     totals = np.array([np.bincount(authors[known], row[known], len(author_ids)) for row in own])
-    _keep(context.artifacts / "track_records", Lookup.of(author_ids), _records(totals))
+    _keep(context.artifacts / TRACK_RECORDS, Lookup.of(author_ids), _records(totals))
     others = np.zeros_like(own)
     others[:, known] = totals[:, authors[known]] - own[:, known]
     return by_work(context, pd.DataFrame(_records(others)))
@@ -46,4 +47,5 @@ def _records(sums: Array) -> dict[str, Array]:
 
 def _keep(folder: Path, authors: Lookup, records: dict[str, Array]) -> None:
     authors.save(folder / "authors")
-    save_arrays(folder, **{name: values.astype(np.float32) for name, values in records.items()})
+    # NO_ROW picks the missing value at the end.
+    save_arrays(folder, **{name: np.append(values, np.nan) for name, values in records.items()})

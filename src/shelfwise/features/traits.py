@@ -41,11 +41,11 @@ def traits(facts: Facts) -> Iterator[tuple[str, Traits]]:
         yield kind, Traits.of(map(read, *(facts[column] for column in columns)))
 
 
-def _words(text: str | None) -> Sequence[str]:
+def words(text: str | None) -> Sequence[str]:
     return tuple(dict.fromkeys(_WORD.findall(text.casefold()))) if text else ()
 
 
-_recurring_words = lru_cache(2**14)(_words)
+_recurring_words = lru_cache(2**14)(words)
 
 
 def _one(text: str | None) -> Sequence[str]:
@@ -62,8 +62,8 @@ def _pair(author_ids: Sequence[str], other: str | None) -> Sequence[str]:
 
 def _namesake(author_ids: Sequence[str], title: str | None) -> Sequence[str]:
     """The author and a title's first long word, which sequels and collections tend to share."""
-    words = _WORD.finditer(title or "")
-    return _pair(author_ids, next((w[0].casefold() for w in words if len(w[0]) > 3), None))
+    found = _WORD.finditer(title or "")
+    return _pair(author_ids, next((w[0].casefold() for w in found if len(w[0]) > 3), None))
 
 
 def _imprints(isbn: str | None) -> Sequence[str]:
@@ -94,7 +94,7 @@ _KINDS: dict[str, tuple[Callable[..., Sequence[str]], *tuple[str, ...]]] = {
     "author_publisher": (_pair, "author_ids", "publisher_id"),
     "namesake": (_namesake, "author_ids", "title"),
     "contributors": (tuple, "author_ids"),
-    "title_words": (_words, "title"),
+    "title_words": (words, "title"),
     "publisher_words": (_recurring_words, "publisher"),
     "imprints": (_imprints, "isbn"),
     "tags": (_tags, *TAG_KINDS),

@@ -1,5 +1,65 @@
+from pydantic import Field, PositiveFloat, PositiveInt
+
 from shelfwise.settings.section import Section
+
+
+class Boosting(Section):
+    """LightGBM's parameters. The time to predict grows with `trees` times `num_leaves`."""
+
+    trees: PositiveInt = 300
+    """At most. Training stops where held-out error stops falling."""
+
+    num_leaves: int = Field(12, ge=2, le=64)
+    learning_rate: PositiveFloat = 0.04
+    min_data_in_leaf: PositiveInt = 60
+    feature_fraction: float = Field(0.5, gt=0, le=1)
+    lambda_l2: float = Field(20, ge=0)
+
+    max_rows: PositiveInt = 100_000
+    """Of more books or ratings than this, the trees learn from a sample. Features use them all."""
+
+
+class HitBoosting(Boosting):
+    trees: PositiveInt = 100
+    learning_rate: PositiveFloat = 0.08
+
+
+class ReaderBoosting(Boosting):
+    num_leaves: int = Field(31, ge=2, le=64)
+    learning_rate: PositiveFloat = 0.06
+    min_data_in_leaf: PositiveInt = 200
+    max_rows: PositiveInt = 400_000
+
+
+class BiasPenalties(Section):
+    """Each bias is drawn towards zero as by this many ordinary ratings."""
+
+    reader: PositiveFloat = 2.5
+    work: PositiveFloat = 16
+    author: PositiveFloat = 16
+    series: PositiveFloat = 30
+    publisher: PositiveFloat = 60
 
 
 class RatingSettings(Section):
     """The models of a book's and a reader's rating."""
+
+    features: str = "book_rating"
+    """What the book models see: feature services, views or view:feature, separated by commas."""
+
+    added_features: tuple[str, ...] = tuple(
+        f"book_precedents:{part}_score"
+        for part in ("people", "publisher", "title", "tags", "edition")
+    )
+    """Features in rating points. They are added to the estimate, and the trees correct the sum."""
+
+    estimate_weight: PositiveFloat = 5
+    """Against a work's own ratings, the model's estimate counts as this many."""
+
+    interval: float = Field(0.8, gt=0, lt=1)
+    """The share of works that `low` to `high` is to cover."""
+
+    book: Boosting = Boosting()
+    hit: HitBoosting = HitBoosting()
+    reader: ReaderBoosting = ReaderBoosting()
+    bias_penalties: BiasPenalties = BiasPenalties()

@@ -1,0 +1,1 @@
+"""Predicting how a book will be rated, on average and by one reader."""

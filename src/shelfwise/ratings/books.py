@@ -1,0 +1,144 @@
+"""A book's average rating: the model's estimate, weighed against the work's own ratings."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from shelfwise.arrays import Array, load_arrays, save_arrays
+from shelfwise.errors import ModelUnavailableError
+from shelfwise.features.roles import Holds, holds
+from shelfwise.ratings.intervals import Intervals, doubts
+from shelfwise.ratings.model import Model
+from shelfwise.releases.release import Release
+from shelfwise.store.layout import Layout
+
+FOLDER = "book_rating"
+AVERAGE, COUNT = "work:average_rating", "work:ratings_count"
+_UNCOUNTED_TRUST = 0.9  # in an average that comes without its count
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where things are in the one matrix that holds the book models' inputs and the label."""
+
+    features: str
+    places: dict[str, int]
+    counts: list[int]
+
+    @classmethod
+    def of(cls, layout: Layout, features: str) -> Self:
+        features = f"{features},observed_rating"
+        fields = layout.resolve(features)
+        places = {field.ref: place for place, field in enumerate(fields)}
+        return cls(features, places, [places[f.ref] for f in fields if holds(f) == Holds.COUNTS])
+
+    def observed(self, matrix: Array) -> tuple[Array, Array]:
+        """Each work's average rating and its count of ratings, NaN if it has none."""
+        average, count = matrix[:, [self.places[AVERAGE], self.places[COUNT]]].astype(float).T
+        return average, np.where(count > 0, count, np.nan)
+
+    def without_counts(self, matrix: Array, rows: Array | slice = slice(None)) -> Array:
+        """A copy in which `rows` look as they did before anybody rated them."""
+        blanked = matrix.copy()
+        blanked[np.ix_(np.arange(len(matrix))[rows], self.counts)] = np.nan
+        return blanked
+
+    def inputs(self, matrix: Array, names: list[str]) -> Array:
+        """The named columns. A count of zero says only that the book is not out yet."""
+        unrated = ~(matrix[:, self.places[COUNT]] > 0)
+        known = self.without_counts(matrix, unrated) if unrated.any() else matrix
+        return known.take([self.places[name] for name in names], axis=1)
+
+
+class BookRatings(NamedTuple):
+    """One value for each book."""
+
+    predicted_rating: Array
+    low: Array
+    high: Array
+    estimate: Array
+    observed_rating: Array
+    observed_count: Array
+    hit_probability: Array
+
+
+@dataclass(frozen=True)
+class BookRater:
+    features: str
+    columns: Columns
+    rating: Model
+    hit: Model | None
+    intervals: Intervals
+    limits: tuple[float, float]
+    """The lowest and highest average that it learnt from."""
+    estimate_weight: float
+
+    @classmethod
+    def load(cls, release: Release) -> Self:
+        folder = release.model(FOLDER)
+        if not folder.exists():
+            raise ModelUnavailableError(
+                "This release cannot predict a book's rating. Build it, with training, from a "
+                "catalogue that has average ratings or readers' ratings."
+            )
+        saved = json.loads((folder / "rater.json").read_text())
+        return cls(
+            columns=Columns.of(release.layout, saved["features"]),
+            rating=Model.load(folder / "rating"),
+            hit=Model.load(folder / "hit") if (folder / "hit").exists() else None,
+            intervals=Intervals(**load_arrays(folder / "intervals")),
+            **saved | {"limits": tuple(saved["limits"])},
+        )
+
+    def save(self, folder: Path) -> None:
+        self.rating.save(folder / "rating")
+        if self.hit:
+            self.hit.save(folder / "hit")
+        save_arrays(folder / "intervals", **vars(self.intervals))
+        saved = {name: getattr(self, name) for name in ("features", "limits", "estimate_weight")}
+        (folder / "rater.json").write_text(json.dumps(saved, indent=1))
+
+    def rate(self, matrix: Array) -> BookRatings:
+        """From the features that `columns.features` names."""
+        average, count = self.columns.observed(matrix)
+        inputs = self.columns.inputs(matrix, self.rating.inputs.names)
+        estimate = self.rating.predict(inputs).clip(*self.limits)
+
+        rated = ~np.isnan(average)
+        trust = np.where(np.isnan(count), _UNCOUNTED_TRUST, count / (count + self.estimate_weight))
+        trust = np.where(rated, trust, 0)
+        predicted = estimate + trust * np.where(rated, average - estimate, 0)
+        # For a rated work, the question is where many more ratings would leave its average.
+        unsure = doubts(self.rating.inputs, inputs, np.where(rated, np.inf, count))
+        low, high = predicted + self.intervals.margins(unsure).T * np.sqrt(1 - trust)
+        return BookRatings(
+            predicted_rating=predicted,
+            low=np.minimum(np.maximum(low, self.limits[0]), predicted),
+            high=np.maximum(np.minimum(high, self.limits[1]), predicted),
+            estimate=estimate,
+            observed_rating=average,
+            observed_count=np.where(rated, count, np.nan),
+            hit_probability=self._hit_probability(matrix),
+        )
+
+    def importance(self) -> list[dict[str, Any]]:
+        """Each input's mean absolute contribution in training, in rating points, highest first."""
+        inputs = self.rating.inputs
+        rows = zip(self.rating.importance, inputs.names, inputs.topics, strict=True)
+        return [
+            {"feature": name, "topic": topic, "importance": value}
+            for value, name, topic in sorted(rows, reverse=True)
+        ]
+
+    def _hit_probability(self, matrix: Array) -> Array:
+        if self.hit is None:
+            return np.full(len(matrix), np.nan)
+        return probability(self.hit.predict(self.columns.inputs(matrix, self.hit.inputs.names)))
+
+
+def probability(log_odds: Array) -> Array:
+    shares: Array = 1 / (1 + np.exp(-log_odds))
+    return shares

@@ -1,0 +1,127 @@
+"""The model of one reader's rating of a book."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from rating_trees import ENOUGH_HELD_OUT, Examples, fit, with_importance
+from shelfwise.arrays import NO_ROW, Array, Lookup, text_hashes
+from shelfwise.features.roles import topic
+from shelfwise.features.tf_idf import TfIdf
+from shelfwise.features.traits import words
+from shelfwise.ratings.model import Inputs, Model
+from shelfwise.ratings.readers import FEATURES, Grouping, ReaderRater, reader_inputs
+from shelfwise.ratings.tastes import ADDED, TOPICS, Pairs, Reception
+from shelfwise.releases.release import Release
+from shelfwise.settings import Settings
+from shelfwise.store.offline import HistoricalFeatures
+
+_FOLDS = 12
+_HELD_OUT = 0
+_STRANGERS = 0.03
+
+
+@dataclass(frozen=True)
+class Shelves:
+    """Each work that each reader has read, once, with their last rating of it."""
+
+    grouping: Grouping
+    pairs: Pairs
+    books: Array
+    folds: Array
+    """By a hash of the reader's and the work's ids; NO_ROW for a pair without a rating."""
+
+    @classmethod
+    def of(cls, release: Release) -> Self:
+        catalogue = release.catalogue()
+        events, works = catalogue.events, catalogue.works
+        rows = pd.DataFrame(
+            {
+                "reader": pd.Index(catalogue.readers.reader_id).get_indexer(events.reader_id),
+                "book": pd.Index(catalogue.books.book_id).get_indexer(events.book_id),
+                "rating": events.rating.to_numpy(float),
+                "rated": events.rating.notna().to_numpy(),
+                "time": events.timestamp.array,
+            }
+        )
+        rows["work"] = release.index.book_keys["work_id"][rows.book]
+        rows = rows.sort_values(["rated", "time"], kind="stable", na_position="first")
+        rows = rows.drop_duplicates(["reader", "work"], keep="last")
+
+        work_series, series_ids = pd.factorize(works.series_id)
+        titles = [*map(words, works.title), ()]
+        tf_idf = TfIdf.fit(titles)
+        grouping = Grouping(
+            release.index,
+            Lookup.of(series_ids),
+            tf_idf,
+            np.append(work_series, NO_ROW),
+            tf_idf.vectors(titles),
+        )
+        hashes = (
+            text_hashes(catalogue.readers.reader_id)[rows.reader]
+            ^ text_hashes(works.work_id)[rows.work]
+        )
+        # A prime first, or the folds of readers and of works would show through the low bits.
+        folds = np.where(rows.rated, (hashes % 1_000_003 % _FOLDS).astype(int), NO_ROW)
+        pairs = grouping.pairs(*(rows[name].to_numpy() for name in ("reader", "work", "rating")))
+        return cls(grouping, pairs, rows.book.to_numpy(), folds)
+
+    def reception(self, known: Array, settings: Settings) -> Reception:
+        rated = self.pairs[known & (self.folds != NO_ROW)]
+        size = int(max(map(len, self.grouping.index.ids.values())))
+        return Reception.fit(rated, size, settings.ratings.bias_penalties.model_dump())
+
+    def rater(self, model: Model, settings: Settings) -> ReaderRater:
+        everything = np.ones(len(self.folds), bool)
+        return ReaderRater(model, self.reception(everything, settings), self.grouping)
+
+
+def fit_reader_model(
+    release: Release, shelves: Shelves, settings: Settings
+) -> tuple[Model, Examples]:
+    """The model, and the ratings held out from it.
+
+    Each fold's ratings are foretold from the other folds, as a request's are from the past.
+    """
+    offline, folds = HistoricalFeatures(release), shelves.folds
+    random = np.random.default_rng(0)
+
+    def examples(fold: int, known: Array, strangers: float) -> Examples:
+        asked = shelves.pairs[folds == fold]
+        # A new reader or work may be rare in the catalogue, but not in requests.
+        new_reader, new_work = random.random((2, len(asked.readers))) < strangers
+        readers = np.where(new_reader, NO_ROW, asked.readers)
+        groups = asked.groups.copy()
+        groups[new_work, 0] = NO_ROW
+        books = np.where(new_work, NO_ROW, shelves.books[folds == fold])
+        stored = offline.matrix(FEATURES, release.index.of_books(books) | {"reader_id": readers})
+        nobody = len(release.index.readers)
+        asked = replace(asked, readers=np.where(new_reader, nobody, readers), groups=groups)
+        reception = shelves.reception(known, settings)
+        matrix = reader_inputs(reception, shelves.pairs[known], asked, stored)
+        return Examples(matrix, asked.ratings, np.ones(len(matrix)))
+
+    boosting, seen = settings.ratings.reader, folds != _HELD_OUT
+    held_out = examples(_HELD_OUT, seen, strangers=0)
+    training = held_out[np.arange(0)]
+    for fold in range(_HELD_OUT + 1, _FOLDS):
+        if len(training) < boosting.max_rows:
+            training += examples(fold, seen & (folds != fold), _STRANGERS)
+    if len(held_out) < ENOUGH_HELD_OUT:
+        boosting = boosting.model_copy(update={"trees": 1})
+    model = fit(_inputs(release), training, boosting, held_out)
+    return with_importance(model, training.matrix), held_out
+
+
+def can_learn(shelves: Shelves) -> bool:
+    """Whether there are ratings left to learn from, whichever fold is being foretold."""
+    return len(set(np.unique(shelves.folds)) - {NO_ROW, _HELD_OUT}) >= 2
+
+
+def _inputs(release: Release) -> Inputs:
+    stored = release.layout.resolve(FEATURES)
+    names = [*TOPICS, *(feature.ref for feature in stored)]
+    return Inputs(names, [*TOPICS.values(), *map(topic, stored)], list(map(names.index, ADDED)))

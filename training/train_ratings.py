@@ -1,0 +1,79 @@
+"""Train, keep and evaluate the rating models: of a book, of hits, and of a reader's rating."""
+
+from dataclasses import replace
+
+from book_rating_data import Editions
+from book_rating_fit import fit_rating
+from hit_rating_fit import fit_hits
+from rating_experiments import evaluate, names
+from rating_trees import ENOUGH_HELD_OUT, rmse
+from reader_rating_fit import Shelves, can_learn, fit_reader_model
+from shelfwise.arrays import Array
+from shelfwise.errors import InputError
+from shelfwise.ratings import books, readers
+from shelfwise.ratings.model import Model
+from shelfwise.ratings.tastes import TOPICS
+from shelfwise.releases.outcome import Outcome
+from shelfwise.releases.release import Release, link_tree
+from shelfwise.settings import Settings
+
+__all__ = ["carry_over", "evaluate", "forget", "names", "train"]
+
+
+def train(release: Release, settings: Settings) -> Outcome:
+    of_books, of_readers = _train_books(release, settings), _train_readers(release, settings)
+    return Outcome(of_books.metrics | of_readers.metrics, of_books.notes + of_readers.notes)
+
+
+def carry_over(parent: Release, release: Release, settings: Settings) -> None:
+    """The trees name no book, so they are kept as they are. Biases are tallied afresh."""
+    if parent.model(books.FOLDER).exists():
+        link_tree(parent.model(books.FOLDER), release.model(books.FOLDER))
+        rater = books.BookRater.load(release)
+        if gone := set(rater.rating.inputs.names) - rater.columns.places.keys():
+            raise InputError(f"The rating model needs {min(gone)}. Build without --no-train.")
+    if parent.model(readers.FOLDER).exists():
+        model = Model.load(parent.model(readers.FOLDER) / "model")
+        stored = [feature.ref for feature in release.layout.resolve(readers.FEATURES)]
+        if model.inputs.names != [*TOPICS, *stored]:
+            raise InputError(f"{readers.FEATURES} has changed. Build without --no-train.")
+        if can_learn(shelves := Shelves.of(release)):
+            shelves.rater(model, settings).save(release.model(readers.FOLDER))
+
+
+def forget(release: Release, reader_rows: Array) -> None:
+    """These models hold nothing on a reader: each request brings that reader's history."""
+
+
+def _train_books(release: Release, settings: Settings) -> Outcome:
+    features = settings.ratings.features
+    editions = Editions.of(release, features)
+    ratings = editions.rated().one_per_work().ratings
+    if len(ratings) < 2:
+        return Outcome(notes=["No model of a book's rating: fewer than two works are rated."])
+    model, intervals, outcome = fit_rating(release, editions, settings)
+    hits = fit_hits(release, editions, settings, features)
+    books.BookRater(
+        features=features,
+        columns=editions.columns,
+        rating=model,
+        hit=hits.model if hits else None,
+        intervals=intervals,
+        limits=(float(ratings.min()), float(ratings.max())),
+        estimate_weight=settings.ratings.estimate_weight,
+    ).save(release.model(books.FOLDER))
+    if hits is None:
+        note = "No hit_probability: too few works have ratings counts that tell hits from the rest."
+        return replace(outcome, notes=[*outcome.notes, note])
+    return replace(outcome, metrics=outcome.metrics | {"hit_auc": hits.auc()})
+
+
+def _train_readers(release: Release, settings: Settings) -> Outcome:
+    shelves = Shelves.of(release)
+    if not can_learn(shelves):
+        return Outcome(notes=["No model of a reader's rating: too few events have a rating."])
+    model, held_out = fit_reader_model(release, shelves, settings)
+    shelves.rater(model, settings).save(release.model(readers.FOLDER))
+    if len(held_out) < ENOUGH_HELD_OUT:
+        return Outcome(notes=["Too few ratings to hold any out: readers' ratings are unmeasured."])
+    return Outcome({"reader_rmse": rmse(held_out.labels - model.predict(held_out.matrix))})
