@@ -1,0 +1,98 @@
+"""All that Open Library has told this home. It is saved as it arrives, so a run can resume."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from shelfwise.catalogue.tables import SCHEMAS
+from shelfwise.errors import ShelfwiseError
+from shelfwise.openlibrary.records import Work
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS links (isbn TEXT PRIMARY KEY, work_key TEXT, asked_at REAL NOT NULL);
+CREATE INDEX IF NOT EXISTS links_by_work ON links (work_key);
+CREATE TABLE IF NOT EXISTS works (work_key TEXT PRIMARY KEY, tags TEXT NOT NULL);
+"""
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+    database: sqlite3.Connection
+
+    def links(self) -> dict[str, str]:
+        return dict(
+            self.database.execute("SELECT isbn, work_key FROM links WHERE work_key NOTNULL")
+        )
+
+    def unknown_within(self, days: float) -> set[str]:
+        query = "SELECT isbn FROM links WHERE work_key ISNULL AND asked_at > ?"
+        return {isbn for (isbn,) in self.database.execute(query, [time.time() - days * 86_400])}
+
+    def keys_of(self, isbns: Iterable[str]) -> set[str]:
+        query = "SELECT work_key FROM links WHERE work_key NOTNULL AND isbn IN "
+        rows = self.database.execute(
+            query + "(SELECT value FROM json_each(?))", [json.dumps(list(isbns))]
+        )
+        return {key for (key,) in rows}
+
+    def save(self, found: Mapping[str, Work | None], merged: Mapping[str, Work]) -> None:
+        """`found` is by ISBN, None where unknown; `merged` gives each old key's present work."""
+        works = {work.key: work for work in (*merged.values(), *found.values()) if work}
+        with self.database as database:
+            database.executemany(
+                "REPLACE INTO works VALUES (?, ?)",
+                ((key, json.dumps(work.tags)) for key, work in works.items()),
+            )
+            database.executemany(
+                "UPDATE links SET work_key = ? WHERE work_key = ?",
+                ((work.key, old_key) for old_key, work in merged.items()),
+            )
+            database.executemany(
+                "REPLACE INTO links VALUES (?, ?, ?)",
+                ((isbn, work and work.key, time.time()) for isbn, work in found.items()),
+            )
+
+    def export(self) -> None:
+        """Write the two tables that import reads."""
+        works = self.database.execute(
+            "SELECT work_key, tags FROM works WHERE work_key IN (SELECT work_key FROM links)"
+        )
+        tables = {
+            "linked_tags": [{"work_key": key, **json.loads(tags)} for key, tags in works],
+            "links": [{"isbn": isbn, "work_key": key} for isbn, key in self.links().items()],
+        }
+        for name, rows in tables.items():
+            partial = self.folder / f"{name}.partial"
+            pq.write_table(pa.Table.from_pylist(rows, SCHEMAS[name]), partial)
+            partial.replace(self.folder / f"{name}.parquet")
+
+
+@contextmanager
+def open_cache(home: Path) -> Iterator[Cache]:
+    """However the run ends, the next build gets what was found until then."""
+    folder = home / "openlibrary"
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(exist_ok=True)
+    try:
+        # Two runs at once would ask at twice the allowed rate.
+        lock = FileLock(folder / "enrich.lock").acquire(blocking=False)
+    except Timeout:
+        raise ShelfwiseError(
+            f"Another `shelfwise enrich` is using {home}. Let it finish."
+        ) from None
+    with lock, closing(sqlite3.connect(folder / "cache.sqlite")) as database:
+        database.executescript(_TABLES)
+        cache = Cache(folder, database)
+        try:
+            yield cache
+        finally:
+            cache.export()
