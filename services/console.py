@@ -1,0 +1,256 @@
+"""The JSON behind the console's views. None of it is about any one reader."""
+
+import json
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
+
+import console_tables as tables
+from console_tables import Row
+from shelfwise.arrays import NO_ROW
+from shelfwise.books import TAG_KINDS
+from shelfwise.errors import ModelUnavailableError, UnknownBookError
+from shelfwise.ratings.answers import plain
+from shelfwise.ratings.books import BookRater
+from shelfwise.recommend import recommenders
+from shelfwise.recommend.recommenders import Recommenders
+from shelfwise.releases.home import Home
+from shelfwise.releases.release import Release
+from shelfwise.sample import SIMULATED_COLUMN
+from shelfwise.serving.limits import MAX_TEXT
+from shelfwise.serving.routes import Body, Route
+from shelfwise.serving.snapshot import Snapshot
+from shelfwise.store.layout import View
+
+MAP_POINTS = 10_000
+SCATTER_POINTS = 3_000
+
+
+class Nothing(Body):
+    pass
+
+
+class BookQuery(Body):
+    book_id: str = Field(max_length=MAX_TEXT)
+
+
+class MapQuery(Body):
+    kind: Literal["subjects", "people", "places", "times"] = "subjects"
+
+
+class Status(TypedDict):
+    simulated: bool
+    rating_scale: tuple[float, float] | None
+    models: list[str]
+    newest_event: float | None
+    releases: list[Row]
+    import_report: Row
+    notes: list[str]
+
+
+class BookDetails(TypedDict):
+    book_id: str
+    work_id: str
+    title: str
+    authors: list[str]
+    series: str | None
+    series_position: float | None
+    tags: dict[str, list[str]]
+    editions: list[Row]
+    volumes: list[Row]
+    views: list[Row]
+
+
+class TagMap(TypedDict):
+    total: int
+    sampled: int
+    works: list[Row]
+
+
+class Career(TypedDict):
+    name: str | None
+    work_count: float | None
+    years: list[float]
+    cumulative_ratings: list[float]
+    works: list[Row]
+
+
+class Insights(TypedDict):
+    engagement: list[Row]
+    importance: dict[str, list[Row]]
+    metrics: dict[str, Row]
+    tables: list[Row]
+
+
+def console_status(snapshot: Snapshot, _: Nothing) -> dict[str, Any]:
+    """The release being served, the others that are kept, and the import's report."""
+    releases = [
+        {
+            "name": release.name,
+            "as_of": release.as_of.timestamp(),
+            "rows": release.manifest.rows,
+            # The server's folders and database hosts are no business of a caller's.
+            "sources": [PurePosixPath(s.partition("?")[0]).name for s in release.manifest.sources],
+        }
+        for release in Home(snapshot.settings.home).releases()
+    ]
+    return {
+        "simulated": snapshot.loaded(_is_simulated),
+        "rating_scale": snapshot.index.rating_scale,
+        "models": _model_names(snapshot),
+        "newest_event": snapshot.loaded(tables.newest_event),
+        "releases": releases,
+        "import_report": json.loads((snapshot.release.tables / "report.json").read_text()),
+        "notes": snapshot.release.manifest.notes,
+    }
+
+
+def console_book(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
+    """A book's editions, series and tags, and its online features by view."""
+    release, row = snapshot.release, _book_row(snapshot, query.book_id)
+    ids = _entity_ids(snapshot, row)
+    work = tables.work(release, ids["work_id"])
+    return {
+        "book_id": query.book_id,
+        "title": snapshot.index.titles[row],
+        "authors": snapshot.index.authors(row),
+        **{name: work[name] for name in ("work_id", "series", "series_position")},
+        "tags": {kind: work[kind] for kind in TAG_KINDS},
+        "editions": tables.editions(release, ids["work_id"]),
+        "volumes": tables.works_with(release, "series_id", work["series_id"]),
+        "views": [
+            _view(snapshot, view, ids[view.join_key])
+            for view in release.layout.views.values()
+            if view.join_key in ids
+        ],
+    }
+
+
+def console_tag_map(snapshot: Snapshot, query: MapQuery) -> dict[str, Any]:
+    """Works on the map of one kind of tag; beyond 10,000 tagged works, an even sample."""
+    sample = tables.sample_of_works(snapshot.release, MAP_POINTS, query.kind)
+    axes = {axis: f"work_tags:{query.kind}_{axis}" for axis in "xy"}
+    works = _with_features(snapshot, sample, rating="work:average_rating", **axes)
+    return {
+        "total": sample[0]["total"] if sample else 0,
+        "sampled": len(sample),
+        "works": [work for work in works if work["x"] is not None],
+    }
+
+
+def console_author(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
+    """The popularity over time of a book's first author, and their works' ratings."""
+    row = _book_row(snapshot, query.book_id)
+    author_id = _entity_ids(snapshot, row).get("author_id", "")
+    features = snapshot.values("author", [author_id])[0] or {}
+    works = tables.works_with(snapshot.release, "author_id", author_id)
+    return {
+        "name": next(iter(snapshot.index.authors(row)), None),
+        "work_count": features.get("work_count"),
+        "years": _json(features.get("publication_years")) or [],
+        "cumulative_ratings": _json(features.get("cumulative_ratings")) or [],
+        "works": _with_features(snapshot, works, rating="work:average_rating"),
+    }
+
+
+def console_insights(snapshot: Snapshot, _: Nothing) -> dict[str, Any]:
+    """Engagement for a sample of works, feature importance, and the evaluation's tables."""
+    release = snapshot.release
+    sample = tables.sample_of_works(release, SCATTER_POINTS)
+    counts = {name: f"work:{name}" for name in ("ratings_count", "engagement")}
+    evaluation = Home(snapshot.settings.home).evaluation(release.name)
+    return {
+        "engagement": [w for w in _with_features(snapshot, sample, **counts) if w["engagement"]],
+        "importance": snapshot.loaded(_importance),
+        "metrics": {name: asdict(metric) for name, metric in release.manifest.metrics.items()},
+        "tables": json.loads(evaluation.read_text()) if evaluation.exists() else [],
+    }
+
+
+def _book_row(snapshot: Snapshot, book_id: str) -> int:
+    row = snapshot.index.books.row(book_id)
+    if row == NO_ROW or snapshot.index.removed_books[row]:
+        raise UnknownBookError(f"There is no book {book_id!r}. Search for it by title.")
+    return row
+
+
+def _entity_ids(snapshot: Snapshot, book: int) -> dict[str, str]:
+    """By join key: the book, and such of its work, author and publisher as are known."""
+    index = snapshot.index
+    keys = index.of_books(np.array([book]))
+    return {key: index.ids[key][row] for key, (row,) in keys.items() if row != NO_ROW}
+
+
+def _view(snapshot: Snapshot, view: View, entity_id: str) -> Row:
+    values = snapshot.values(view.name, [entity_id])[0] or {}
+    return {
+        "name": view.name,
+        "description": view.description,
+        "entity_id": entity_id,
+        "changed_at": tables.last_change(snapshot.release, view, entity_id),
+        "features": [
+            {"name": f.name, "description": f.description, "value": _json(values.get(f.name))}
+            for f in view.features
+        ],
+    }
+
+
+def _json(value: Any) -> Any:
+    return plain(value) if isinstance(value, np.ndarray) else value
+
+
+def _with_features(snapshot: Snapshot, works: list[Row], **refs: str) -> list[Row]:
+    """Each work with online features added, under the names given."""
+    if not works:
+        return []
+    rows = snapshot.index.works.rows(work["work_id"] for work in works)
+    matrix = snapshot.features.matrix(",".join(refs.values()), snapshot.index.of_works(rows))
+    return [
+        work | dict(zip(refs, values, strict=True))
+        for work, values in zip(works, plain(matrix), strict=True)
+    ]
+
+
+def _is_simulated(release: Release) -> bool:
+    return SIMULATED_COLUMN in tables.book_columns(release)
+
+
+def _model_names(snapshot: Snapshot) -> list[str]:
+    try:
+        return ["ranker", *snapshot.loaded(Recommenders.load).models.by_name()]
+    except ModelUnavailableError:
+        return []
+
+
+def _importance(release: Release) -> dict[str, list[Row]]:
+    """For each tree model, its inputs' shares, largest first."""
+    weights: dict[str, dict[str, float]] = {}
+    with suppress(ModelUnavailableError):
+        rows = BookRater.load(release).importance()
+        weights["Book rating, by mean contribution"] = {r["feature"]: r["importance"] for r in rows}
+    if (gains := release.model(recommenders.FOLDER) / "ranker" / "importance.json").exists():
+        weights["Ranker, by gain"] = json.loads(gains.read_text())
+    meanings = {f.ref: f.description for v in release.layout.views.values() for f in v.features}
+    return {
+        model: [
+            {"name": name, "share": weight / total, "description": meanings.get(name)}
+            for name, weight in Counter(inputs).most_common()
+        ]
+        for model, inputs in weights.items()
+        if (total := sum(inputs.values()))
+    }
+
+
+ROUTES = (
+    Route("GET", "/v1/console/status", console_status, Nothing, Status),
+    Route("GET", "/v1/console/book", console_book, BookQuery, BookDetails),
+    Route("GET", "/v1/console/tag-map", console_tag_map, MapQuery, TagMap),
+    Route("GET", "/v1/console/author", console_author, BookQuery, Career),
+    Route("GET", "/v1/console/insights", console_insights, Nothing, Insights),
+)
