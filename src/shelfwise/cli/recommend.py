@@ -1,0 +1,116 @@
+"""`shelfwise recommend`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shelfwise.errors import InputError
+from shelfwise.recommend.filters import Filters, Wishes
+
+if TYPE_CHECKING:
+    from shelfwise.serving.snapshot import Snapshot
+
+COLUMNS = (
+    "reader_id",
+    "rank",
+    "book_id",
+    "score",
+    "work_id",
+    "title",
+    "authors",
+    "reason",
+    "model",
+)
+_BATCH = 500
+
+Row = dict[str, Any]
+
+
+def _repeated(name: str, help: str) -> Any:
+    return typer.Option(name, help=f"{help} May be repeated.", rich_help_panel="Filters")
+
+
+def recommend(
+    readers: Annotated[
+        Path | None,
+        typer.Argument(
+            help="A file with a reader_id column, or one person's Goodreads or StoryGraph export.",
+            exists=True,
+            dir_okay=False,
+        ),
+    ] = None,
+    everybody: Annotated[bool, typer.Option("--all", help="Every reader with a history.")] = False,
+    n: Annotated[int, typer.Option("-n", "--n", min=1, help="Books in each list.")] = 10,
+    model: Annotated[
+        str, typer.Option(help="ranker, popular, user-knn, item-item, lightfm or content.")
+    ] = "ranker",
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A CSV file. Default: standard output.")
+    ] = None,
+    max_per_author: Annotated[int | None, typer.Option(min=1)] = None,
+    max_per_series: Annotated[int | None, typer.Option(min=1)] = None,
+    novelty: Annotated[float, typer.Option(min=0, max=1, help="Away from bestsellers.")] = 0,
+    series_in_order: Annotated[bool, typer.Option(help="Start a series at its start.")] = True,
+    languages: Annotated[list[str] | None, _repeated("--language", "In this language.")] = None,
+    formats: Annotated[list[str] | None, _repeated("--format", "In this format.")] = None,
+    audiences: Annotated[list[str] | None, _repeated("--audience", "For this audience.")] = None,
+    authors: Annotated[list[str] | None, _repeated("--author", "By this author.")] = None,
+    not_by: Annotated[list[str] | None, _repeated("--exclude-author", "Not by them.")] = None,
+    tags: Annotated[list[str] | None, _repeated("--tag", "With this tag.")] = None,
+    not_tagged: Annotated[list[str] | None, _repeated("--exclude-tag", "Without it.")] = None,
+    min_year: Annotated[int | None, typer.Option(rich_help_panel="Filters")] = None,
+    max_year: Annotated[int | None, typer.Option(rich_help_panel="Filters")] = None,
+) -> None:
+    """Write what each reader should read next."""
+    from shelfwise.importing import read_table
+    from shelfwise.serving.live import open_snapshot
+    from shelfwise.settings import load_settings
+    from shelfwise.spreadsheets import write_csv
+
+    if everybody == (readers is not None):
+        raise InputError("Give either a file of readers or --all.")
+    labels = languages, formats, audiences, authors, not_by, tags, not_tagged
+    filters = Filters(*(tuple(given or ()) for given in labels), min_year, max_year)
+    wishes = Wishes(n, model, filters, max_per_author, max_per_series, novelty, series_in_order)
+    settings = load_settings()
+    with open_snapshot(settings) as snapshot:
+        if readers is None:
+            newcomers = (entry.reader_id for entry in snapshot.log.entries())
+            known = dict.fromkeys([*snapshot.index.readers.all(), *newcomers])
+            rows = _lists(snapshot, list(known), wishes, everybody=True)
+        else:
+            asked = [reader_id for (reader_id,) in read_table(readers, settings, "reader_id")]
+            rows = _lists(snapshot, list(dict.fromkeys(asked)), wishes, everybody=False)
+        write_csv(output or sys.stdout, COLUMNS, (map(row.get, COLUMNS) for row in rows))
+
+
+def _lists(
+    snapshot: Snapshot, reader_ids: Sequence[str], wishes: Wishes, everybody: bool
+) -> Iterator[Row]:
+    from shelfwise.progress import say
+    from shelfwise.recommend import answers
+    from shelfwise.recommend.histories import Asker
+
+    impersonal = 0
+    for start in range(0, len(reader_ids), _BATCH):
+        batch = reader_ids[start : start + _BATCH]
+        for reader_id, reader in zip(batch, snapshot.readers(batch), strict=True):
+            if everybody and (reader is None or not len(reader.works)):
+                continue
+            answer = answers.recommend(snapshot, Asker(reader), wishes)
+            impersonal += answer["fallback"] is not None
+            yield from ({"reader_id": reader_id, **row} for row in _rows(answer))
+        if start and not start % (40 * _BATCH):
+            say(f"{start:,} of {len(reader_ids):,} readers")
+    if impersonal:
+        say(f"{impersonal:,} readers are unknown or have liked no book, and got a popular list.")
+
+
+def _rows(answer: dict[str, Any]) -> Iterator[Row]:
+    for rank, item in enumerate(answer["items"], 1):
+        yield item | {"rank": rank, "authors": "; ".join(item["authors"])}

@@ -1,0 +1,71 @@
+"""`ranker`: boosted trees over the simple models' candidates, their scores and online features."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from shelfwise.arrays import Array
+from shelfwise.catalogue.index import CatalogueIndex
+from shelfwise.recommend.evidence import Evidence
+from shelfwise.recommend.links import highest
+from shelfwise.recommend.models import Models
+from shelfwise.recommend.shelf import Offer
+from shelfwise.recommend.stored import Stored
+from shelfwise.recommend.taste import Taste
+from shelfwise.store.source import Features
+from shelfwise.trees import Forest
+
+BOOSTER_FILE = "booster.txt"
+
+
+@dataclass(frozen=True)
+class RankerTrees(Stored):
+    forest: Forest
+    service: str
+    columns: list[str]
+    """The signals, then the service's features as "view:feature"."""
+
+
+def feature_keys(index: CatalogueIndex, works: Array, reader: int) -> dict[str, Array]:
+    """The entities whose features describe each work, and the reader."""
+    return index.of_works(works) | {"reader_id": np.full(len(works), reader, np.int32)}
+
+
+def ranker_matrix(signals: Mapping[str, Array | float], features: Array) -> Array:
+    """The trees' input: the signals, then a feature service's matrix for the same works."""
+    matrix = np.empty((len(features), len(signals) + features.shape[1]), np.float32)
+    for column, values in enumerate(signals.values()):
+        matrix[:, column] = values
+    matrix[:, len(signals) :] = features
+    return matrix
+
+
+def chance(raw_scores: Array) -> Array:
+    """The trees' scores, between 0 and 1 and in the same order."""
+    return 1 / (1 + np.exp(-raw_scores))
+
+
+@dataclass(frozen=True)
+class Ranker:
+    models: Models
+    trees: RankerTrees
+    index: CatalogueIndex
+    features: Features
+
+    def suggest(self, taste: Taste, offer: Offer, count: int) -> tuple[Array, Array]:
+        evidence = Evidence.of(self.models, taste)
+        works = evidence.candidates(offer, count)
+        scores = self._score(evidence, works)
+        best = highest(scores, count)
+        return works[best], scores[best]
+
+    def score(self, taste: Taste, works: Array) -> Array:
+        return self._score(Evidence.of(self.models, taste), works)
+
+    def _score(self, evidence: Evidence, works: Array) -> Array:
+        if not len(works):
+            return np.zeros(0)
+        keys = feature_keys(self.index, works, evidence.taste.reader.row)
+        features = self.features.matrix(self.trees.service, keys)
+        return chance(self.trees.forest.predict(ranker_matrix(evidence.signals(works), features)))

@@ -1,0 +1,87 @@
+"""The ranker's trees, from lists of candidates in which the hidden works are marked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import lightgbm
+import numpy as np
+
+from list_split import Split
+from shelfwise.arrays import NO_ROW, Array
+from shelfwise.catalogue.reader import Reader
+from shelfwise.recommend.evidence import RISING, Evidence
+from shelfwise.recommend.filters import Wishes
+from shelfwise.recommend.ranker import feature_keys, ranker_matrix
+from shelfwise.recommend.recommenders import Recommenders
+from shelfwise.recommend.taste import freshness
+from shelfwise.settings.recommendations import RankerSettings
+from shelfwise.store.source import Features
+
+# Visitors name a few books. Every so many readers also appear as one, in case none has so few.
+_VISITOR_EVERY, _VISITOR_BOOKS = 6, 5
+_READERS_PER_TREE = 8
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One reader's candidates."""
+
+    matrix: Array
+    labels: Array
+    weight: float
+
+
+def lessons(
+    split: Split, readers: Array, simple: Recommenders, features: Features, service: str
+) -> Iterator[Lesson]:
+    """`simple` and `features` must know nothing of the split's hidden events."""
+    fresh = freshness(split.wanted.times, simple.settings.half_life_days)
+    weights = split.wanted.matrix(fresh).sum(axis=1) / split.wanted.per_reader.clip(1)
+    rng = np.random.default_rng(0)
+    for number, row in enumerate(readers):
+        reader, wanted = split.seen.reader(row), split.wanted.reader(row).works
+        histories = [(reader, row)]
+        if number % _VISITOR_EVERY == 0 and len(reader.works) > 2 * _VISITOR_BOOKS:
+            few = np.sort(rng.choice(len(reader.works), rng.integers(_VISITOR_BOOKS) + 1, False))
+            histories.append((Reader.of(reader.works[few], reader.ratings[few], row=row), NO_ROW))
+        for history, known_as in histories:
+            evidence = Evidence.of(simple.models, simple.taste(history))
+            # The rest of a visitor's true history is neither a hit nor a miss.
+            offer = replace(simple.offer(history, Wishes()), read=np.sort(reader.works))
+            works = evidence.candidates(offer)
+            # An unread work cannot be a label, so it must not be a miss: new books would sink.
+            works = works[split.seen.per_work[works] > 0]
+            labels = np.isin(works, wanted)
+            if labels.any() and len(evidence.taste.liked):
+                online = features.matrix(service, feature_keys(simple.index, works, known_as))
+                yield Lesson(ranker_matrix(evidence.signals(works), online), labels, weights[row])
+
+
+def columns(simple: Recommenders, features: Features, service: str) -> list[str]:
+    signals = Evidence.of(simple.models, simple.taste(Reader.of())).signals(np.zeros(1, np.int32))
+    return [*signals, *features.columns(service)]
+
+
+def fit_trees(taught: list[Lesson], names: list[str], options: RankerSettings) -> lightgbm.Booster:
+    sizes = [len(lesson.labels) for lesson in taught]
+    data = lightgbm.Dataset(
+        np.concatenate([lesson.matrix for lesson in taught]),
+        np.concatenate([lesson.labels for lesson in taught]),
+        weight=np.repeat([lesson.weight for lesson in taught], sizes),
+        feature_name=[name.replace(":", "__") for name in names],
+    )
+    parameters = {
+        "objective": "binary",
+        "learning_rate": options.learning_rate,
+        "num_leaves": options.leaves,
+        "min_data_in_leaf": 100,
+        "lambda_l2": 10,
+        "feature_fraction": 0.4,
+        "max_bin": 63,
+        "monotone_constraints": [int(name in RISING) for name in names],
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+    trees = min(options.trees, 1 + len(taught) // _READERS_PER_TREE)
+    return lightgbm.train(parameters, data, trees)

@@ -1,0 +1,127 @@
+"""The recommenders that learn from who read what: popular, user-knn and item-item."""
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, sparse
+
+from fit_catalogue import unit_rows
+from readings import Readings
+from shelfwise.arrays import NO_ROW, Array
+from shelfwise.catalogue.index import CatalogueIndex
+from shelfwise.recommend.item_item import ItemItem
+from shelfwise.recommend.links import Links, highest
+from shelfwise.recommend.popular import Popular
+from shelfwise.recommend.taste import freshness, liking
+from shelfwise.recommend.user_knn import Crowd, UserKnn
+from shelfwise.settings.recommendations import RecommendationSettings
+
+_BLOCK = 1000
+_CROWD = 60
+# Added to a cosine's denominator, so that two shared readers out of two are not a certainty.
+_SHRINKAGE = 5
+
+
+def fit_popular(
+    readings: Readings, books: pd.DataFrame, index: CatalogueIndex, settings: RecommendationSettings
+) -> Popular:
+    """By the sum of ratings; by readers if nobody rates; by the source's counts if nobody reads."""
+    size = readings.shape[1]
+    fresh = freshness(readings.times, settings.half_life_days)
+    by_readers = np.bincount(readings.works, fresh, size)
+    by_ratings = np.bincount(readings.works, fresh * np.nan_to_num(readings.ratings), size)
+    counts = np.zeros(size, np.float32)
+    np.fmax.at(counts, index.book_keys["work_id"], books.ratings_count.to_numpy(np.float32))
+    scores = next((s for s in (by_ratings, by_readers) if s.any()), counts).astype(np.float32)
+
+    authors = index.work_keys["author_id"]
+    pairs = pd.DataFrame({"author": authors[readings.works], "reader": readings.readers})
+    author_readers = pairs.drop_duplicates().author.value_counts().drop(NO_ROW, errors="ignore")
+    return Popular(
+        scores=scores,
+        order=np.lexsort((-counts, -by_readers, -scores)).astype(np.int32),
+        readers=readings.per_work.astype(np.float32),
+        author_share=(readings.per_work / (author_readers.reindex(authors) + 1)).to_numpy("f4"),
+        ratings_count=counts,
+    )
+
+
+def fit_user_knn(readings: Readings, settings: RecommendationSettings) -> UserKnn | None:
+    options = settings.user_knn
+    kept = readings.where(
+        (readings.per_reader[readings.readers] >= options.min_ratings_per_reader)
+        & (readings.per_work[readings.works] >= options.min_ratings_per_book)
+    )
+    if not len(kept):
+        return None
+    likings = unit_rows(kept.matrix(liking(kept.ratings, kept.scale, settings.dislike_below)))
+    rated = kept.where(~np.isnan(kept.ratings))
+    sums = np.bincount(rated.readers, rated.ratings, rated.shape[0])
+    means = sums[rated.readers] / rated.per_reader[rated.readers]
+    return UserKnn(
+        likings=Links.of(likings),
+        readers=Links.of(sparse.csr_array(likings.T)),
+        differences=Links.of(rated.matrix(rated.ratings - means)),
+        mean_rating=float(rated.ratings.mean()) if len(rated) else None,
+        scale=rated.scale if len(rated) else None,
+        neighbours=options.neighbours,
+    )
+
+
+def fit_crowd(readings: Readings) -> Crowd:
+    # A reader of one book has no other to suggest.
+    kept = readings.where(readings.per_reader[readings.readers] > 1)
+    rarity = np.log1p(np.count_nonzero(kept.per_reader) / kept.per_work[kept.works])
+    appetite = np.sqrt(kept.per_reader[kept.readers] + _SHRINKAGE)
+    readers = sparse.csr_array(kept.matrix(rarity / appetite).T)
+    return Crowd(Links.of(readers), Links.of(kept.matrix()), _CROWD)
+
+
+def fit_item_item(readings: Readings, settings: RecommendationSettings) -> ItemItem | None:
+    options = settings.item_item
+    kept = readings.where(readings.per_reader[readings.readers] > 1)
+    head = highest(kept.per_work, min(options.head, np.count_nonzero(kept.per_work > 1)) or 1)
+    if len(head) < 2:
+        return None
+    weights, steps = _ease(kept.matrix()[:, head], options.regularisation)
+    places = np.full(readings.shape[1], NO_ROW, np.int32)
+    places[head] = np.arange(len(head))
+    neighbours = _neighbours(kept, options.neighbours)
+    return ItemItem(head.astype(np.int32), places, weights, steps, Links.of(neighbours))
+
+
+def _ease(matrix: sparse.csr_array, regularisation: float) -> tuple[Array, Array]:
+    """EASE's weights in one byte each, and each row's step. One square matrix is held at a time."""
+    size = matrix.shape[1]
+    columns = sparse.csr_array(matrix.T)
+    gram = np.empty((size, size), np.float32)
+    for start in range(0, size, _BLOCK):
+        gram[start : start + _BLOCK] = (columns[start : start + _BLOCK] @ matrix).toarray()
+    gram[np.diag_indices(size)] += regularisation
+    inverse = linalg.inv(gram.T, overwrite_a=True, check_finite=False, assume_a="pos").T
+    inverse /= -inverse.diagonal().copy()
+    np.fill_diagonal(inverse, 0)
+    steps = np.maximum(np.maximum(inverse.max(axis=1), -inverse.min(axis=1)), 1e-9) / 127
+    inverse /= steps[:, None]
+    return np.rint(inverse, out=inverse).astype(np.int8, order="C"), steps.astype(np.float32)
+
+
+def _neighbours(readings: Readings, count: int) -> sparse.csr_array:
+    """For each work, the nearest of those with which it shares two readers or more."""
+    kept = readings.where(readings.per_work[readings.works] > 1)
+    # Two books on one vast shelf say less about each other than two on a short one.
+    votes = 1 / np.log2(2 + kept.per_reader[kept.readers]) ** 2
+    works, readers = Links.of(kept.matrix()), Links.of(sparse.csr_array(kept.matrix(votes).T))
+    lengths = np.sqrt(np.bincount(kept.works, votes, kept.shape[1])).astype(np.float32)
+    shrinkage = _SHRINKAGE * votes.mean()
+    sizes, targets, cosines = np.zeros(kept.shape[1] + 1, np.int64), [], []
+    for work in np.flatnonzero(kept.per_work):
+        shared = works.spread(readers[work], readers.strengths_of(work))
+        several = np.flatnonzero((shared.sums > shared.peaks)[:-1] & (shared.keys != work))
+        others = shared.keys[several]
+        cosine = shared.sums[several] / (lengths[work] * lengths[others] + shrinkage)
+        best = highest(cosine, count)
+        sizes[work + 1] = len(best)
+        targets.append(others[best])
+        cosines.append(cosine[best])
+    entries = np.concatenate(cosines), np.concatenate(targets), sizes.cumsum()
+    return sparse.csr_array(entries, (kept.shape[1],) * 2)

@@ -1,0 +1,83 @@
+"""Who read which work, by row: what the recommenders learn from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from shelfwise.arrays import Array
+from shelfwise.catalogue.index import CatalogueIndex
+from shelfwise.catalogue.reader import Reader
+
+
+@dataclass(frozen=True)
+class Readings:
+    """One entry for each reader and work, whatever the editions; by reader, then oldest first."""
+
+    readers: Array
+    works: Array
+    ratings: Array
+    times: Array
+    shape: tuple[int, int]
+    scale: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, events: pd.DataFrame, index: CatalogueIndex) -> Self:
+        """A work keeps the reader's last rating, and the time at which they first read it."""
+        rows = pd.DataFrame(
+            {
+                "reader": index.readers.rows(events.reader_id),
+                "work": index.works.rows(events.work_id),
+                "rating": events.rating.to_numpy(np.float32),
+                "time": (events.timestamp - pd.Timestamp(0, tz="UTC"))
+                .dt.total_seconds()
+                .to_numpy(),
+            }
+        )
+        pairs = (
+            rows.sort_values("time", kind="stable", na_position="first")
+            .groupby(["reader", "work"], sort=False, as_index=False)
+            .agg(rating=("rating", "last"), time=("time", "min"))
+            .sort_values("reader", kind="stable")
+        )
+        columns = (pairs[name].to_numpy() for name in ("reader", "work", "rating", "time"))
+        return cls(*columns, (len(index.readers), len(index.works)), index.rating_scale)
+
+    def __len__(self) -> int:
+        return len(self.works)
+
+    def where(self, kept: Array) -> Self:
+        columns = (self.readers, self.works, self.ratings, self.times)
+        return type(self)(*(column[kept] for column in columns), self.shape, self.scale)
+
+    @cached_property
+    def per_reader(self) -> Array:
+        return np.bincount(self.readers, minlength=self.shape[0])
+
+    @cached_property
+    def per_work(self) -> Array:
+        return np.bincount(self.works, minlength=self.shape[1])
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.concatenate([[0], self.per_reader.cumsum()])
+
+    def reader(self, row: int) -> Reader:
+        own = slice(self._starts[row], self._starts[row + 1])
+        return Reader(self.works[own], self.ratings[own], self.times[own], row)
+
+    def places(self, order: Array) -> Array:
+        """Each entry's place among its reader's entries, were they sorted by `order`."""
+        places = np.empty(len(self), np.int64)
+        places[np.lexsort((order, self.readers))] = (
+            np.arange(len(self)) - self._starts[self.readers]
+        )
+        return places
+
+    def matrix(self, values: Array | None = None) -> sparse.csr_array:
+        """Readers by works. Zeros among the values are kept as entries."""
+        values = np.ones(len(self)) if values is None else values
+        return sparse.csr_array((values.astype(np.float32), (self.readers, self.works)), self.shape)
