@@ -57,10 +57,13 @@ def feedback(snapshot: Snapshot, request: FeedbackRequest) -> dict[str, Any]:
     Accepted events are durable, and shape the reader's next answer. Sending one twice is harmless.
     """
     now, entries, rejected = time.time(), [], []
+    erasures = snapshot.log.erasures([e.reader_id for e in request.events if e.timestamp])
     for index, event in enumerate(request.events):
         when = now if event.timestamp is None else _seconds(event.timestamp)
         entry = Entry(event.reader_id, event.book_id, event.rating, when, event.remove)
-        if problem := _problem(entry, snapshot.index.rating_scale, now):
+        if problem := _problem(
+            entry, snapshot.index.rating_scale, now, erasures.get(entry.reader_id)
+        ):
             rejected.append({"index": index, "error": problem})
         else:
             entries.append(entry)
@@ -82,9 +85,13 @@ def _seconds(when: datetime) -> float:
     return (when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp()
 
 
-def _problem(entry: Entry, scale: tuple[float, float] | None, now: float) -> dict[str, str] | None:
+def _problem(
+    entry: Entry, scale: tuple[float, float] | None, now: float, erased_at: float | None
+) -> dict[str, str] | None:
     if not 0 <= entry.time <= now + _CLOCK_SKEW:
         return {"code": "bad_time", "message": "The timestamp is before 1970, or in the future."}
+    if erased_at is not None and entry.time <= erased_at:
+        return {"code": "erased", "message": "The reader was erased after this event's time."}
     if entry.rating is None or entry.remove or (scale and scale[0] <= entry.rating <= scale[1]):
         return None
     fix = (

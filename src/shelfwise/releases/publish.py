@@ -25,7 +25,7 @@ def publish(settings: Settings, draft: Release, *, force: bool = False) -> Relea
     reasons = objections(draft.manifest, served.manifest, settings.releases) if served else []
     if reasons and not force:
         raise ShelfwiseError(
-            f"Not published: it is clearly worse than the release being served. {' '.join(reasons)} "
+            f"Not published: it is clearly worse than the current release. {' '.join(reasons)} "
             "If that is intended, run `shelfwise materialize --force`."
         )
     with _shared_redis(settings) as client:

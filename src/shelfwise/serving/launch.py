@@ -1,4 +1,4 @@
-"""`shelfwise serve`: stock `bentoml serve`, with a Redis, a loopback address and a home of its own."""
+"""`shelfwise serve`: stock `bentoml serve`, with a Redis, on loopback, in a home of its own."""
 
 import ipaddress
 import signal

@@ -1,10 +1,12 @@
 """Prometheus metrics, summed over a service's workers. No label comes from a request."""
 
-import os
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
+
+from shelfwise.arrays import Array
 
 _registry = CollectorRegistry()
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
@@ -29,9 +31,9 @@ def count_request(route: str, status: int, seconds: float) -> None:
     latency.observe(seconds)
 
 
-def count_features(values: int, missing: int) -> None:
-    _values.inc(values)
-    _missing.inc(missing)
+def count_features(matrix: Array) -> None:
+    _values.inc(matrix.size)
+    _missing.inc(int(np.count_nonzero(np.isnan(matrix))))
 
 
 @cache
@@ -41,7 +43,7 @@ def _series(route: str, status: int) -> tuple[Counter, Histogram]:
 
 def exposition(release_age: float | None) -> bytes:
     registry = _registry
-    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:  # BentoML sets it for its workers
+    if values.ValueClass is not values.MutexValue:  # as in BentoML's workers, which share files
         MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
     return generate_latest(registry) + (b"" if release_age is None else _age(release_age))
 

@@ -11,6 +11,7 @@ from shelfwise.catalogue.reader import Reader
 from shelfwise.feedback.entries import Entry, Event, lay_over
 from shelfwise.feedback.log import FeedbackLog
 from shelfwise.releases.release import Release
+from shelfwise.serving.metrics import count_features
 from shelfwise.settings import Settings
 from shelfwise.store.backend import Backend
 from shelfwise.store.layout import READER_HISTORY
@@ -26,7 +27,9 @@ class Snapshot:
         self.release = release
         self.index = release.index
         self.backend = backend
-        self.features = OnlineFeatures(release, backend, settings.serving.feature_cache_mb)
+        self.features = OnlineFeatures(
+            release, backend, settings.serving.feature_cache_mb, count_features
+        )
         self.log = log
         self.settings = settings
         self._loaded: dict[Any, Any] = {}
@@ -77,7 +80,6 @@ class Snapshot:
         )
         if entries:
             events = lay_over(map(Event, book_ids, _or_none(ratings), _or_none(times)), entries)
-            events.sort(key=lambda event: -math.inf if event.time is None else event.time)
             book_ids, ratings, times = zip(*events, strict=True) if events else ((), (), ())
         return Reader.of(self.index.works_of(book_ids), ratings, times, row)
 

@@ -1,7 +1,7 @@
 """Online features, as models want them: one round trip, and only for what is not cached."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,15 @@ class RowCache:
 
 
 class OnlineFeatures:
-    def __init__(self, release: Release, backend: Backend, cache_mb: int) -> None:
+    def __init__(
+        self,
+        release: Release,
+        backend: Backend,
+        cache_mb: int,
+        observe: Callable[[Array], None] = lambda matrix: None,
+    ) -> None:
+        """`observe` is shown each matrix that a model is given."""
+        self._observe = observe
         self._release = release
         self._backend = backend
         self._spare_bytes = cache_mb * 2**20
@@ -84,6 +92,7 @@ class OnlineFeatures:
                 cache.put(wanted, fetched)
                 values[absent] = fetched[wanted.searchsorted(keys[block.join_key][absent])]
                 matrix[:, block.columns] = values
+        self._observe(matrix)
         return matrix
 
     def values(

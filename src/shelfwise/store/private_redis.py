@@ -11,7 +11,7 @@ from pathlib import Path
 from shelfwise.errors import StoreUnavailableError
 from shelfwise.settings import Settings
 
-# The shell stops Redis and tidies up once its input closes, which even `kill -9` of us brings about.
+# The shell stops Redis and tidies up once its input closes, as it does even after a `kill -9`.
 _SUPERVISE = '"$@" & read -r _; kill $! 2>/dev/null; wait; rm -rf "$0"'
 
 

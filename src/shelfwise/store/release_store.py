@@ -39,7 +39,7 @@ class ReleaseStore(FeatureStore):
     def _require_release(self) -> None:
         if not self.release.path.exists():
             raise NoReleaseError(
-                f"Release {self.release.name} has been pruned. Call shelfwise.feature_store() again."
+                f"Release {self.release.name} was pruned. Call shelfwise.feature_store() again."
             )
 
     def _require_online(self) -> None:

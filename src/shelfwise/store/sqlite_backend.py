@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _KEYS_PER_QUERY = 500
+_COLUMNS = "entity_key, feature_name, value, event_ts"
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class SqliteBackend:
                 for feature in view.features:
                     cells = encode(batch[feature.name], feature.type).to_pylist()
                     rows = zip(keys, repeat(feature.name), cells, seconds)
-                    db.executemany(f"REPLACE INTO {table} VALUES (?, ?, ?, ?)", rows)
+                    db.executemany(f"REPLACE INTO {table} ({_COLUMNS}) VALUES (?, ?, ?, ?)", rows)
 
     def read(self, lookups: Sequence[Lookups]) -> list[list[bytes]]:
         if not self.path.exists():

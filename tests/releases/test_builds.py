@@ -1,0 +1,151 @@
+"""Building again: what changes, what is refused, and what a rollback brings back."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import shelfwise
+from running import site_client
+from shelfwise.errors import InputError, NoReleaseError, ShelfwiseError
+from shelfwise.releases.build import build
+from shelfwise.releases.gate import objections
+from shelfwise.releases.home import Home
+from shelfwise.releases.outcome import Metric
+from shelfwise.releases.publish import roll_back
+from shelfwise.releases.release import Manifest
+from shelfwise.serving.live import open_snapshot
+from shelfwise.settings.releases import ReleaseSettings
+from shelfwise.store.redis_backend import connect
+
+BOOKS = [
+    {"book_id": "900", "title": "Emma", "authors": "Jane Austen", "year": 1850, "pages": 474},
+    {"book_id": "7", "title": "Emma", "authors": "Jane Austen", "year": 1996, "pages": 400},
+    {"book_id": "42", "title": "Persuasion", "authors": "Jane Austen", "year": 1850, "pages": 249},
+    {"book_id": "8", "title": "Dracula", "authors": "Bram Stoker", "year": 1897, "pages": 418},
+]
+
+
+def rated(reader, book, rating):
+    return {"reader_id": reader, "book_id": book, "rating": rating, "timestamp": "2004-05-06"}
+
+
+RATINGS = [rated("r1", "900", 5), rated("r1", "42", 4), rated("r2", "42", 2), rated("r2", "8", 1)]
+
+
+def online(settings, view, key, feature):
+    with open_snapshot(settings) as snapshot:
+        return snapshot.values(view, [key])[0][feature]
+
+
+def test_old_events_and_old_books_are_materialized_under_the_right_ids(build_home):
+    settings = build_home(BOOKS, RATINGS)
+    assert [online(settings, "book", key, "pages") for key in ("7", "42", "900")] == [400, 249, 474]
+    assert online(settings, "reader", "r2", "book_ids") == ["42", "8"]
+
+
+def test_a_correction_is_served_and_a_rollback_takes_it_back(build_home):
+    build_home(BOOKS, RATINGS)
+    settings = build_home(BOOKS, [rated("r1", "900", 2), *RATINGS[1:]], train=False)
+    assert online(settings, "reader", "r1", "mean_rating") == 3
+
+    roll_back(settings)
+
+    assert online(settings, "reader", "r1", "mean_rating") == 4.5
+    with pytest.raises(InputError, match="No release before"):
+        roll_back(settings)
+
+
+def test_a_removed_book_is_in_no_answer_but_still_counts_as_read(build_home):
+    build_home(BOOKS, RATINGS)
+    settings = build_home([BOOKS[1], BOOKS[2]], RATINGS)
+    with site_client(settings) as client:
+        for_r1 = client.post("/v1/recommendations", json={"reader_id": "r1"}).json()
+        for_anyone = client.post("/v1/recommendations", json={"reader_id": "new"}).json()
+        found = client.get("/v1/search", params={"q": "dracula"}).json()
+        predicted = client.post("/v1/ratings/predict", json={"books": [{"book_id": "8"}]}).json()
+    assert for_r1["items"] == found["items"] == []
+    assert sorted(item["book_id"] for item in for_anyone["items"]) == ["42", "7"]
+    assert "error" in predicted.get("predictions", [predicted])[0]
+    [emma] = [item["work_id"] for item in for_anyone["items"] if item["book_id"] == "7"]
+    assert online(settings, "work", emma, "explicit_events") == 1
+
+
+def test_two_releases_are_kept_and_only_our_own_keys_are_dropped(build_home, redis_url):
+    client = connect(redis_url)
+    settings = build_home(BOOKS, RATINGS)
+    first, store = Home(settings.home).current(), shelfwise.feature_store(settings)
+    client.set("a neighbour's key", "safe")
+
+    build(settings, train=False)
+    assert client.keys(f"*{first.project}")
+    build(settings, train=False)
+
+    assert len(Home(settings.home).releases()) == 2
+    assert client.keys(f"*{first.project}") == []
+    assert client.get("a neighbour's key") == b"safe"
+    with pytest.raises(NoReleaseError, match="was pruned"):
+        store.get_online_features(["book:pages"], [{"book_id": "7"}])
+
+
+def test_a_sharply_smaller_build_is_refused_and_leaves_no_trace(build_home):
+    many = [{"book_id": f"b{n}", "title": f"Title {n}", "pages": 100} for n in range(150)]
+    settings = build_home(many)
+    served = Home(settings.home).current_name()
+
+    with pytest.raises(ShelfwiseError, match="books fell from 150 to 1"):
+        build_home([many[0] | {"pages": 999}], train=False, force=False)
+
+    assert Home(settings.home).current_name() == served
+    build_home(many, train=False, force=False)
+    assert set(pd.read_parquet(Home(settings.home).current().history / "book").pages) == {100}
+
+
+def test_a_failed_import_changes_nothing(build_home):
+    settings = build_home(BOOKS, RATINGS)
+    before = {path: path.stat().st_size for path in settings.home.rglob("*")}
+    with pytest.raises(InputError):
+        build_home([{"colour": "red"}])
+    assert {path: path.stat().st_size for path in settings.home.rglob("*")} == before
+
+
+def test_a_second_writer_is_refused(sample_settings):
+    with Home(sample_settings.home).writing(), pytest.raises(ShelfwiseError, match="Another"):
+        build(sample_settings)
+
+
+def test_a_home_of_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "home.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(ShelfwiseError, match=r"format 99.*Upgrade"):
+        Home(tmp_path).current()
+
+
+def test_a_release_records_no_secret(sample_settings, redis_url):
+    assert redis_url not in (Home(sample_settings.home).current().path / "release.json").read_text()
+
+
+def manifest(books=1000, pages=1000, rmse=1.0, error=0.001):
+    return Manifest(
+        *("name", "project", None, 0.0, "", [], False, {}),
+        rows={"books": books, "events": 0},
+        coverage={"book:pages": pages},
+        metrics={"rmse": Metric(rmse, error, higher_is_better=False)},
+    )
+
+
+@pytest.mark.parametrize(
+    ("served", "new", "objection"),
+    [
+        (manifest(), manifest(books=790), "books fell"),
+        (manifest(), manifest(books=810), None),
+        (manifest(books=120), manifest(books=30), None),
+        (manifest(), manifest(pages=300), "book:pages fell"),
+        (manifest(), manifest(rmse=1.06), "rmse went"),
+        (manifest(), manifest(rmse=1.04), None),
+        (manifest(), manifest(rmse=1.2, error=0.1), None),
+        (manifest(), manifest(rmse=0.5), None),
+    ],
+)
+def test_only_a_clear_fall_blocks(served, new, objection):
+    found = objections(new, served, ReleaseSettings())
+    assert [objection in text for text in found] == ([True] if objection else [])

@@ -1,0 +1,159 @@
+"""Our writer and reader against Feast's own, on a real Redis and on SQLite."""
+
+import math
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from feast import Entity, FeatureStore, FeatureView, Field, FileSource, RepoConfig, ValueType, types
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from shelfwise.store import history, wire
+from shelfwise.store.backend import Lookups, NotFilledError
+from shelfwise.store.definitions import view_layout
+from shelfwise.store.layout import NUMERIC_TYPES
+from shelfwise.store.redis_backend import RedisBackend, connect
+from shelfwise.store.sqlite_backend import SqliteBackend
+
+floats = st.floats(width=32)
+texts = st.text(max_size=5) | st.text(min_size=130, max_size=140)
+COLUMNS = {
+    "single": (types.Float32, floats),
+    "double": (types.Float64, st.floats(-1e30, 1e30) | st.just(math.nan)),
+    "small": (types.Int32, st.integers(-(2**31), 2**31 - 1)),
+    "large": (types.Int64, st.integers(-(2**53), 2**53)),
+    "flag": (types.Bool, st.booleans()),
+    "text": (types.String, texts),
+    "singles": (types.Array(types.Float32), st.lists(floats, max_size=40)),
+    "doubles": (types.Array(types.Float64), st.lists(st.floats(), max_size=20)),
+    "texts": (types.Array(types.String), st.lists(texts, max_size=4)),
+}
+ROWS = st.lists(
+    st.fixed_dictionaries(
+        {
+            "work_id": st.text(min_size=1, max_size=8),
+            "event_timestamp": st.datetimes(
+                datetime(1971, 1, 1), datetime(2030, 1, 1), timezones=st.just(UTC)
+            ),
+            **{name: st.none() | values for name, (_, values) in COLUMNS.items()},
+        }
+    ),
+    min_size=1,
+    max_size=5,
+    unique_by=lambda row: row["work_id"],
+)
+
+WORK = Entity(name="work", join_keys=["work_id"], value_type=ValueType.STRING)
+DECLARED = FeatureView(
+    name="every_type",
+    entities=[WORK],
+    schema=[
+        Field(name="work_id", dtype=types.String),
+        *(Field(name=name, dtype=dtype) for name, (dtype, _) in COLUMNS.items()),
+    ],
+    source=FileSource(path="unused.parquet", timestamp_field="event_timestamp"),
+)
+VIEW = view_layout(DECLARED, "work_id")
+
+
+def stock_store(folder, online_store):
+    config = RepoConfig(
+        project="layout_test",
+        provider="local",
+        registry=str(folder / "registry.db"),
+        online_store=online_store,
+        entity_key_serialization_version=3,
+    )
+    return FeatureStore(config=config)
+
+
+@pytest.fixture(scope="module")
+def on_redis(tmp_path_factory, redis_url):
+    address = f"127.0.0.1:1,unix_socket_path={redis_url.removeprefix('unix://')}"
+    online = {"type": "redis", "connection_string": address, "skip_dedup": True}
+    store = stock_store(tmp_path_factory.mktemp("feast"), online)
+    store.apply([WORK, DECLARED])
+    return store, RedisBackend(connect(redis_url), store.project)
+
+
+@pytest.fixture(scope="module")
+def on_sqlite(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("feast")
+    store = stock_store(folder, {"type": "sqlite", "path": str(folder / "online.db")})
+    store.apply([WORK, DECLARED])
+    return store, SqliteBackend(folder / "online.db", store.project)
+
+
+@pytest.fixture(scope="module", params=["on_redis", "on_sqlite"])
+def stores(request):
+    return request.getfixturevalue(request.param)
+
+
+def table_of(rows):
+    frame = pd.DataFrame(rows, dtype=object)
+    return history.conform(VIEW, frame)
+
+
+def same(ours, theirs):
+    if isinstance(ours, np.ndarray):
+        return np.array_equal(ours, theirs, equal_nan=True)
+    return ours == theirs
+
+
+@settings(max_examples=60)
+@given(ROWS)
+def test_our_bytes_in_redis_equal_feasts(on_redis, rows):
+    store, backend = on_redis
+
+    def contents():
+        keys = backend.client.keys(f"*{store.project}")
+        found = {key: backend.client.hgetall(key) for key in keys}
+        backend.drop()
+        return found
+
+    backend.drop()
+    table = table_of(rows)
+    store.write_to_online_store(VIEW.name, table.to_pandas(integer_object_nulls=True))
+    feasts = contents()
+    backend.write(VIEW, table.to_batches(max_chunksize=2))
+    assert contents() == feasts
+    assert len(feasts) == len(rows)
+
+
+@settings(max_examples=60)
+@given(ROWS)
+def test_our_reads_equal_get_online_features(stores, rows):
+    store, backend = stores
+    backend.write(VIEW, table_of(rows).to_batches())
+    ids = [row["work_id"] for row in rows]
+    refs = [feature.ref for feature in VIEW.features]
+    feasts = store.get_online_features(refs, {"work_id": ids}).to_dict()
+    numeric = tuple(feature for feature in VIEW.features if feature.type in NUMERIC_TYPES)
+
+    every, numbers = backend.read(
+        [Lookups("work_id", ids, VIEW.features), Lookups("work_id", ids, numeric)]
+    )
+
+    for column, feature in enumerate(VIEW.features):
+        ours = [wire.decode(cell, feature.type) for cell in every[column :: len(refs)]]
+        assert all(map(same, ours, feasts[feature.name])), feature.name
+    expected = np.array([feasts[feature.name] for feature in numeric], float).T.astype(np.float32)
+    assert np.array_equal(wire.decode_matrix(numbers, numeric), expected, equal_nan=True)
+
+
+def test_an_absent_entity_is_an_error_and_not_a_row_of_nulls(stores):
+    _, backend = stores
+    row = dict.fromkeys(COLUMNS) | {"work_id": "here", "event_timestamp": datetime.now(UTC)}
+    backend.write(VIEW, table_of([row]).to_batches())
+    backend.mark_filled(True)
+    assert backend.is_filled()
+    assert backend.read([Lookups("work_id", ["here"], VIEW.features)]) == [[b""] * len(COLUMNS)]
+
+    backend.delete(VIEW, ["here"])
+
+    with pytest.raises(NotFilledError):
+        backend.read([Lookups("work_id", ["here"], VIEW.features)])
+    backend.mark_filled(False)
+    assert not backend.is_filled()
