@@ -1,7 +1,7 @@
 """The canonical tables: what import writes and every later stage reads."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -96,9 +96,23 @@ class Catalogue:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        for name, schema in SCHEMAS.items():
-            frame = getattr(self, name)
-            others = [(column, TEXT) for column in frame.columns if column not in schema.names]
-            table = pa.Table.from_pandas(frame, pa.schema([*schema, *others]), preserve_index=False)
-            pq.write_table(table.replace_schema_metadata(), folder / f"{name}.parquet")
+        for name in SCHEMAS:
+            pq.write_table(self._arrow(name), folder / f"{name}.parquet")
         (folder / "rating_scale.json").write_text(json.dumps(self.rating_scale))
+
+    def as_stored(self) -> Self:
+        """With exactly the types that saving and loading would give."""
+        return replace(self, **{name: self._arrow(name).to_pandas() for name in SCHEMAS})
+
+    def _arrow(self, name: str) -> pa.Table:
+        frame, schema = getattr(self, name), SCHEMAS[name]
+        others = [(column, TEXT) for column in frame.columns if column not in schema.names]
+        fields = pa.schema([*schema, *others])
+        # A column with no value at all has whichever type pandas fancied.
+        columns = [
+            pa.array(frame[field.name], field.type, from_pandas=True)
+            if frame[field.name].first_valid_index() is not None
+            else pa.nulls(len(frame), field.type)
+            for field in fields
+        ]
+        return pa.table(columns, schema=fields)

@@ -1,0 +1,174 @@
+"""Authors and publishers: one key for all the ways a name is written."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+from shelfwise.books.text import is_blank, tidy, words
+
+Commas = Literal["either", "between names", "within names"]
+"""What a source's commas do. "either" tells `Austen, Jane` from `Jane Austen, Tony Tanner`."""
+
+_BETWEEN_NAMES = re.compile(r"\s*[;/|；、]\s*")
+_AND = re.compile(r",?\s+(?:and|&)\s+")
+_ASIDE = re.compile(r"\s*[(\[][^()\[\]]*[)\]]")
+_LIFE_DATES = re.compile(r"(?:(?:b|d|ca|fl)\. ?|approximately |active )?-?\d{3,4}\??(?:\W.*)?")
+_ROLE = re.compile(r"(?i)(?:joint )?(?:author|editor|illustrator|translator|compiler|eds?)\.?")
+_SUFFIXES = frozenset({"jr", "sr", "ii", "iii", "iv", "phd", "md", "esq", "inc", "ltd"})
+_HONORIFICS = frozenset({"dr", "sir", "dame", "mrs", "rev", "prof", "comp", "editor", "edt"})
+_DEGREE = re.compile(r"(?i)(?<=[ ,])(?:ph\. ?d|m\. ?d)\b\.?|^ph\. ?d\b\.?")
+_PARTICLES = frozenset(
+    {"da", "de", "del", "della", "der", "di", "du", "la", "le", "st", "van", "von"}
+)
+_NOBODY = frozenset(
+    {"anon", "anonymous", "authorunknown", "noauthor", "notapplicable", "notavail", "notavailable"}
+    | {"notabook", "sn", "unknown", "unknownauthor", "various", "variousauthors", "etal"}
+)
+_TRADE_WORDS = frozenset(
+    [
+        "and",
+        "book",
+        "books",
+        "co",
+        "company",
+        "corp",
+        "corporation",
+        "edition",
+        "editions",
+        "editorial",
+        "gmbh",
+        "group",
+        "grp",
+        "inc",
+        "incorporated",
+        "limited",
+        "llc",
+        "ltd",
+        "market",
+        "mass",
+        "mm",
+        "paperback",
+        "paperbacks",
+        "pap",
+        "pr",
+        "press",
+        "pub",
+        "publ",
+        "publication",
+        "publications",
+        "publisher",
+        "publishers",
+        "publishing",
+        "pubns",
+        "sons",
+        "tb",
+        "the",
+        "trade",
+        "trd",
+        "uk",
+        "us",
+        "usa",
+        "verlag",
+        "издательство",
+    ]
+)
+_TRADE_ABBREVIATIONS = {"univ": "university", "amer": "american", "intl": "international"}
+
+
+def split_authors(cell: str, commas: Commas = "either") -> tuple[str, ...]:
+    """The people in a cell, given name first. Placeholders such as "Unknown" are nobody."""
+    if is_blank(cell := tidy(cell)):
+        return ()
+    names = [
+        " ".join(name.split())
+        for part in _BETWEEN_NAMES.split(_ASIDE.sub("", cell))
+        for piece in _split_at_and(part)
+        for name in _split_at_commas(piece, commas)
+    ]
+    by_key = {author_key(name): name for name in reversed(names)}
+    return tuple(by_key[key] for key in dict.fromkeys(map(author_key, names)) if key)
+
+
+def _split_at_and(text: str) -> list[str]:
+    """Only between full names: "Better Homes and Gardens" is one author."""
+    pieces = _AND.split(text)
+    return pieces if all(" " in piece for piece in pieces) else [text]
+
+
+def _split_at_commas(text: str, commas: Commas) -> list[str]:
+    if "," not in text:
+        return [text]
+    pieces = [piece.strip() for piece in text.split(",") if piece.strip()]
+    catalogued = [p for p in pieces if not (_LIFE_DATES.fullmatch(p) or _ROLE.fullmatch(p))]
+    suffixes = [p for p in catalogued[1:] if _is_suffix(p)]
+    parts = [p for p in catalogued if p not in suffixes]
+    if commas == "within names" or len(parts) < 2:
+        return [" ".join(catalogued)]
+    pairs = list(zip(parts[::2], parts[1::2], strict=False))
+    if commas == "either" and len(parts) % 2 == 0:
+        from_a_library = len(parts) == 2 and len(catalogued) < len(pieces)
+        if from_a_library or all(_is_inverted(*pair) for pair in pairs):
+            names = [f"{_without_full_stop(given)} {surname}" for surname, given in pairs]
+            return [*names[:-1], " ".join([names[-1], *suffixes])]
+    return parts
+
+
+def _is_suffix(text: str) -> bool:
+    """A bare "M. D." may be somebody's initials, but "M.D." is a degree."""
+    return text.lower().replace(".", "") in _SUFFIXES | _HONORIFICS
+
+
+def _is_inverted(surname: str, given: str) -> bool:
+    surnames = [word for word in surname.split() if word.lower().rstrip(".") not in _PARTICLES]
+    last = (words(given) or [""])[-1]
+    return len(surnames) < 2 or " " not in given or len(last) == 1 or last in _PARTICLES
+
+
+def _without_full_stop(given: str) -> str:
+    """Catalogue records end a name with a full stop; an initial keeps its own."""
+    return re.sub(r"(?<=\w\w)\.$", "", given)
+
+
+@lru_cache(maxsize=1 << 18)
+def _name_words(name: str) -> tuple[str, ...]:
+    every = words(_DEGREE.sub("", name))
+    kept = [word for word in every if word not in _SUFFIXES and word not in _HONORIFICS]
+    return () if "".join(every) in _NOBODY else tuple(kept or every)
+
+
+def author_key(name: str) -> str:
+    """Equal for "J.R.R. Tolkien" and "JRR TOLKIEN". Empty where the name is nobody's."""
+    return "".join(_name_words(name))
+
+
+def author_key_without_initials(name: str) -> str:
+    """Equal for "Iain M. Banks" and "Iain Banks". Those known by initials alone keep them."""
+    parts = _name_words(name)
+    if len(parts) < 3 or len(parts[0]) == 1:
+        return "".join(parts)
+    return "".join([parts[0], *(word for word in parts[1:-1] if len(word) > 1), parts[-1]])
+
+
+def signature(name: str) -> str:
+    """First initial and surname: enough to tell apart the authors of two books of one title."""
+    parts = _name_words(name)
+    if len(parts) < 2:
+        return "".join(parts)
+    start = len(parts) - 1
+    while start > 1 and parts[start - 1] in _PARTICLES | {"mc", "mac", "o"}:
+        start -= 1
+    return f"{parts[0][0]} {''.join(parts[start:])}"
+
+
+@lru_cache(maxsize=1 << 16)
+def publisher_words(name: str) -> tuple[str, ...]:
+    """The words that tell a publisher from others."""
+    every = [_TRADE_ABBREVIATIONS.get(word, word) for word in words(_ASIDE.sub("", name) or name)]
+    if "".join(every) in _NOBODY:
+        return ()
+    return tuple([word for word in every if word not in _TRADE_WORDS] or every)
+
+
+def publisher_key(name: str) -> str | None:
+    """Equal for "St. Martin's Press" and "St Martins Pr"."""
+    return "".join(publisher_words(name)) or None

@@ -1,0 +1,44 @@
+"""Text as it is shown, and text as it is compared."""
+
+import html
+import re
+import unicodedata
+
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
+_BREAKS = re.compile(r"\r\n|[\t-\r\xa0\u2028\u2029\u202f]")
+_LATIN_ACCENTS = re.compile(r"(?<=[a-zα-ω])[\u0300-\u036f]+")
+_PLAIN_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th", "ё": "е"}
+    | dict.fromkeys("'’‘`ʼ", "")
+    | {"&": " and "}
+)
+_ASCII_WORDS = re.compile(r"[a-z0-9]+")
+_BLANKS = frozenset({"", "-", "--", "?", "\\n", "#n/a", "n/a", "na", "nan", "nat", "none", "null"})
+
+
+def tidy(text: str) -> str:
+    """The text as typed, on one line, without invisible characters."""
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _BREAKS.sub(" ", _INVISIBLE.sub("", text)))
+    return text.strip()
+
+
+def is_blank(text: str) -> bool:
+    """Whether this is how an export says "no value". Never asked of an id or a title."""
+    return text.lower() in _BLANKS
+
+
+def words(text: str) -> list[str]:
+    """The words, without case, punctuation or the accents that typists leave out.
+
+    Marks that make another letter, as in Japanese, Russian or Hindi, are kept.
+    """
+    if "&" in text:
+        text = html.unescape(text) if ";" in text else text
+    if text.isascii():
+        plain = text.lower().replace("'", "").replace("`", "").replace("&", " and ")
+        return _ASCII_WORDS.findall(plain)
+    folded = unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN_LETTERS)
+    bare = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", folded)).translate(_PLAIN_LETTERS)
+    kept = (c if unicodedata.category(c)[0] in "LMN" else " " for c in bare.lower())
+    return unicodedata.normalize("NFC", "".join(kept)).split()

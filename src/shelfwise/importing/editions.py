@@ -1,0 +1,124 @@
+"""The rows of a books table, cleaned: one edition each, not yet grouped into works."""
+
+import html
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import ftfy
+import pandas as pd
+
+from shelfwise.books import TAG_KINDS, values
+from shelfwise.books.description import FIELDS, PARSERS, authors_in, commas_separate
+from shelfwise.books.isbn import isbns
+from shelfwise.books.names import author_key, author_key_without_initials
+from shelfwise.books.text import is_blank, tidy, words
+from shelfwise.catalogue.tables import SCHEMAS
+from shelfwise.importing.report import Audit, ImportReport
+from shelfwise.importing.table import Table, each
+
+NUMBERS = ("year", "pages", "series_position", "ratings_count", "text_reviews_count")
+OWN_COLUMNS = frozenset({*FIELDS, *SCHEMAS["books"].names})
+
+
+def read_editions(tables: Sequence[Table], report: ImportReport) -> pd.DataFrame:
+    """A `Description`'s columns, the average rating and availability, then the source's others."""
+    frames: list[pd.DataFrame] = []
+    for table in tables:
+        audit = Audit(table, "books", report)
+        ids = book_ids(table)
+        audit.reject(ids == "", "no book_id", "title")
+        audit.reject(each(table["title"], tidy) == "", "no title", "book_id")
+        ids = ids.loc[audit.table.cells.index]
+        seen = ids.duplicated() | ids.isin(list(chain(*(frame.book_id for frame in frames))))
+        audit.reject(seen, "book_id seen before", "book_id" if "book_id" in table else "isbn")
+        editions = clean_editions(audit)
+        editions["average_rating"] = audit.parse("average_rating", values.average_rating)
+        editions["available"] = audit.parse("available", values.yes_or_no).ne(False)
+        frames.append(editions.join(_other_columns(audit.table)))
+    return pd.concat(frames, ignore_index=True).astype({"average_rating": float})
+
+
+def book_ids(table: Table) -> pd.Series:
+    """As typed. With no such column, the first ISBN stands in, its check letter in upper case."""
+    if "book_id" in table:
+        return each(table["book_id"], tidy)
+    return each(table["isbn"], lambda cell: tidy(cell).split(";")[0].strip('=" ').upper())
+
+
+def clean_editions(audit: Audit) -> pd.DataFrame:
+    """Every row, in the columns of a `Description`, and `other_isbns` where a row has several."""
+    if audit.table.layout.scraped:
+        _repair_scraped(audit)
+    table = audit.table
+    found = each(table["isbn"], isbns)
+    audit.check("isbn", found.map(len) == 0)
+    columns = {
+        "book_id": book_ids(table),
+        "title": each(table["title"], tidy),
+        "authors": each(table["authors"], partial(authors_in, commas=table.layout.author_commas)),
+        "isbn": pd.Series([next(iter(row), None) for row in found], found.index, object),
+        **{name: audit.parse(name, parser) for name, parser in PARSERS.items()},
+        **{kind: read_tags(table, kind) for kind in TAG_KINDS},
+    }
+    if (found.map(len) > 1).any():
+        columns["other_isbns"] = found.map(lambda several: " ".join(several[1:]) or None)
+    return pd.DataFrame(columns).astype(dict.fromkeys(NUMBERS, float))
+
+
+def read_tags(table: Table, kind: str) -> pd.Series:
+    at_commas = commas_separate(kind, "".join(table[kind].unique()))
+    return each(table[kind], lambda cell: values.split_tags(cell, at_commas))
+
+
+def _repair_scraped(audit: Audit) -> None:
+    cells = audit.table.cells.copy()
+    for column in ("title", "authors", "publisher"):
+        if column in cells:
+            repaired = each(cells[column], _unscraped).astype(cells[column].dtype)
+            audit.repair((repaired != cells[column]).sum(), f"garbled characters in {column}")
+            cells[column] = repaired
+    audit.table = replace(audit.table, cells=cells)
+
+
+def _unscraped(text: str) -> str:
+    if not text.isascii():
+        # Some of it was misread twice, and lost a byte to a question mark in between.
+        text = ftfy.fix_encoding(text.replace("Ã?Â", "Ã"))
+    return html.unescape(text) if ";" in text else text
+
+
+def _other_columns(table: Table) -> pd.DataFrame:
+    """Named in snake case. Links to cover images are bulky, and no feature."""
+    kept = {}
+    for place, header in enumerate(table.others.columns):
+        name = "_".join(words(header))
+        name = f"source_{name}" if name in OWN_COLUMNS else name
+        if name and "image_url" not in name:
+            cells = table.others.iloc[:, place]
+            kept[name] = each(cells, lambda text: None if is_blank(text) else text)
+    if table.layout.from_goodreads:
+        kept.setdefault("goodreads_book_id", book_ids(table))
+    return pd.DataFrame(kept, index=table.cells.index)
+
+
+def author_ids(bylines: Iterable[Sequence[str]], earlier: Mapping[str, str]) -> dict[str, str]:
+    """The id of each name. `earlier` has the ids that names' keys were given before.
+
+    "Iain Banks" is the "Iain M. Banks" who has most of the books under that name with any
+    middle initial. An "Iain R. Banks" is somebody else.
+    """
+    books = Counter(chain.from_iterable(bylines))
+    namesakes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for name, count in books.items():
+        if (short := author_key_without_initials(name)) != author_key(name):
+            namesakes[short][author_key(name)] += count
+    ids = dict(earlier)
+    taken = {known for key, known in earlier.items() if key != known}
+    for short, keys in namesakes.items():
+        key, count = keys.most_common(1)[0]
+        if 2 * count > keys.total() and short not in taken:
+            ids.setdefault(key, short)
+    return {name: ids.get(key := author_key(name), key) for name in books}

@@ -1,0 +1,151 @@
+"""One reader's export from Goodreads or StoryGraph. Reviews and notes are never read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from shelfwise.books import values
+from shelfwise.books.description import Description, describe
+from shelfwise.books.names import split_authors
+from shelfwise.catalogue.identity import Identities
+from shelfwise.errors import InputError
+from shelfwise.importing.columns import listing, plain
+from shelfwise.importing.files import open_bytes, open_file
+from shelfwise.importing.table import Sheet, read_cells
+from shelfwise.importing.times import parse_times
+from shelfwise.settings.source import SourceSettings
+
+_GOODREADS = {
+    "title": "title",
+    "authors": "author",
+    "shelf": "exclusiveshelf",
+    "rating": "myrating",
+    "goodreads_id": "bookid",
+    "isbn": "isbn13",
+    "other_isbn": "isbn",
+    "time": "dateread",
+    "read_count": "readcount",
+}
+_STORYGRAPH = {
+    "title": "title",
+    "authors": "authors",
+    "shelf": "readstatus",
+    "rating": "starrating",
+    "isbn": "isbnuid",
+    "time": "lastdateread",
+    "read_count": "readcount",
+}
+_REQUIRED = ("title", "authors", "shelf")
+_STARS = 5.0
+_BEING_READ = ("read", "currently-reading")
+
+
+@dataclass(frozen=True)
+class ExportEntry:
+    line: int
+    book: Description
+    goodreads_id: str | None
+    shelf: str
+    read: bool
+    """Read, or being read. A book that waits on a shelf, or was given up unrated, is not."""
+    stars: float | None
+    """Out of five."""
+    time: float | None
+    """When it was read, in Unix seconds."""
+
+
+@dataclass(frozen=True)
+class ExportMatch:
+    history: list[tuple[str, float | None]]
+    """The book id of each book read, with its rating on the catalogue's scale; oldest first."""
+    unmatched: list[ExportEntry]
+    """Read, but not found in the catalogue."""
+    given_up: list[str]
+    """Books that were begun and not finished: no taste, and not to be offered again."""
+    to_read: list[str]
+
+
+def is_export(source: bytes | Path) -> bool:
+    return _columns(_sheet(source)) is not None
+
+
+def read_export(source: bytes | Path) -> list[ExportEntry]:
+    sheet = _sheet(source)
+    if (places := _columns(sheet)) is None:
+        raise InputError(
+            f"{sheet.name} is no Goodreads or StoryGraph export: it has {listing(sheet.header)}. "
+            "It needs Title, Author and Exclusive Shelf, or Title, Authors and Read Status."
+        )
+    cells, broken = read_cells(sheet, list(places.values()))
+    for line, reason in broken.items():
+        raise InputError(f"{sheet.name}, line {line}: {reason}.")
+    rows = cells.set_axis(list(places), axis=1).reindex(columns=list(_GOODREADS), fill_value="")
+    try:
+        times = parse_times(rows.time, sheet.name, None)
+    except InputError:  # Times only put the books in order, which is not worth a refusal.
+        times = pd.Series(pd.NaT, rows.index)
+    records = zip(rows.to_dict("index").items(), times, strict=True)
+    return [_entry(line, row, time) for (line, row), time in records]
+
+
+def match_export(
+    entries: Sequence[ExportEntry], identities: Identities, rating_scale: tuple[float, float] | None
+) -> ExportMatch:
+    """Find each book by Goodreads' id, then its ISBN, then its title with its author."""
+    match = ExportMatch([], [], [], [])
+    for entry in sorted(entries, key=lambda entry: entry.time or 0):
+        book_id = identities.book_by_goodreads_id(entry.goodreads_id)
+        if not (book_id := book_id or identities.find_book(entry.book)):
+            match.unmatched.extend([entry] if entry.read else [])
+        elif entry.read:
+            match.history.append((book_id, _rescaled(entry.stars, rating_scale)))
+        elif entry.shelf in ("did-not-finish", "dnf", "abandoned"):
+            match.given_up.append(book_id)
+        else:
+            match.to_read.append(book_id)
+    return match
+
+
+def _sheet(source: bytes | Path) -> Sheet:
+    if isinstance(source, Path):
+        return open_file(source, SourceSettings())[0]
+    return open_bytes("The export", source, SourceSettings())[0]
+
+
+def _columns(sheet: Sheet) -> dict[str, int] | None:
+    header = list(map(plain, sheet.header))
+    for site in (_GOODREADS, _STORYGRAPH):
+        if all(site[column] in header for column in _REQUIRED):
+            return {column: header.index(name) for column, name in site.items() if name in header}
+    return None
+
+
+def _entry(line: int, row: dict[str, str], time: pd.Timestamp) -> ExportEntry:
+    stars = values.number(row["rating"])
+    stars = stars if stars and 0 < stars <= _STARS else None
+    shelf = row["shelf"].lower()
+    # Readers name shelves of their own, on which a rating or a count shows that they read it.
+    shown = bool(stars or values.count(row["read_count"])) and shelf != "to-read"
+    book = {
+        "title": row["title"],
+        "authors": split_authors(row["authors"], "between names"),
+        "isbn": f"{row['isbn']};{row['other_isbn']}",
+    }
+    return ExportEntry(
+        line=line,
+        book=describe(book),
+        goodreads_id=row["goodreads_id"] or None,
+        shelf=shelf,
+        read=shelf in _BEING_READ or shown,
+        stars=stars,
+        time=None if pd.isna(time) else time.timestamp(),
+    )
+
+
+def _rescaled(stars: float | None, scale: tuple[float, float] | None) -> float | None:
+    if stars is None or scale is None:
+        return None
+    low, high = scale
+    return max(low, stars * high / _STARS if low >= 0 else low + (stars - 1) * (high - low) / 4)

@@ -1,0 +1,100 @@
+"""Which names beside titles are series, and which are imprints, formats and other asides."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from shelfwise.books.names import publisher_words
+from shelfwise.books.text import words
+from shelfwise.books.titles import Mention, series_ids
+from shelfwise.settings.source import SourceSettings
+
+_ABOUT_THE_EDITION = re.compile(
+    r"\b(?:classics?|editions?|ed|library|paperbacks?|hardcover|large print|reprint|(?:un)?abridged"
+    r"|audio|cassettes?|cd|illustrated|revised|tie in|book club|press|thrift|level|step|stage"
+    r"|colecci\w+|collection|biblioth?e\w+|taschenb\w+|poche|folio|lernmaterialien|boxed|set"
+    r"|harlequin|silhouette|penguin|puffin|signet|zebra|avon|bantam|oprahs?|graphic novel)\b"
+    r"|^(?:an? )?(?:novel|mystery|books?|series|serial|stories|fiction|roman|r|tm|\w|\d+)$"
+)
+_FEW_AUTHORS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """One edition's mention of a possible series."""
+
+    work_id: str
+    author_id: str | None
+    publisher: str | None
+    mention: Mention
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    series: str
+    series_id: str
+    position: float | None
+
+
+def find_series(sightings: Iterable[Sighting], settings: SourceSettings) -> dict[str, Place]:
+    """The place of each work that is in a series."""
+    by_name = defaultdict(list)
+    for sighting in sightings:
+        by_name[sighting.mention.key].append(sighting)
+    best: dict[str, tuple[tuple[bool, bool, int], Place]] = {}
+    for key, all_seen in by_name.items():
+        seen = _in_a_series(all_seen, settings)
+        namesakes = _are_namesakes(seen)
+        names = Counter(s.mention.name for s in seen)
+        by_work = defaultdict(list)
+        for sighting in seen:
+            by_work[sighting.work_id].append(sighting)
+        for work_id, own in by_work.items():
+            positions = Counter(s.mention.position for s in own if s.mention.position is not None)
+            position = positions.most_common(1)[0][0] if positions else None
+            merit = (any(s.mention.certain for s in own), position is not None, len(by_work))
+            if work_id not in best or merit > best[work_id][0]:
+                series_id = series_ids(key, own[0].author_id)[0 if namesakes else 1]
+                best[work_id] = merit, Place(max(names, key=names.__getitem__), series_id, position)
+    return {work_id: place for work_id, (_, place) in best.items()}
+
+
+def _in_a_series(seen: Sequence[Sighting], settings: SourceSettings) -> Sequence[Sighting]:
+    """The sightings of one name that do mean a series."""
+    authors = Counter({s.work_id: s.author_id for s in seen}.values())
+    leader, written = authors.most_common(1)[0]
+    one_author = written >= settings.series_author_share * authors.total()
+    positions = [s.mention.position for s in seen if s.mention.position is not None]
+    shared = not one_author and len(authors) > _FEW_AUTHORS
+    certain = [s for s in seen if s.mention.certain]
+    if 2 * sum(_is_imprint(s, shared) for s in seen) > len(seen):
+        return certain if 2 * len(certain) > len(seen) else [s for s in certain if s.mention.given]
+    if positions and median(positions) > settings.longest_shared_series:
+        return seen if one_author and written > 2 else [s for s in certain if s.mention.given]
+    if shared and 5 * len(positions) >= len(seen):
+        return seen
+    # Otherwise the name is a series only for authors who number it, or use it again and again.
+    owners = {s.author_id for s in seen if s.mention.certain or s.mention.position is not None}
+    if one_author and (written > 1 or seen[0].mention.sounds_like_a_series):
+        owners.add(leader)
+    return [s for s in seen if s.author_id in owners]
+
+
+def _is_imprint(sighting: Sighting, shared: bool) -> bool:
+    name = words(sighting.mention.name)
+    house = publisher_words(sighting.publisher or "")
+    # A publisher named in full after a series, as "Star Trek" is, says nothing against it.
+    after_publisher = len(house) == 1 and house[0] in name[:2] and (shared or len(name) < 4)
+    return after_publisher or bool(_ABOUT_THE_EDITION.search(" ".join(name)))
+
+
+def _are_namesakes(seen: Sequence[Sighting]) -> bool:
+    """Whether these are several authors' series of one name: then their numbers collide."""
+    authors = defaultdict(set)
+    for sighting in seen:
+        if sighting.mention.position is not None:
+            authors[sighting.mention.position].add(sighting.author_id)
+    collisions = sum(len(several) > 1 for several in authors.values())
+    return len(authors.get(1, ())) > 1 and (len(authors) < 10 or 2 * collisions > len(authors))

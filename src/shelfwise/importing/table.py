@@ -1,0 +1,135 @@
+"""Rows of text, whichever kind of file or database they came from."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shelfwise.arrays import Array
+from shelfwise.importing.columns import Layout, layout_of, resolve
+from shelfwise.settings.source import SourceSettings
+
+Row = tuple[int, Sequence[str]]
+"""A line number, counted from 1, and the cells on it."""
+
+_ROWS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table that has been opened but not read."""
+
+    name: str
+    header: Sequence[str]
+    rows: Iterable[Row]
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Trimmed text, indexed by line. An empty cell, or a column that is not there, is ""."""
+
+    name: str
+    cells: pd.DataFrame
+    """The recognised columns, under our names. A cell of `isbn` joins all the ISBN columns."""
+    others: pd.DataFrame
+    layout: Layout
+    broken: dict[int, str] = field(default_factory=dict)
+    """Lines that are no row of this table, and why."""
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    def __getitem__(self, column: str) -> pd.Series:
+        if column in self.cells:
+            return self.cells[column]
+        return pd.Series("", self.cells.index, "string[pyarrow]", name=column)
+
+
+def load(sheet: Sheet, kind: str, settings: SourceSettings, required: Sequence[str]) -> Table:
+    places = resolve(kind, sheet.name, sheet.header, settings, required)
+    used = {place for several in places.values() for place in several}
+    # Only books keep columns that we don't know: a reader's may be private.
+    unknown = [p for p, name in enumerate(sheet.header) if name and p not in used]
+    others = unknown if kind == "books" else []
+    frame, broken = read_cells(sheet, [*used, *others])
+    cells = pd.DataFrame(index=frame.index)
+    for column, (first, *more) in places.items():
+        cells[column] = frame[first]
+        for place in more:
+            cells[column] = (cells[column] + ";" + frame[place]).str.strip(";")
+    kept = frame[others].set_axis([sheet.header[place] for place in others], axis=1)
+    return Table(sheet.name, cells, kept, layout_of(sheet.header), broken)
+
+
+def read_cells(sheet: Sheet, places: Sequence[int]) -> tuple[pd.DataFrame, dict[int, str]]:
+    """The columns at `places`, and the lines that have more cells than the header."""
+    broken: dict[int, str] = {}
+    rows = _fitted(sheet, broken)
+    lines: list[Array] = [np.empty(0, np.int64)]
+    chunks: dict[int, list[pa.Array]] = {place: [] for place in places}
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        lines.append(np.array([line for line, _ in batch]))
+        for place, chunk in chunks.items():
+            column = pa.array([cells[place] for _, cells in batch], pa.large_string())
+            chunk.append(pc.utf8_trim_whitespace(column))
+    columns = {
+        place: pd.arrays.ArrowStringArray(pa.chunked_array(chunk, pa.large_string()))
+        for place, chunk in chunks.items()
+    }
+    return pd.DataFrame(columns, index=np.concatenate(lines)), broken
+
+
+def _fitted(sheet: Sheet, broken: dict[int, str]) -> Iterator[Row]:
+    """Rows as wide as the header. Empty rows, and the header said again, are not rows."""
+    header, width = list(sheet.header), len(sheet.header)
+    for line, cells in sheet.rows:
+        if not "".join(cells).strip() or cells == header:
+            continue
+        if len(cells) == width:
+            yield line, cells
+        elif "".join(cells[width:]).strip():
+            broken[line] = "more cells than the header has; quote text that holds the separator"
+        else:
+            yield line, [*cells, *[""] * width][:width]
+
+
+def as_text(value: object) -> str:
+    """A typed cell, as it would be written in a CSV file."""
+    match value:
+        case str():
+            return value
+        case None:
+            return ""
+        case float() | Decimal():
+            if value != value:
+                return ""
+            return (
+                str(int(value)) if abs(value) < 1e16 and value == int(value) else str(float(value))
+            )
+        case date():
+            return value.isoformat()
+        case bytes():
+            # A BIT(1) column comes as one byte, and a binary UUID as sixteen.
+            text = value.decode(errors="replace")
+            if len(value) == 1 and value[0] < 2:
+                return str(value[0])
+            return text if text.isprintable() and "\ufffd" not in text else value.hex()
+        case list() | tuple():
+            return json.dumps(list(map(as_text, value)), ensure_ascii=False) if value else ""
+    return str(value)
+
+
+def each(column: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
+    """`function` of every cell, called once for each distinct value."""
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    results = np.fromiter(map(function, distinct.to_numpy(object)), object, len(distinct))
+    return pd.Series(results[codes], column.index, object, name=column.name)
