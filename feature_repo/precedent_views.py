@@ -33,7 +33,7 @@ GROUPS = {
 }
 SCORES = {
     "people": ("Author", "the contributors and the series"),
-    "publisher": ("Publisher", "the publisher's name and the ISBN's prefix"),
+    "publisher": ("Publisher", "the publisher and its line of books"),
     "title": ("Title", "the words of the title"),
     "tags": ("Tags", "the tags and their words"),
     "edition": ("Edition", "the length, period and language"),

@@ -100,7 +100,7 @@ def split(release: Release, editions: Editions) -> tuple[Editions, Editions]:
     index, columns = release.index, editions.columns
     hidden = folds_of(index.works.take(np.arange(len(index.works)))) < HELD_OUT_FOLDS
     rated = editions.rated()
-    less = _without_ratings(release.catalogue(), hidden)
+    less = without_ratings(release.catalogue(), hidden[index.book_keys["work_id"]])
     with holdout(release, less, [columns.features]) as scratch:
         matrix = HistoricalFeatures(scratch).matrix(columns.features, index.of_books(rated.books))
     # Where counts come from events, hiding the ratings hid a work's own counts with them.
@@ -109,10 +109,12 @@ def split(release: Release, editions: Editions) -> tuple[Editions, Editions]:
     return blind[~hidden[blind.works]], blind[hidden[blind.works]].one_per_work()
 
 
-def _without_ratings(catalogue: Catalogue, hidden: Array) -> Catalogue:
-    books, events, work_ids = catalogue.books, catalogue.events, catalogue.works.work_id[hidden]
+def without_ratings(catalogue: Catalogue, hidden: Array) -> Catalogue:
+    """As if nobody had rated the books that `hidden` marks."""
+    books, events = catalogue.books, catalogue.events
+    unrated = events.book_id.isin(books.book_id[hidden])
     return replace(
         catalogue,
-        books=books.assign(average_rating=books.average_rating.mask(books.work_id.isin(work_ids))),
-        events=events.assign(rating=events.rating.mask(events.work_id.isin(work_ids))),
+        books=books.assign(average_rating=books.average_rating.mask(hidden)),
+        events=events.assign(rating=events.rating.mask(unrated)),
     )

@@ -33,11 +33,6 @@ class Misses:
         errors = held_out.ratings - model.predict(matrix)
         return cls(errors, doubts(model.inputs, matrix, held_out.counts))
 
-    def covered(self, intervals: Intervals) -> Array:
-        low, high = intervals.margins(self.doubts).T
-        inside: Array = (low <= self.errors) & (self.errors <= high)
-        return inside
-
 
 def fit_rating(
     release: Release, editions: Editions, settings: Settings

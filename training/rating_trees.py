@@ -1,7 +1,8 @@
 """Fitting boosted trees, and measuring them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import lightgbm as lgb
 import numpy as np
@@ -14,6 +15,8 @@ from shelfwise.trees import Forest
 
 ENOUGH_HELD_OUT = 10
 """Fewer rows than this can neither stop training nor measure it."""
+_PATIENCE = 30
+_PRIOR_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -34,19 +37,36 @@ class Examples:
         )
 
 
-def boost(
+def fit(
     inputs: Inputs,
     training: Examples,
     boosting: Boosting,
     held_out: Examples | None = None,
-    categories: Sequence[int] = (),
     **parameters: object,
-) -> tuple[lgb.Booster, float]:
-    """The trees and the score they start from. With `held_out`, no more trees than help there."""
-    mean = float(
-        np.average(training.labels - inputs.offset(training.matrix), weights=training.weights)
-    )
+) -> Model:
+    """With `held_out`, there are no more trees than help there."""
+    terms = inputs.terms(training.matrix)
+    weights = _term_weights(terms, training)
+    mean = float(np.average(training.labels - terms @ weights, weights=training.weights))
     start = float(np.log(mean / (1 - mean))) if parameters.get("objective") == "binary" else mean
+
+    def baseline(matrix: Array) -> Array:
+        scores: Array = start + inputs.terms(matrix) @ weights
+        return scores
+
+    booster = boost(training, baseline, boosting, held_out, (), **parameters)
+    return Model(inputs, start, weights.tolist(), Forest.of(booster), booster.model_to_string())
+
+
+def boost(
+    training: Examples,
+    baseline: Callable[[Array], Array],
+    boosting: Boosting,
+    held_out: Examples | None,
+    categories: Sequence[int],
+    **parameters: object,
+) -> lgb.Booster:
+    """Trees that correct `baseline`."""
     parameters = {
         **boosting.model_dump(exclude={"trees", "max_rows"}),
         # Or a small catalogue would have no leaves at all.
@@ -60,33 +80,30 @@ def boost(
     }
 
     def dataset(examples: Examples, reference: lgb.Dataset | None = None) -> lgb.Dataset:
-        scores = start + inputs.offset(examples.matrix)
         return lgb.Dataset(
             examples.matrix,
             examples.labels,
             reference,
             examples.weights,
-            init_score=scores,
+            init_score=baseline(examples.matrix),
             categorical_feature=list(categories),
         )
 
     rows = dataset(training)
     if held_out is None or len(held_out) < ENOUGH_HELD_OUT:
-        return lgb.train(parameters, rows, boosting.trees), start
-    stop = lgb.early_stopping(40, verbose=False)
-    checks = [dataset(held_out, rows)]
-    return lgb.train(parameters, rows, boosting.trees, checks, callbacks=[stop]), start
+        return lgb.train(parameters, rows, boosting.trees)
+    stop = lgb.early_stopping(_PATIENCE, verbose=False)
+    return lgb.train(parameters, rows, boosting.trees, [dataset(held_out, rows)], callbacks=[stop])
 
 
-def fit(
-    inputs: Inputs,
-    training: Examples,
-    boosting: Boosting,
-    held_out: Examples | None = None,
-    **parameters: object,
-) -> Model:
-    booster, start = boost(inputs, training, boosting, held_out, (), **parameters)
-    return Model(inputs, start, Forest.of(booster), booster.model_to_string())
+def _term_weights(terms: Array, training: Examples) -> Array:
+    """Least squares, drawn towards 1. The terms are out-of-fold, so mere noise gets no weight."""
+    weighted = (terms - np.average(terms, axis=0, weights=training.weights)).T * training.weights
+    gram = weighted @ terms
+    pull = (_PRIOR_ROWS * np.trace(gram) / len(training) + 1e-9) * np.eye(len(gram))
+    change = np.linalg.solve(gram + pull, weighted @ (training.labels - terms.sum(axis=1)))
+    weights: Array = np.maximum(1 + change, 0)
+    return weights
 
 
 def with_importance(model: Model, matrix: Array) -> Model:
@@ -106,5 +123,13 @@ def rmse(errors: Array) -> Metric:
     return Metric(root, float(standard_error), higher_is_better=False)
 
 
-def r_squared(errors: Array, labels: Array) -> float | None:
-    return float(1 - (errors**2).mean() / labels.var()) if labels.var() else None
+def accuracy(errors: Array, labels: Array) -> dict[str, Any]:
+    """A row of an evaluation's table."""
+    metric = rmse(errors)
+    return {
+        "rmse": metric.value,
+        "standard_error": metric.standard_error,
+        "mae": float(np.abs(errors).mean()),
+        "r2": float(1 - metric.value**2 / labels.var()) if labels.var() else None,
+        "rows": len(errors),
+    }

@@ -13,14 +13,14 @@ from shelfwise.features.tf_idf import TfIdf
 from shelfwise.features.traits import words
 from shelfwise.ratings.model import Inputs, Model
 from shelfwise.ratings.readers import FEATURES, Grouping, ReaderRater, reader_inputs
-from shelfwise.ratings.tastes import ADDED, TOPICS, Pairs, Reception
+from shelfwise.ratings.tastes import ADDED, GROUPS, TOPICS, Pairs, Reception
 from shelfwise.releases.release import Release
 from shelfwise.settings import Settings
 from shelfwise.store.offline import HistoricalFeatures
 
 _FOLDS = 12
 _HELD_OUT = 0
-_STRANGERS = 0.03
+_STRANGERS = 0.02
 
 
 @dataclass(frozen=True)
@@ -92,10 +92,11 @@ def fit_reader_model(
     def examples(fold: int, known: Array, strangers: float) -> Examples:
         asked = shelves.pairs[folds == fold]
         # A new reader or work may be rare in the catalogue, but not in requests.
-        new_reader, new_work = random.random((2, len(asked.readers))) < strangers
+        new_reader, new_work, debut = random.random((3, len(asked.readers))) < strangers
+        new_work |= debut
         readers = np.where(new_reader, NO_ROW, asked.readers)
         groups = asked.groups.copy()
-        groups[new_work, 0] = NO_ROW
+        groups[new_work, GROUPS.index("work")] = groups[debut] = NO_ROW
         books = np.where(new_work, NO_ROW, shelves.books[folds == fold])
         stored = offline.matrix(FEATURES, release.index.of_books(books) | {"reader_id": readers})
         nobody = len(release.index.readers)

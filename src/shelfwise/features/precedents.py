@@ -22,7 +22,7 @@ EVERY_FOLD = FOLDS
 
 PARTS = {
     "people": ("author", "contributors", "series", "author_publisher", "namesake"),
-    "publisher": ("publisher", "publisher_words", "imprints"),
+    "publisher": ("publisher", "publisher_words", "publisher_length", "imprints"),
     "title": ("title_words",),
     "tags": ("tags", "tag_words"),
     "edition": ("length", "period", "language"),

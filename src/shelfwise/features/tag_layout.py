@@ -18,7 +18,7 @@ _EPOCHS = 200
 
 def fit_tag_map(tag_sets: TagSets, settings: FeatureSettings) -> TagMap | None:
     """None if no two works share a tag."""
-    sets = [tags for tags in map(distinct_tags, tag_sets) if tags]
+    sets = [distinct_tags(tags) for tags in tag_sets if len(tags)]
     tf_idf = TfIdf.fit(sets)
     vectors = tf_idf.vectors(sets)
     if not vectors.nnz:

@@ -16,7 +16,7 @@ from shelfwise.arrays import Array, load_arrays, save_arrays
 from shelfwise.books import TAG_KINDS
 from shelfwise.features.tf_idf import TfIdf, load_vectors, save_vectors
 
-TagSets = Sequence[Iterable[str]]
+TagSets = Sequence[Sequence[str]]
 
 AXES = ("x", "y")
 TAG_COLUMNS = tuple(f"{kind}_{axis}" for kind in TAG_KINDS for axis in AXES)

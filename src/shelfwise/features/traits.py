@@ -83,6 +83,12 @@ def _length(pages: float | None) -> Sequence[str]:
     return (str(int(3 * math.log1p(pages))),) if pages and pages > 0 else ()
 
 
+def _publisher_length(publisher_id: str | None, pages: float | None) -> Sequence[str]:
+    """One publisher's thin books and thick ones are often different lines."""
+    size = int(1.5 * math.log1p(pages)) if pages and pages > 0 else None
+    return (f"{publisher_id}|{size}",) if publisher_id and size else ()
+
+
 def _period(year: float | None) -> Sequence[str]:
     return (str(int(year // 5)),) if year and not math.isnan(year) else ()
 
@@ -96,6 +102,7 @@ _KINDS: dict[str, tuple[Callable[..., Sequence[str]], *tuple[str, ...]]] = {
     "contributors": (tuple, "author_ids"),
     "title_words": (words, "title"),
     "publisher_words": (_recurring_words, "publisher"),
+    "publisher_length": (_publisher_length, "publisher_id", "pages"),
     "imprints": (_imprints, "isbn"),
     "tags": (_tags, *TAG_KINDS),
     "tag_words": (_tag_words, *TAG_KINDS),

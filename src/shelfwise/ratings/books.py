@@ -108,9 +108,7 @@ class BookRater:
         estimate = self.rating.predict(inputs).clip(*self.limits)
 
         rated = ~np.isnan(average)
-        trust = np.where(np.isnan(count), _UNCOUNTED_TRUST, count / (count + self.estimate_weight))
-        trust = np.where(rated, trust, 0)
-        predicted = estimate + trust * np.where(rated, average - estimate, 0)
+        predicted, trust = weigh(estimate, average, count, self.estimate_weight)
         # For a rated work, the question is where many more ratings would leave its average.
         unsure = doubts(self.rating.inputs, inputs, np.where(rated, np.inf, count))
         low, high = predicted + self.intervals.margins(unsure).T * np.sqrt(1 - trust)
@@ -137,6 +135,15 @@ class BookRater:
         if self.hit is None:
             return np.full(len(matrix), np.nan)
         return probability(self.hit.predict(self.columns.inputs(matrix, self.hit.inputs.names)))
+
+
+def weigh(
+    estimate: Array, average: Array, count: Array, estimate_weight: float
+) -> tuple[Array, Array]:
+    """The mean of `count` ratings and the estimate, and the share that the ratings have in it."""
+    rated = ~np.isnan(average)
+    trust = rated * np.where(np.isnan(count), _UNCOUNTED_TRUST, count / (count + estimate_weight))
+    return estimate + trust * np.where(rated, average - estimate, 0), trust
 
 
 def probability(log_odds: Array) -> Array:

@@ -24,12 +24,11 @@ class Inputs:
     names: list[str]
     topics: list[str]
     added: list[int]
-    """The columns that are added to the score as they are, before any tree."""
+    """The columns that are in the score's own unit. Trees only correct their weighted sum."""
 
-    def offset(self, matrix: Array) -> Array:
-        terms = matrix[:, self.added]
-        sums: Array = np.where(np.isnan(terms), 0, terms).sum(axis=1, dtype=float)
-        return sums
+    def terms(self, matrix: Array) -> Array:
+        terms = matrix.take(self.added, axis=1).astype(float)
+        return np.where(np.isnan(terms), 0, terms)
 
     @cached_property
     def distinct_topics(self) -> list[str]:
@@ -45,6 +44,8 @@ class Inputs:
 class Model:
     inputs: Inputs
     start: float
+    weights: list[float]
+    """Of the added columns."""
     forest: Forest
     lightgbm_text: str
     importance: list[float] = field(default_factory=list)
@@ -62,19 +63,24 @@ class Model:
 
     def save(self, folder: Path) -> None:
         self.forest.save(folder)
-        saved = {"inputs": asdict(self.inputs), "start": self.start, "importance": self.importance}
-        (folder / "model.json").write_text(json.dumps(saved, indent=1))
+        saved = {name: getattr(self, name) for name in ("start", "weights", "importance")}
+        (folder / "model.json").write_text(json.dumps({"inputs": asdict(self.inputs), **saved}))
         (folder / "lightgbm.txt").write_text(self.lightgbm_text)
 
     def predict(self, matrix: Array) -> Array:
         """A rating, or the log-odds of a hit."""
-        scores: Array = self.start + self.inputs.offset(matrix) + self.forest.predict(matrix)
+        scores: Array = self.baseline(matrix) + self.forest.predict(matrix)
+        return scores
+
+    def baseline(self, matrix: Array) -> Array:
+        """The score before any tree."""
+        scores: Array = self.start + (self.inputs.terms(matrix) * self.weights).sum(axis=1)
         return scores
 
     def contributions(self, matrix: Array) -> Array:
         """SHAP values, a column for each input. With one constant, they add up to `predict`."""
         shares = np.array(self.booster.predict(matrix, pred_contrib=True, num_threads=1))[:, :-1]
-        shares[:, self.inputs.added] += np.nan_to_num(matrix[:, self.inputs.added])
+        shares[:, self.inputs.added] += self.inputs.terms(matrix) * self.weights
         return shares
 
     @cached_property

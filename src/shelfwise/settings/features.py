@@ -3,14 +3,15 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_va
 from shelfwise.settings.section import Section
 
 RIDGE_PENALTIES = {
-    "author": 2.0,
+    "author": 3.0,
     "series": 2.0,
     "publisher": 50.0,
     "author_publisher": 6.0,
     "namesake": 6.0,
     "contributors": 2.0,
     "title_words": 5.0,
-    "publisher_words": 12.0,
+    "publisher_words": 10.0,
+    "publisher_length": 6.0,
     "imprints": 15.0,
     "tags": 8.0,
     "tag_words": 5.0,

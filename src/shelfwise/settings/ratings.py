@@ -6,11 +6,11 @@ from shelfwise.settings.section import Section
 class Boosting(Section):
     """LightGBM's parameters. The time to predict grows with `trees` times `num_leaves`."""
 
-    trees: PositiveInt = 300
+    trees: PositiveInt = 200
     """At most. Training stops where held-out error stops falling."""
 
     num_leaves: int = Field(12, ge=2, le=64)
-    learning_rate: PositiveFloat = 0.04
+    learning_rate: PositiveFloat = 0.05
     min_data_in_leaf: PositiveInt = 60
     feature_fraction: float = Field(0.5, gt=0, le=1)
     lambda_l2: float = Field(20, ge=0)
@@ -25,8 +25,9 @@ class HitBoosting(Boosting):
 
 
 class ReaderBoosting(Boosting):
+    trees: PositiveInt = 250
     num_leaves: int = Field(31, ge=2, le=64)
-    learning_rate: PositiveFloat = 0.06
+    learning_rate: PositiveFloat = 0.07
     min_data_in_leaf: PositiveInt = 200
     max_rows: PositiveInt = 400_000
 
@@ -51,7 +52,7 @@ class RatingSettings(Section):
         f"book_precedents:{part}_score"
         for part in ("people", "publisher", "title", "tags", "edition")
     )
-    """Features in rating points. They are added to the estimate, and the trees correct the sum."""
+    """Features in rating points. The estimate starts from a weighted sum of them."""
 
     estimate_weight: PositiveFloat = 5
     """Against a work's own ratings, the model's estimate counts as this many."""

@@ -1,0 +1,57 @@
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from shelfwise.cli import app
+
+ROUTE = "/v1/ratings/predict"
+
+
+@pytest.fixture
+def run_predict(planted, redis_url, tmp_path):
+    def run_predict(rows):
+        rows.to_csv(tmp_path / "in.csv", index=False)
+        environment = {
+            "SHELFWISE_HOME": str(planted.settings.home),
+            "SHELFWISE_REDIS_URL": redis_url,
+        }
+        arguments = ["predict", str(tmp_path / "in.csv"), "-o", str(tmp_path / "out.csv")]
+        CliRunner().invoke(app, arguments, env=environment, catch_exceptions=False)
+        return pd.read_csv(tmp_path / "out.csv")
+
+    return run_predict
+
+
+def test_the_command_writes_what_the_api_answers(planted, ask, run_predict, shelf):
+    books = shelf[1190:1210]
+    written = run_predict(books[books.columns[::-1]]).drop(columns="error")
+    answered = pd.DataFrame(ask(planted, books)).fillna({"work_id": float("nan")})
+    pd.testing.assert_frame_equal(written, answered)
+
+
+def test_the_command_predicts_for_readers(planted, ask, run_predict):
+    pairs = pd.DataFrame({"reader_id": ["r1", "who", "r2"], "book_id": ["b900", "b7", "nope"]})
+    written = run_predict(pairs)
+    assert written[["reader_id", "book_id"]].equals(pairs)
+    for row in written[:2].itertuples():
+        [answer] = ask(planted, [{"book_id": row.book_id}], reader_id=row.reader_id)
+        assert row.predicted_rating == answer["predicted_rating"]
+    assert pd.isna(written.predicted_rating[2])
+
+
+def test_the_route_answers_for_ids_and_descriptions(client):
+    books = [{"book_id": "dune"}, {"book_id": 42, "title": 1984, "year": "1949-06-08"}]
+    answer = client.post(ROUTE, json={"books": books}).json()
+    assert answer["release"]
+    assert [row["book_id"] for row in answer["predictions"]] == ["dune", "42"]
+    assert all(r["low"] <= r["predicted_rating"] <= r["high"] for r in answer["predictions"])
+
+
+@pytest.mark.parametrize(
+    ("books", "fault"),
+    [([], "books"), ([{"titel": "Emma"}], "titel"), ([{"title": "Emma", "pages": -1}], "pages")],
+)
+def test_the_route_names_a_bad_field(client, books, fault):
+    answer = client.post(ROUTE, json={"books": books})
+    assert answer.status_code == 400
+    assert fault in answer.json()["error"]["message"]
