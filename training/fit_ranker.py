@@ -9,7 +9,7 @@ import numpy as np
 from list_split import Split
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.catalogue.reader import Reader
-from shelfwise.recommend.evidence import RISING, Evidence
+from shelfwise.recommend.evidence import AFFINITY, Evidence
 from shelfwise.recommend.filters import Wishes
 from shelfwise.recommend.ranker import feature_keys, ranker_matrix
 from shelfwise.recommend.recommenders import Recommenders
@@ -19,7 +19,9 @@ from shelfwise.store.source import Features
 
 # Visitors name a few books. Every so many readers also appear as one, in case none has so few.
 _VISITOR_EVERY, _VISITOR_BOOKS = 6, 5
-_READERS_PER_TREE = 8
+_READERS_PER_TREE = 10
+# Misses outnumber hits by far. Leaving some out saves time, and shifts all odds alike.
+_MISSES_SHOWN = 0.4
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ def lessons(
             works = works[split.seen.per_work[works] > 0]
             labels = np.isin(works, wanted)
             if labels.any() and len(evidence.taste.liked):
+                shown = labels | (rng.random(len(works)) < _MISSES_SHOWN)
+                works, labels = works[shown], labels[shown]
                 online = features.matrix(service, feature_keys(simple.index, works, known_as))
                 yield Lesson(ranker_matrix(evidence.signals(works), online), labels, weights[row])
 
@@ -78,7 +82,7 @@ def fit_trees(taught: list[Lesson], names: list[str], options: RankerSettings) -
         "lambda_l2": 10,
         "feature_fraction": 0.4,
         "max_bin": 63,
-        "monotone_constraints": [int(name in RISING) for name in names],
+        "monotone_constraints": [int(name == AFFINITY) for name in names],
         "deterministic": True,
         "force_col_wise": True,
         "verbosity": -1,

@@ -4,13 +4,15 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
-from fit_catalogue import unit_rows
+from fit_catalogue import Terms, unit_rows
 from readings import Readings
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.recommend.item_item import ItemItem
+from shelfwise.recommend.kin import Following
 from shelfwise.recommend.links import Links, highest
 from shelfwise.recommend.popular import Popular
+from shelfwise.recommend.shelf import Shelf
 from shelfwise.recommend.taste import freshness, liking
 from shelfwise.recommend.user_knn import Crowd, UserKnn
 from shelfwise.settings.recommendations import RecommendationSettings
@@ -19,6 +21,10 @@ _BLOCK = 1000
 _CROWD = 60
 # Added to a cosine's denominator, so that two shared readers out of two are not a certainty.
 _SHRINKAGE = 5
+# In EASE a reader with this many works weighs 1, and one with more weighs less.
+_USUAL_HISTORY = 50
+# The limit keeps a work's only tag from binding it as tightly as a hundred readers would.
+_TERM_WEIGHTS, _HEAVIEST_ROW = {"authors": 3, "series": 3, "titles": 1.5, "tags": 10}, 3.5
 
 
 def fit_popular(
@@ -33,16 +39,22 @@ def fit_popular(
     np.fmax.at(counts, index.book_keys["work_id"], books.ratings_count.to_numpy(np.float32))
     scores = next((s for s in (by_ratings, by_readers) if s.any()), counts).astype(np.float32)
 
-    authors = index.work_keys["author_id"]
-    pairs = pd.DataFrame({"author": authors[readings.works], "reader": readings.readers})
-    author_readers = pairs.drop_duplicates().author.value_counts().drop(NO_ROW, errors="ignore")
     return Popular(
         scores=scores,
         order=np.lexsort((-counts, -by_readers, -scores)).astype(np.int32),
         readers=readings.per_work.astype(np.float32),
-        author_share=(readings.per_work / (author_readers.reindex(authors) + 1)).to_numpy("f4"),
         ratings_count=counts,
     )
+
+
+def fit_following(readings: Readings, shelf: Shelf) -> Following:
+    columns = []
+    for groups in (shelf.author, shelf.series):
+        read = pd.DataFrame({"group": groups[readings.works], "reader": readings.readers})
+        counts = read[read.group != NO_ROW].groupby("group").reader.agg(["size", "nunique"])
+        works, readers = (counts.reindex(groups).to_numpy(np.float32) + 1).T
+        columns += [readings.per_work.astype(np.float32) / readers, works / readers]
+    return Following(*columns)
 
 
 def fit_user_knn(readings: Readings, settings: RecommendationSettings) -> UserKnn | None:
@@ -76,20 +88,25 @@ def fit_crowd(readings: Readings) -> Crowd:
     return Crowd(Links.of(readers), Links.of(kept.matrix()), _CROWD)
 
 
-def fit_item_item(readings: Readings, settings: RecommendationSettings) -> ItemItem | None:
+def fit_item_item(
+    readings: Readings, terms: Terms, settings: RecommendationSettings
+) -> ItemItem | None:
     options = settings.item_item
     kept = readings.where(readings.per_reader[readings.readers] > 1)
-    head = highest(kept.per_work, min(options.head, np.count_nonzero(kept.per_work > 1)) or 1)
-    if len(head) < 2:
+    if np.count_nonzero(kept.per_work > 1) < 2:
         return None
-    weights, steps = _ease(kept.matrix()[:, head], options.regularisation)
+    head = highest(kept.per_work, min(options.head, np.count_nonzero(kept.per_work)))
+    readers = kept.matrix((kept.per_reader[kept.readers] / _USUAL_HISTORY) ** -0.25)[:, head]
+    described = [weight * getattr(terms, name)[head].T for name, weight in _TERM_WEIGHTS.items()]
+    rows = sparse.vstack([readers, *described], format="csr", dtype=np.float32)
+    weights, steps = fit_ease(rows.minimum(_HEAVIEST_ROW), options.regularisation)
     places = np.full(readings.shape[1], NO_ROW, np.int32)
     places[head] = np.arange(len(head))
     neighbours = _neighbours(kept, options.neighbours)
     return ItemItem(head.astype(np.int32), places, weights, steps, Links.of(neighbours))
 
 
-def _ease(matrix: sparse.csr_array, regularisation: float) -> tuple[Array, Array]:
+def fit_ease(matrix: sparse.csr_array, regularisation: float) -> tuple[Array, Array]:
     """EASE's weights in one byte each, and each row's step. One square matrix is held at a time."""
     size = matrix.shape[1]
     columns = sparse.csr_array(matrix.T)

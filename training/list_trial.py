@@ -10,7 +10,7 @@ from lightgbm import Booster
 from fit_catalogue import Terms, fit_content, fit_shelf
 from fit_lightfm import fit_lightfm
 from fit_ranker import columns, fit_trees, lessons
-from fit_readers import fit_crowd, fit_item_item, fit_popular, fit_user_knn
+from fit_readers import fit_crowd, fit_following, fit_item_item, fit_popular, fit_user_knn
 from list_split import K, Marks, Split
 from readings import Readings
 from shelfwise.arrays import Array
@@ -35,11 +35,13 @@ def count_models(
 ) -> Models:
     """The models that only count and sort, which is quick enough to do every night."""
     popular = fit_popular(readings, catalogue.books, index, settings)
+    shelf = fit_shelf(catalogue, index, terms)
     return Models(
-        shelf=fit_shelf(catalogue, index, terms),
+        shelf=shelf,
         popular=popular,
         content=fit_content(terms, popular),
         crowd=fit_crowd(readings),
+        following=fit_following(readings, shelf),
         user_knn=fit_user_knn(readings, settings),
         item_item=None,
         lightfm=None,
@@ -57,7 +59,7 @@ def fit_models(
         # LightFM keeps to one thread, to be repeatable, and lets go of the interpreter.
         lightfm = beside.submit(fit_lightfm, readings, terms, settings)
         models = count_models(catalogue, index, readings, terms, settings)
-        item_item = fit_item_item(readings, settings)
+        item_item = fit_item_item(readings, terms, settings)
         return replace(models, item_item=item_item, lightfm=lightfm.result())
 
 

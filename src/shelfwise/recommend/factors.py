@@ -30,6 +30,10 @@ class Factors(Stored):
         vector: Array = taste.weights @ self.vectors[taste.works] @ self.projection
         return vector
 
+    def head_scores(self, vector: Array) -> Array:
+        """A score for each work of the head, then a blank."""
+        return np.append(self.head_vectors @ vector, np.float32(0))
+
     def suggest(self, taste: Taste, offer: Offer, count: int) -> tuple[Array, Array]:
         scores = self.vectors @ self.of_reader(taste)
         return offer.best(np.arange(len(scores), dtype=np.int32), scores, count)

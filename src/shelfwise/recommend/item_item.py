@@ -1,6 +1,7 @@
 """`item-item`: EASE among the most read works, and nearest neighbours for the long tail.
 
-EASE is from Steck, "Embarrassingly Shallow Autoencoders for Sparse Data", WWW 2019.
+EASE is from Steck, "Embarrassingly Shallow Autoencoders for Sparse Data", WWW 2019. Here it
+also learns from authors, series, titles and tags, each of which counts as one more reader.
 """
 
 from dataclasses import dataclass
@@ -14,8 +15,9 @@ from shelfwise.recommend.shelf import Offer
 from shelfwise.recommend.stored import Stored
 from shelfwise.recommend.taste import Taste
 
-# Cosines run about ten times as large as EASE's weights, and are the weaker evidence.
-_NEIGHBOURS_SHARE = 0.05
+# Cosines run about ten times as large as EASE's weights, and count every link in a long history
+# afresh, where EASE has allowed for books that say the same thing.
+_NEIGHBOURS_SHARE, _LONG_HISTORY = 0.15, 15
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,14 @@ class ItemItem(Stored):
     def suggest(self, taste: Taste, offer: Offer, count: int) -> tuple[Array, Array]:
         ease, near = self.ease(taste), self.near(taste)
         works = np.concatenate([self.head, near.keys[self.places[near.keys] == NO_ROW]])
-        return offer.best(works, self._blend(ease, near, works), count)
+        return offer.best(works, self._blend(taste, ease, near, works), count)
 
     def score(self, taste: Taste, works: Array) -> Array:
-        return self._blend(self.ease(taste), self.near(taste), works)
+        return self._blend(taste, self.ease(taste), self.near(taste), works)
 
-    def _blend(self, ease: Array, near: Tally, works: Array) -> Array:
-        scores: Array = ease[self.places[works]] + _NEIGHBOURS_SHARE * near.at(works)
+    def _blend(self, taste: Taste, ease: Array, near: Tally, works: Array) -> Array:
+        share = _NEIGHBOURS_SHARE / (1 + (len(taste.works) / _LONG_HISTORY) ** 2)
+        scores: Array = ease[self.places[works]] + share * near.at(works)
         return scores
 
 

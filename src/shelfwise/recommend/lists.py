@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,7 @@ def _scaled(values: Array) -> Array:
 
 
 def in_reading_order(shelf: Shelf, picks: Sequence[Pick]) -> list[Pick]:
-    """Volumes of one series trade places. The scores stay put, so they still fall down the list."""
+    """Best first, but never a volume before an earlier one of its series."""
     places = defaultdict(list)
     for place, pick in enumerate(picks):
         if not np.isnan(shelf.position[pick.work]):
@@ -85,6 +86,17 @@ def in_reading_order(shelf: Shelf, picks: Sequence[Pick]) -> list[Pick]:
     ordered = list(picks)
     for held in places.values():
         volumes = sorted((picks[place] for place in held), key=lambda p: shelf.position[p.work])
-        for place, volume in zip(held, volumes, strict=True):
-            ordered[place] = volume._replace(score=picks[place].score)
-    return ordered
+        scores = _falling([volume.score for volume in volumes])
+        for place, volume, score in zip(held, volumes, scores, strict=True):
+            ordered[place] = volume._replace(score=score)
+    return sorted(ordered, key=lambda pick: -pick.score)
+
+
+def _falling(scores: Sequence[float]) -> list[float]:
+    """Volumes whose scores rise must stand together, and so share their mean score."""
+    runs: list[list[float]] = []
+    for score in scores:
+        runs.append([score])
+        while len(runs) > 1 and fmean(runs[-1]) > fmean(runs[-2]):
+            runs[-2:] = [runs[-2] + runs[-1]]
+    return [fmean(run) for run in runs for _ in run]

@@ -7,6 +7,7 @@ from typing import Self
 from shelfwise.recommend.content import Content
 from shelfwise.recommend.factors import Factors
 from shelfwise.recommend.item_item import ItemItem
+from shelfwise.recommend.kin import Following
 from shelfwise.recommend.model import Model
 from shelfwise.recommend.popular import Popular
 from shelfwise.recommend.shelf import Shelf
@@ -21,6 +22,7 @@ class Models:
     popular: Popular
     content: Content
     crowd: Crowd
+    following: Following
     user_knn: UserKnn | None
     item_item: ItemItem | None
     lightfm: Factors | None
@@ -38,6 +40,7 @@ class Models:
             Popular.load(folder / "popular"),
             Content.load(folder / "content"),
             Crowd.load(folder / "crowd"),
+            Following.load(folder / "following"),
             UserKnn.load(user_knn) if user_knn.exists() else None,
             ItemItem.load(item_item) if item_item.exists() else None,
             Factors.load(lightfm) if lightfm.exists() else None,

@@ -18,8 +18,6 @@ class Popular(Stored):
     order: Array
     readers: Array
     """Each work's distinct readers."""
-    author_share: Array
-    """The share of its author's readers who read it."""
     ratings_count: Array
     """The source's own count for each work's most rated edition, or 0."""
 

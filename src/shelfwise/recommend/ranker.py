@@ -1,13 +1,12 @@
 """`ranker`: boosted trees over the simple models' candidates, their scores and online features."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from shelfwise.arrays import Array
 from shelfwise.catalogue.index import CatalogueIndex
-from shelfwise.recommend.evidence import Evidence
+from shelfwise.recommend.evidence import AFFINITY, Evidence, Signals
 from shelfwise.recommend.links import highest
 from shelfwise.recommend.models import Models
 from shelfwise.recommend.shelf import Offer
@@ -17,6 +16,7 @@ from shelfwise.store.source import Features
 from shelfwise.trees import Forest
 
 BOOSTER_FILE = "booster.txt"
+_AFFINITY_TILT = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def feature_keys(index: CatalogueIndex, works: Array, reader: int) -> dict[str, 
     return index.of_works(works) | {"reader_id": np.full(len(works), reader, np.int32)}
 
 
-def ranker_matrix(signals: Mapping[str, Array | float], features: Array) -> Array:
+def ranker_matrix(signals: Signals, features: Array) -> Array:
     """The trees' input: the signals, then a feature service's matrix for the same works."""
     matrix = np.empty((len(features), len(signals) + features.shape[1]), np.float32)
     for column, values in enumerate(signals.values()):
@@ -41,9 +41,11 @@ def ranker_matrix(signals: Mapping[str, Array | float], features: Array) -> Arra
     return matrix
 
 
-def chance(raw_scores: Array) -> Array:
-    """The trees' scores, between 0 and 1 and in the same order."""
-    return 1 / (1 + np.exp(-raw_scores))
+def chance(raw_scores: Array, signals: Signals) -> Array:
+    """Scores between 0 and 1, from the trees' log odds."""
+    # Trees that saw few dislikes would shrug at one, so ratings always count a little beside them.
+    scores: Array = 1 / (1 + np.exp(-raw_scores - _AFFINITY_TILT * signals[AFFINITY]))
+    return scores
 
 
 @dataclass(frozen=True)
@@ -68,4 +70,5 @@ class Ranker:
             return np.zeros(0)
         keys = feature_keys(self.index, works, evidence.taste.reader.row)
         features = self.features.matrix(self.trees.service, keys)
-        return chance(self.trees.forest.predict(ranker_matrix(evidence.signals(works), features)))
+        signals = evidence.signals(works)
+        return chance(self.trees.forest.predict(ranker_matrix(signals, features)), signals)

@@ -1,6 +1,6 @@
 """How much each book of a history should pull its neighbours up, or push them down."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -37,7 +37,8 @@ class Taste:
 
     reader: Reader
     weights: Array
-    """One for each of the reader's works."""
+    """For each of the reader's works, how much they liked it, times its recency."""
+    recency: Array
 
     @classmethod
     def of(
@@ -45,8 +46,12 @@ class Taste:
     ) -> Self:
         liked = liking(reader.ratings, scale, settings.dislike_below)
         # An old favourite fades, but never to nothing.
-        recent = (1 + freshness(reader.times, settings.half_life_days)) / 2
-        return cls(reader, (liked * recent).astype(np.float32))
+        recency = (1 + freshness(reader.times, settings.half_life_days)).astype(np.float32) / 2
+        return cls(reader, liked * recency, recency)
+
+    def unrated(self) -> Self:
+        """The same history, as if nothing in it were rated."""
+        return replace(self, weights=self.recency)
 
     @property
     def works(self) -> Array:

@@ -98,11 +98,11 @@ class Crowd(Stored):
     works: Links
     size: int
 
-    def votes(self, taste: Taste) -> tuple[Tally, float]:
-        """The works of like-minded readers, and the weight of those readers together."""
+    def votes(self, taste: Taste) -> Tally:
+        """The works of like-minded readers, each with the weighted share of them who read it."""
         shared = self.readers.spread(taste.works, taste.weights)
         # One common book is mostly chance, so overlap counts more than in proportion.
         overlap = np.maximum(shared.sums[:-1], 0) * (shared.keys != taste.reader.row)
         nearest = highest(overlap, self.size)
         weights = overlap[nearest] ** 2
-        return self.works.spread(shared.keys[nearest], weights), float(weights.sum())
+        return self.works.spread(shared.keys[nearest], weights / (weights.sum() or 1))

@@ -17,7 +17,7 @@ class ItemItemSettings(Section):
     head: PositiveInt = 8000
     """How many of the most read works EASE covers. Training takes 4 x head x head bytes."""
 
-    regularisation: PositiveFloat = 200.0
+    regularisation: PositiveFloat = 250.0
 
     neighbours: PositiveInt = 50
     """Nearest works kept for each work, in the head or not."""
@@ -36,14 +36,14 @@ class RankerSettings(Section):
     feature_service: str = "ranker"
     """The Feast feature service whose features join the candidates' scores."""
 
-    trees: PositiveInt = 300
+    trees: PositiveInt = 220
     leaves: int = Field(31, ge=2, le=64)
-    learning_rate: PositiveFloat = 0.06
+    learning_rate: PositiveFloat = 0.05
 
     held_out_share: float = Field(0.2, gt=0, lt=1)
     """The share of events that become labels: the latest ones, where there are times."""
 
-    max_readers: PositiveInt = 16_000
+    max_readers: PositiveInt = 20_000
     """The most readers whose events are held out. Training time grows with it."""
 
     min_readers: PositiveInt = 200
