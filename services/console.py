@@ -1,4 +1,4 @@
-"""The JSON behind the console's views. None of it is about any one reader."""
+"""The JSON behind the console's views. None of it tells of the catalogue's readers."""
 
 import json
 from collections import Counter
@@ -12,6 +12,7 @@ from pydantic import Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 import console_tables as tables
+from console_export import Export, Shelf, console_export
 from console_tables import Row
 from shelfwise.arrays import NO_ROW
 from shelfwise.books import TAG_KINDS
@@ -233,9 +234,9 @@ def _importance(release: Release) -> dict[str, list[Row]]:
     weights: dict[str, dict[str, float]] = {}
     with suppress(ModelUnavailableError):
         rows = BookRater.load(release).importance()
-        weights["Book rating, by mean contribution"] = {r["feature"]: r["importance"] for r in rows}
+        weights["Book rating"] = {r["feature"]: r["importance"] for r in rows}
     if (gains := release.model(recommenders.FOLDER) / "ranker" / "importance.json").exists():
-        weights["Ranker, by gain"] = json.loads(gains.read_text())
+        weights["Ranker"] = json.loads(gains.read_text())
     meanings = {f.ref: f.description for v in release.layout.views.values() for f in v.features}
     return {
         model: [
@@ -253,4 +254,5 @@ ROUTES = (
     Route("GET", "/v1/console/tag-map", console_tag_map, MapQuery, TagMap),
     Route("GET", "/v1/console/author", console_author, BookQuery, Career),
     Route("GET", "/v1/console/insights", console_insights, Nothing, Insights),
+    Route("POST", "/v1/console/export", console_export, Export, Shelf),
 )

@@ -5,7 +5,8 @@ import { field, fill, h } from "./dom.js";
 const KEY = "shelfwise-key";
 let asking;
 
-export const get = (path, query) => call("GET", query ? `${path}?${new URLSearchParams(query)}` : path);
+export const get = (path, query) =>
+  call("GET", query ? `${path}?${new URLSearchParams(query)}` : path);
 export const post = (path, body) => call("POST", path, body);
 
 export function send(method, url, body, key = sessionStorage.getItem(KEY)) {
@@ -27,12 +28,21 @@ async function call(method, url, body) {
     await (asking ??= askForKey().finally(() => (asking = null)));
     return call(method, url, body);
   }
-  if (!response.ok) throw new Error(answer.error?.message ?? `The service answered ${response.status}.`);
+  if (response.status === 404 && url === "/v1/console/status") {
+    throw new Error("The console needs both services. Run shelfwise serve without --service.");
+  }
+  if (!response.ok)
+    throw new Error(answer.error?.message ?? `The service answered ${response.status}.`);
   return Object.defineProperty(answer, "request", { value: { method, url, json } });
 }
 
 function askForKey() {
-  const input = h("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "off" });
+  const input = h("input", {
+    type: "password",
+    required: true,
+    pattern: "[ -~]+",
+    autocomplete: "off",
+  });
   const form = h(
     "form.stack.tight",
     { method: "dialog" },
@@ -75,6 +85,8 @@ export function behind(answer) {
 
 export function shortened(answer) {
   const brief = (_, value) =>
-    Array.isArray(value) && value.length > 20 ? [...value.slice(0, 20), `… ${value.length - 20} more`] : value;
+    Array.isArray(value) && value.length > 20
+      ? [...value.slice(0, 20), `… ${value.length - 20} more`]
+      : value;
   return JSON.stringify(answer, brief, 2);
 }

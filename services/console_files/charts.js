@@ -3,7 +3,8 @@
 import { bookUrl } from "./books.js";
 import { h, show } from "./dom.js";
 
-export const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
+export const colour = (name) =>
+  getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
 /** A box that holds a chart, as `box.chart`. `label` describes it to a screen reader. */
 export function chart(label, config, height = 320) {
@@ -27,12 +28,18 @@ export function chart(label, config, height = 320) {
   return box;
 }
 
-export const axis = (text, more = {}) => ({ title: { display: true, text }, border: { display: false }, ...more });
+export const axis = (text, more = {}) => ({
+  title: { display: true, text },
+  border: { display: false },
+  ...more,
+});
 
 /** Only powers of ten are marked. */
 export function logAxis(text, format = compact) {
   const afterBuildTicks = (scale) => {
-    const powers = scale.ticks.filter(({ value }) => Number.isInteger(+Math.log10(value).toFixed(6)));
+    const powers = scale.ticks.filter(({ value }) =>
+      Number.isInteger(+Math.log10(value).toFixed(6)),
+    );
     if (powers.length > 1) scale.ticks = powers;
   };
   return axis(text, { type: "logarithmic", afterBuildTicks, ticks: { callback: format } });
@@ -42,15 +49,21 @@ export const compact = (value) => value.toLocaleString("en", { notation: "compac
 
 /** Options for points that are books: a tooltip with the title, and a click that opens the book. */
 export function bookPoints(describe) {
-  const book = (shown, [point]) => point && shown.data.datasets[point.datasetIndex].data[point.index].book;
+  const book = (shown, [point]) =>
+    point && shown.data.datasets[point.datasetIndex].data[point.index].book;
   return {
     interaction: { mode: "nearest", intersect: true },
-    onHover: (_, points, shown) => (shown.canvas.style.cursor = book(shown, points) ? "pointer" : ""),
-    onClick: (_, points, shown) => book(shown, points) && location.assign(bookUrl(book(shown, points).book_id)),
+    onHover: (_, points, shown) =>
+      (shown.canvas.style.cursor = book(shown, points) ? "pointer" : ""),
+    onClick: (_, points, shown) =>
+      book(shown, points) && location.assign(bookUrl(book(shown, points).book_id)),
     plugins: {
       tooltip: {
         filter: (point, place) => point.raw.book && place === 0,
-        callbacks: { title: ([point]) => point?.raw.book.title, label: (point) => describe(point.raw.book) },
+        callbacks: {
+          title: ([point]) => point?.raw.book.title,
+          label: (point) => describe(point.raw.book),
+        },
       },
     },
   };
@@ -70,9 +83,20 @@ export function bars(label, entries, unit, format = show) {
       indexAxis: "y",
       scales: {
         x: axis(unit, { ticks: { callback: format, maxTicksLimit: 7 } }),
-        y: { grid: { display: false }, border: { display: false }, ticks: { color: colour("ink"), autoSkip: false } },
+        y: {
+          grid: { display: false },
+          border: { display: false },
+          ticks: { color: colour("ink"), autoSkip: false },
+        },
       },
-      plugins: { tooltip: { callbacks: { label: (bar) => format(bar.raw), footer: ([bar]) => entries[bar.dataIndex].note } } },
+      plugins: {
+        tooltip: {
+          callbacks: {
+            label: (bar) => format(bar.raw),
+            footer: ([bar]) => entries[bar.dataIndex].note,
+          },
+        },
+      },
     },
   };
   const spoken = entries.map((entry) => `${entry.label} ${format(entry.value)}`).join("; ");

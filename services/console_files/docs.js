@@ -4,17 +4,22 @@ import { get, send, shortened } from "./api.js";
 import { field, fill, h, heading, region, table } from "./dom.js";
 
 const jsonOf = (message) => message?.content["application/json"].schema;
+const prose = (text = "") =>
+  text.split("`").map((part, place) => (place % 2 ? h("code", part) : part));
 let schemas;
 
 /** The alternatives of a schema other than null, with references followed. */
 function choices(schema) {
   if (schema.$ref) return choices(schemas[schema.$ref.split("/").pop()]);
-  return (schema.anyOf ?? schema.oneOf)?.flatMap(choices) ?? (schema.type === "null" ? [] : [schema]);
+  return (
+    (schema.anyOf ?? schema.oneOf)?.flatMap(choices) ?? (schema.type === "null" ? [] : [schema])
+  );
 }
 
 function typeName(schema) {
   const name = (choice) =>
-    choice.enum?.join(" | ") ?? (choice.items ? `list of ${typeName(choice.items)}` : (choice.type ?? "any"));
+    choice.enum?.join(" | ") ??
+    (choice.items ? `list of ${typeName(choice.items)}` : (choice.type ?? "any"));
   return [...new Set(choices(schema).map(name))].join(" or ");
 }
 
@@ -34,7 +39,7 @@ function describe(name, schema, required) {
   return {
     Field: h("code", name),
     Type: h("span", typeName(schema), h("small", !required && `, ${fallback || "optional"}`)),
-    Meaning: schema.description,
+    Meaning: h("span", prose(schema.description)),
   };
 }
 
@@ -50,12 +55,16 @@ function skeleton(schema) {
 
 function trial(method, path, { parameters = [], requestBody }) {
   const inputs = parameters.map(({ name, required }) => h("input", { name, required }));
-  const body = requestBody && h("textarea", { rows: 7 }, JSON.stringify(skeleton(jsonOf(requestBody)), null, 2));
+  const body =
+    requestBody &&
+    h("textarea", { rows: 7 }, JSON.stringify(skeleton(jsonOf(requestBody)), null, 2));
   const key = h("input", { type: "password", pattern: "[ -~]+", autocomplete: "off" });
   const result = region();
 
   async function ask() {
-    const query = new URLSearchParams(inputs.filter((input) => input.value).map(({ name, value }) => [name, value]));
+    const query = new URLSearchParams(
+      inputs.filter((input) => input.value).map(({ name, value }) => [name, value]),
+    );
     const url = path.replace(/\{(\w+)\}/, (_, name) => {
       const value = query.get(name);
       query.delete(name);
@@ -69,7 +78,11 @@ function trial(method, path, { parameters = [], requestBody }) {
     "form.stack.tight",
     { onsubmit: (event) => (event.preventDefault(), result.load(ask)) },
     body && field("Body", body),
-    h("div.row", inputs.map((input) => field(input.name, input)), field("Key, if one is needed", key)),
+    h(
+      "div.row",
+      inputs.map((input) => field(input.name, input)),
+      field("Key, if one is needed", key),
+    ),
     h("div", h("button.primary", "Send")),
     result,
   );
@@ -77,16 +90,27 @@ function trial(method, path, { parameters = [], requestBody }) {
 
 function route(method, path, operation) {
   const { 200: answer, ...errors } = operation.responses;
-  const request = operation.parameters?.map((p) => describe(p.name, p.schema, p.required)) ?? fields(jsonOf(operation.requestBody));
+  const request =
+    operation.parameters?.map((p) => describe(p.name, p.schema, p.required)) ??
+    fields(jsonOf(operation.requestBody));
   return h(
     "details.card.route",
-    h("summary", h("span.chip.good", method), h("code", path), h("span.muted", operation.summary)),
+    h(
+      "summary",
+      h("span.chip.good", method),
+      h("code", path),
+      h("span.muted", prose(operation.summary)),
+    ),
     h(
       "div.stack",
-      operation.description && h("p", operation.description),
+      operation.description && h("p", prose(operation.description)),
       request.length > 0 && h("div", h("h2", "Request"), table(request)),
       h("div", h("h2", "Answer"), table(fields(jsonOf(answer)))),
-      h("details", h("summary", "Errors"), table(Object.entries(errors).map(([Status, e]) => ({ Status, Meaning: e.description })))),
+      h(
+        "details",
+        h("summary", "Errors"),
+        table(Object.entries(errors).map(([Status, e]) => ({ Status, Meaning: e.description }))),
+      ),
       h("h2", "Try it"),
       trial(method, path, operation),
     ),
@@ -99,11 +123,22 @@ async function reference() {
   const routes = (wanted) =>
     Object.entries(paths)
       .filter(([path]) => path.startsWith("/v1/console/") === wanted)
-      .flatMap(([path, methods]) => Object.entries(methods).map(([name, operation]) => route(name.toUpperCase(), path, operation)));
+      .flatMap(([path, methods]) =>
+        Object.entries(methods).map(([name, operation]) =>
+          route(name.toUpperCase(), path, operation),
+        ),
+      );
   return [
-    heading("API", 'JSON in and out. Every answer names its release, and every error is {"error": {"code", "message"}}.'),
+    heading(
+      "API",
+      'JSON in and out. Every answer names its release, and every error is {"error": {"code", "message"}}.',
+    ),
     routes(false),
-    routes(true).length > 0 && [h("h2", "For the console"), h("p.muted", "These may change between versions."), routes(true)],
+    routes(true).length > 0 && [
+      h("h2", "For the console"),
+      h("p.muted", "These may change between versions."),
+      routes(true),
+    ],
   ];
 }
 

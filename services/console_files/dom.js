@@ -9,7 +9,8 @@ export function h(selector, ...children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (name.startsWith("--")) element.style.setProperty(name, value);
-    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+    else if (value != null && value !== false)
+      element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, children);
 }
@@ -26,27 +27,50 @@ export const empty = (message) => h("p.state", message);
 export const field = (label, control) => h("label.field", h("span", label), control);
 
 export function select(options, attributes = {}) {
-  const entries = Array.isArray(options) ? options.map((name) => [name, name]) : Object.entries(options);
-  return h("select", attributes, entries.map(([value, label]) => h("option", { value }, label)));
+  const entries = Array.isArray(options)
+    ? options.map((name) => [name, name])
+    : Object.entries(options);
+  return h(
+    "select",
+    attributes,
+    entries.map(([value, label]) => h("option", { value }, label)),
+  );
 }
 
 /** Large numbers with a label each, from [label, value, note] triples. */
 export function figures(...entries) {
-  const figure = ([label, value, note]) => h("div", h("dt", label), h("dd", value, note && h("small", note)));
+  const figure = ([label, value, note]) =>
+    h("div", h("dt", label), h("dd", value, note && h("small", note)));
   return h("dl.figures", entries.filter(Boolean).map(figure));
 }
 
 /** Rows of {heading: cell}. A column that is empty throughout is left out. */
 export function table(rows) {
-  const columns = [...new Set(rows.flatMap(Object.keys))].filter((c) => rows.some((row) => row[c] != null));
+  const columns = [...new Set(rows.flatMap(Object.keys))].filter((c) =>
+    rows.some((row) => row[c] != null),
+  );
   const kind = (column) => (rows.some((row) => typeof row[column] === "number") ? ".number" : "");
   const cell = (value) => (value instanceof Node ? value : show(value));
   return h(
     "div.scroll",
     h(
       "table",
-      h("thead", h("tr", columns.map((column) => h(`th${kind(column)}`, column)))),
-      h("tbody", rows.map((row) => h("tr", columns.map((c) => h(`td${kind(c)}`, cell(row[c])))))),
+      h(
+        "thead",
+        h(
+          "tr",
+          columns.map((column) => h(`th${kind(column)}`, column)),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((row) =>
+          h(
+            "tr",
+            columns.map((c) => h(`td${kind(c)}`, cell(row[c]))),
+          ),
+        ),
+      ),
     ),
   );
 }
@@ -54,7 +78,8 @@ export function table(rows) {
 export function show(value) {
   if (value == null) return "–";
   if (typeof value !== "number") return String(value);
-  const digits = Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
+  const digits =
+    Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
   return value.toLocaleString("en", digits);
 }
 
@@ -63,8 +88,14 @@ export const words = (name) => name.charAt(0).toUpperCase() + name.slice(1).repl
 
 export function ago(unixSeconds) {
   const seconds = Date.now() / 1000 - unixSeconds;
-  const [unit, size] = Object.entries({ day: 86400, hour: 3600, minute: 60 }).find(([, s]) => seconds >= s) ?? [];
-  return unit ? new Intl.RelativeTimeFormat("en").format(-Math.floor(seconds / size), unit) : "just now";
+  const [unit, size] =
+    Object.entries({ day: 86400, hour: 3600, minute: 60 }).find(([, s]) => seconds >= s) ?? [];
+  return unit
+    ? new Intl.RelativeTimeFormat("en", { style: "short" }).format(
+        -Math.floor(seconds / size),
+        unit,
+      )
+    : "just now";
 }
 
 export function debounced(action, milliseconds = 180) {
@@ -84,7 +115,9 @@ export function region(render) {
     element.ariaBusy = "true";
     if (!element.firstChild) fill(element, empty("Loading…"));
     const retry = h("button", { onclick: () => element.load(draw) }, "Try again");
-    const content = await draw().catch((error) => h("p.state.error", { role: "alert" }, error.message, retry));
+    const content = await draw().catch((error) =>
+      h("p.state.error", { role: "alert" }, error.message, retry),
+    );
     // A slow answer to an earlier question must not replace a newer one.
     if (turn !== latest) return;
     fill(element, content);

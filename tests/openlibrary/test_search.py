@@ -201,7 +201,7 @@ def test_a_recorded_answer_is_understood(shop, real_data):
     assert shop.tags(recorded["key"].removeprefix("/works/"))["subjects"] == recorded["subject"]
 
 
-def test_the_goodreads_isbns_take_at_most_500_requests(shop, real_data, record_property):
+def test_the_goodreads_isbns_take_at_most_500_requests(shop, real_data):
     shop.books = real_data / "goodreads/books.csv"
     books = shop.catalogue().books.dropna(subset="isbn")
     links = pd.read_csv(real_data / "goodreads/works.csv", dtype=str).dropna()
@@ -214,7 +214,7 @@ def test_the_goodreads_isbns_take_at_most_500_requests(shop, real_data, record_p
 
     result = shop.enrich()
 
-    record_property("requests", len(shop.site.requests))
+    print(result, f"in {len(shop.site.requests)} requests")
     assert result.looked_up > 11_000
     assert result.found > 0.98 * known.isbn.nunique() > 10_000
     assert len(shop.site.requests) <= 500

@@ -8,11 +8,12 @@ const MOST_SHOWN = 50;
 
 // In memory only: they outlast a visit to another view, but no shelf is ever stored.
 const shelf = new Map();
+const givenUp = new Set();
 const chosen = { model: "ranker", rival: "" };
 
 export default function readNext({ models, rating_scale }) {
   const books = h("div");
-  const lists = h("div.columns");
+  const lists = h("div.columns.lists");
   const results = { model: region(), rival: region() };
   const options = controls(models, debounced(recommend));
 
@@ -25,15 +26,29 @@ export default function readNext({ models, rating_scale }) {
     const remove = (book) => () => (shelf.delete(book.work_id), changed());
     const row = (book) =>
       bookRow(book, {
-        below: rating_scale && stars(book, rating_scale, recommend),
-        after: h("button.quiet", { onclick: remove(book), "aria-label": `Remove ${book.title}` }, "×"),
+        below: stars(book, rating_scale ?? [1, 5], recommend),
+        after: h(
+          "button.quiet",
+          { onclick: remove(book), "aria-label": `Remove ${book.title}` },
+          "×",
+        ),
       });
-    const clear = h("button.quiet", { onclick: () => (shelf.clear(), changed()) }, "Clear");
-    const count = shelf.size > MOST_SHOWN ? `The last ${MOST_SHOWN} of ${show(shelf.size)} books` : `${shelf.size} on the shelf`;
+    const clear = h(
+      "button.quiet",
+      { onclick: () => (shelf.clear(), givenUp.clear(), changed()) },
+      "Clear",
+    );
+    const count =
+      shelf.size > MOST_SHOWN
+        ? `The last ${MOST_SHOWN} of ${show(shelf.size)} books`
+        : `${shelf.size} on the shelf`;
     fill(
       books,
       shelf.size
-        ? [h("ul.books.shelf", [...shelf.values()].slice(-MOST_SHOWN).map(row)), h("div.row.apart", h("small", count), clear)]
+        ? [
+            h("ul.books.shelf", [...shelf.values()].slice(-MOST_SHOWN).map(row)),
+            h("div.row.apart", h("small", count), clear),
+          ]
         : empty("Nothing here yet. Search above, or mark a book in the list as read."),
     );
     recommend();
@@ -41,19 +56,28 @@ export default function readNext({ models, rating_scale }) {
 
   function recommend() {
     const shown = chosen.rival ? ["model", "rival"] : ["model"];
-    if (lists.children.length !== shown.length) fill(lists, shown.map((side) => results[side]));
+    if (lists.children.length !== shown.length)
+      fill(
+        lists,
+        shown.map((side) => results[side]),
+      );
     for (const side of shown) results[side].load(() => list(chosen[side], add));
   }
 
   changed();
   return [
     heading("Read next", "Pick a few books you have read, rate them, and watch the list change."),
-    h("div.split", card("Your shelf", picker("Search by title or author", add), books, dropZone(changed)), card(null, options, lists)),
+    h(
+      "div.split",
+      card("Your shelf", picker("Search by title or author", add), books, dropZone(changed)),
+      card(null, options, lists),
+    ),
   ];
 }
 
 function controls(models, onChange) {
-  const text = (label, name, more) => field(label, h("input", { name, autocomplete: "off", ...more }));
+  const text = (label, name, more) =>
+    field(label, h("input", { name, autocomplete: "off", ...more }));
   const year = { type: "number", step: 1 };
   const form = h(
     "form.stack.tight",
@@ -61,7 +85,13 @@ function controls(models, onChange) {
     h(
       "div.row",
       field("Model", select(models, { name: "model" })),
-      field("Compare with", select({ "": "nothing", ...Object.fromEntries(models.map((name) => [name, name])) }, { name: "rival" })),
+      field(
+        "Compare with",
+        select(
+          { "": "nothing", ...Object.fromEntries(models.map((name) => [name, name])) },
+          { name: "rival" },
+        ),
+      ),
     ),
     h(
       "details",
@@ -83,7 +113,13 @@ function controls(models, onChange) {
 }
 
 function wishes() {
-  const several = (name) => (chosen[name]?.trim() ? chosen[name].split(";").map((item) => item.trim()).filter(Boolean) : undefined);
+  const several = (name) =>
+    chosen[name]?.trim()
+      ? chosen[name]
+          .split(";")
+          .map((item) => item.trim())
+          .filter(Boolean)
+      : undefined;
   const number = (name) => (chosen[name] ? Number(chosen[name]) : undefined);
   return Object.fromEntries([
     ...["tags", "exclude_tags", "languages"].map((name) => [name, several(name)]),
@@ -92,30 +128,58 @@ function wishes() {
 }
 
 async function list(model, onRead) {
-  const history = [...shelf.values()].map(({ book_id, rating }) => ({ book_id, rating: rating ?? undefined }));
-  const answer = await post("/v1/recommendations", { history, model, n: 10, ...wishes() });
-  const read = (book) => !chosen.rival && h("button.chip", { onclick: () => onRead(book), "aria-label": `I have read ${book.title}` }, "Read it");
-  const title = answer.fallback ? "Popular, until you like a book" : chosen.rival ? model : "For you";
+  const history = [...shelf.values()].map(({ book_id, rating }) => ({
+    book_id,
+    rating: rating ?? undefined,
+  }));
+  const exclude_work_ids = givenUp.size ? [...givenUp] : undefined;
+  const answer = await post("/v1/recommendations", {
+    history,
+    model,
+    n: 10,
+    exclude_work_ids,
+    ...wishes(),
+  });
+  const read = (book) =>
+    !chosen.rival &&
+    h(
+      "button.chip",
+      { onclick: () => onRead(book), "aria-label": `I have read ${book.title}` },
+      "Read it",
+    );
+  const title = answer.fallback
+    ? "Popular, until you like a book"
+    : chosen.rival
+      ? model
+      : "For you";
   return [
-    h("div.row", h("h2", title), answer.model !== model && h("span.chip", `answered by ${answer.model}`)),
+    h(
+      "div.row",
+      h("h2", title),
+      answer.model !== model && h("span.chip", `answered by ${answer.model}`),
+    ),
     answer.items.length ? rankedBooks(answer.items, read) : empty("No book passes these filters."),
     behind(answer),
   ];
 }
 
-/** Five stars, spread over the catalogue's own scale. Pressing the chosen one takes the rating back. */
+/** Five stars, spread over the catalogue's scale. Pressing the chosen one takes the rating back. */
 function stars(book, [lowest, highest], onChange) {
-  const values = [1, 2, 3, 4, 5].map((star) => (highest % 5 || lowest > highest / 5 ? lowest + ((star - 1) * (highest - lowest)) / 4 : (star * highest) / 5));
-  const buttons = values.map((value) => {
-    const onclick = () => ((book.rating = book.rating === value ? null : value), paint(), onChange());
-    return h("button", { onclick, "aria-label": `Rate ${value} of ${highest}` });
+  const step = (highest - lowest) / 4;
+  const given = () => (book.rating == null ? 0 : Math.round(1 + (book.rating - lowest) / step));
+  const buttons = [1, 2, 3, 4, 5].map((star) => {
+    const onclick = () => {
+      book.rating = given() === star ? null : Math.min(lowest + (star - 1) * step, highest);
+      paint();
+      onChange();
+    };
+    return h("button", { onclick, "aria-label": `Rate ${star} of 5` });
   });
   function paint() {
     buttons.forEach((button, place) => {
-      const lit = book.rating != null && values[place] <= book.rating;
-      button.classList.toggle("lit", lit);
-      button.ariaPressed = String(values[place] === book.rating);
-      button.textContent = lit ? "★" : "☆";
+      button.classList.toggle("lit", place < given());
+      button.ariaPressed = String(place + 1 === given());
+      button.textContent = place < given() ? "★" : "☆";
     });
   }
   paint();
@@ -125,11 +189,21 @@ function stars(book, [lowest, highest], onChange) {
 function dropZone(onChange) {
   const outcome = region();
   async function read(file) {
-    const { history, unmatched } = await post("/v1/console/export", { text: await file.text() });
+    const { history, given_up_work_ids, unmatched } = await post("/v1/console/export", {
+      text: await file.text(),
+    });
     for (const book of history) shelf.set(book.work_id, book);
+    for (const id of given_up_work_ids) givenUp.add(id);
     onChange();
-    const missed = h("ul.shelf", unmatched.map(({ title }) => h("li", h("small", title))));
-    return [h("small", `Read books found in the catalogue: ${show(history.length)}.`), unmatched.length > 0 && h("details", h("summary", `${show(unmatched.length)} not found`), missed)];
+    const missed = h(
+      "ul.shelf",
+      unmatched.map(({ title }) => h("li", h("small", title))),
+    );
+    return [
+      h("small", `Read books found in the catalogue: ${show(history.length)}.`),
+      unmatched.length > 0 &&
+        h("details", h("summary", `${show(unmatched.length)} not found`), missed),
+    ];
   }
   const onchange = ({ target }) => {
     const [file] = target.files;
@@ -137,5 +211,13 @@ function dropZone(onChange) {
     target.value = "";
   };
   const input = h("input", { type: "file", accept: ".csv,text/csv", onchange });
-  return [h("label.drop", "Drop a Goodreads or StoryGraph export", h("small", "It is matched to the catalogue, and not stored."), input), outcome];
+  return [
+    h(
+      "label.drop",
+      "Drop a Goodreads or StoryGraph export",
+      h("small", "It is matched to the catalogue, and not stored."),
+      input,
+    ),
+    outcome,
+  ];
 }

@@ -7,33 +7,58 @@ import { card, debounced, empty, field, fill, h, heading, region, select } from 
 
 const KINDS = { subjects: "Subjects", people: "People", places: "Places", times: "Times" };
 // Both palettes can be told apart with the common kinds of colour blindness, in light and dark.
-const TAG_COLOURS = ["#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#ee7733", "#44aa99"];
+const TAG_COLOURS = [
+  "#4477aa",
+  "#ee6677",
+  "#228833",
+  "#ccbb44",
+  "#66ccee",
+  "#aa3377",
+  "#ee7733",
+  "#44aa99",
+];
 const RATING_COLOURS = ["#b2452a", "#dd8a4e", "#d9c27a", "#8fbf9f", "#3f9a94", "#1f6a8c"];
+const NO_COLOUR = "#a8a397";
 
 export default function tagMap() {
   const kind = select(KINDS, { onchange: () => map.load(load) });
   const colouring = select({ tag: "Tag", rating: "Average rating" }, { onchange: () => repaint() });
-  const search = h("input", { type: "search", placeholder: "Title, author or tag", oninput: debounced(() => repaint()) });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Title, author or tag",
+    oninput: debounced(() => repaint()),
+  });
   let repaint = () => {};
 
   async function load() {
     const asked = kind.value;
     const answer = await get("/v1/console/tag-map", { kind: asked });
     if (!answer.works.length) {
-      return empty(`No ${asked} are shared by enough works to draw a map. Add them to the books file, or run shelfwise enrich.`);
+      return empty(
+        `No ${asked} are shared by enough works to draw a map. Add them to the books file, or run shelfwise enrich.`,
+      );
     }
     const box = scatter(`A map of ${answer.works.length} works by their ${asked}`);
     const legend = h("div.chips");
     const count = h("small");
     const points = spread(answer.works);
-    const byTag = tagGroups(points, search, () => repaint());
+    const byTag = tagGroups(points, (tag) => {
+      search.value = search.value === tag ? "" : tag;
+      repaint();
+    });
     const byRating = ratingGroups(points);
     const paint = () => {
       const { groups, key } = colouring.value === "tag" ? byTag : byRating;
       const shown = draw(box.chart, groups, points, search.value.trim().toLowerCase());
       fill(legend, key);
-      const sampled = answer.total > answer.sampled && `, sampled from ${answer.total.toLocaleString("en")}`;
-      fill(count, shown < points.length && `${shown.toLocaleString("en")} of `, `${points.length.toLocaleString("en")} works`, sampled);
+      const sampled =
+        answer.total > answer.sampled && `, sampled from ${answer.total.toLocaleString("en")}`;
+      fill(
+        count,
+        shown < points.length && `${shown.toLocaleString("en")} of `,
+        `${points.length.toLocaleString("en")} works`,
+        sampled,
+      );
     };
     if (asked === kind.value) repaint = paint;
     paint();
@@ -42,17 +67,34 @@ export default function tagMap() {
 
   const map = region(load);
   return [
-    heading("Tag map", "Works with similar tags lie close together. Scroll to zoom, drag to move, and click a work to open it."),
-    card(null, h("div.row", field("Map of", kind), field("Colour by", colouring), field("Find", search)), map),
+    heading(
+      "Tag map",
+      "Works with similar tags lie close together. Scroll to zoom, drag to move, and click a work to open it.",
+    ),
+    card(
+      null,
+      h("div.row", field("Map of", kind), field("Colour by", colouring), field("Find", search)),
+      map,
+    ),
   ];
 }
 
 function scatter(label) {
   const rating = (work) => work.rating != null && `Rated ${work.rating.toFixed(2)}`;
-  const options = bookPoints((work) => [byline(work), rating(work), work.tags.slice(0, 4).join(", ")].filter(Boolean));
-  options.plugins.zoom = { pan: { enabled: true }, zoom: { wheel: { enabled: true }, pinch: { enabled: true } } };
-  const scales = { x: { display: false }, y: { display: false } };
-  const box = chart(label, { type: "scatter", data: { datasets: [] }, options: { ...options, scales, parsing: false } });
+  const options = bookPoints((work) =>
+    [byline(work), rating(work), work.tags.slice(0, 4).join(", ")].filter(Boolean),
+  );
+  options.plugins.zoom = {
+    pan: { enabled: true },
+    zoom: { wheel: { enabled: true }, pinch: { enabled: true } },
+  };
+  const unmarked = { display: false, bounds: "data", grace: "4%" };
+  const scales = { x: unmarked, y: unmarked };
+  const box = chart(label, {
+    type: "scatter",
+    data: { datasets: [] },
+    options: { ...options, scales },
+  });
   box.classList.add("map");
   return box;
 }
@@ -67,38 +109,73 @@ function spread(works) {
     piles.set(`${book.x} ${book.y}`, place + 1);
     const [radius, angle] = [step * Math.sqrt(place), place * 2.4];
     const text = [book.title, ...book.authors, ...book.tags].join("\n").toLowerCase();
-    return { x: book.x + radius * Math.cos(angle), y: book.y + 2 * radius * Math.sin(angle), book, text };
+    return {
+      x: book.x + radius * Math.cos(angle),
+      y: book.y + 2 * radius * Math.sin(angle),
+      book,
+      text,
+    };
   });
 }
 
-/** Each colour goes to the tag that covers most of the works left. A tag on most works says little. */
-function tagGroups(points, search, onSearch) {
+/** Each colour goes to a tag that many of the works left have, and that holds them together. */
+function tagGroups(points, onPick) {
   const groups = [];
   const key = [];
+  const overall = variance(points);
   let rest = points;
-  for (const fillColour of TAG_COLOURS) {
-    const counts = new Map();
-    for (const { book } of rest) for (const tag of book.tags) counts.set(tag, (counts.get(tag) ?? 0) + 1);
-    const telling = [...counts].filter(([, count]) => count > 1 && count <= Math.max(points.length / 5, 10));
-    if (!telling.length) break;
-    const [tag] = telling.reduce((best, next) => (next[1] > best[1] ? next : best));
-    groups.push({ colour: fillColour, points: rest.filter(({ book }) => book.tags.includes(tag)) });
-    rest = rest.filter(({ book }) => !book.tags.includes(tag));
-    const onclick = () => ((search.value = search.value === tag ? "" : tag), onSearch());
-    key.push(h("button.chip", { onclick }, h("span.swatch", { "--colour": fillColour }), tag));
+  for (const shade of TAG_COLOURS) {
+    const tagged = new Map();
+    for (const point of rest) {
+      for (const tag of point.book.tags)
+        (tagged.get(tag) ?? tagged.set(tag, []).get(tag)).push(point);
+    }
+    const [best] = [...tagged]
+      // A tag such as "fiction" would paint half of the map, and tell little.
+      .filter(([, members]) => members.length <= Math.max(points.length / 4, 10))
+      .map(([tag, members]) => {
+        const closeness = Math.max(0, 1 - variance(members) / overall);
+        return { tag, members, score: (members.length - 1) * closeness ** 2 };
+      })
+      .filter(({ score }) => score > 0)
+      .sort((a, b) => b.score - a.score);
+    if (!best) break;
+    groups.push({ colour: shade, points: best.members });
+    rest = rest.filter(({ book }) => !book.tags.includes(best.tag));
+    key.push(
+      h(
+        "button.chip",
+        { onclick: () => onPick(best.tag) },
+        h("span.swatch", { "--colour": shade }),
+        best.tag,
+      ),
+    );
   }
-  return { groups: [...groups, { colour: colour("muted"), points: rest }], key };
+  return { groups: [...groups, { colour: NO_COLOUR, points: rest }], key };
+}
+
+function variance(points) {
+  const mean = (value) => points.reduce((sum, point) => sum + value(point), 0) / points.length;
+  return mean(({ x, y }) => x * x + y * y) - mean(({ x }) => x) ** 2 - mean(({ y }) => y) ** 2;
 }
 
 /** Equal numbers of works in each colour. */
 function ratingGroups(points) {
-  const rated = points.filter(({ book }) => book.rating != null).sort((a, b) => a.book.rating - b.book.rating);
+  const rated = points
+    .filter(({ book }) => book.rating != null)
+    .sort((a, b) => a.book.rating - b.book.rating);
   const size = Math.ceil(rated.length / RATING_COLOURS.length);
-  const groups = RATING_COLOURS.map((shade, step) => ({ colour: shade, points: rated.slice(step * size, (step + 1) * size) }));
+  const groups = RATING_COLOURS.map((shade, step) => ({
+    colour: shade,
+    points: rated.slice(step * size, (step + 1) * size),
+  }));
   const ramp = h("span.ramp", { "--ramp": `linear-gradient(90deg, ${RATING_COLOURS})` });
   const end = (place) => h("small", rated.at(place).book.rating.toFixed(2));
   return {
-    groups: [...groups, { colour: colour("muted"), points: points.filter(({ book }) => book.rating == null) }],
+    groups: [
+      ...groups,
+      { colour: NO_COLOUR, points: points.filter(({ book }) => book.rating == null) },
+    ],
     key: rated.length ? [end(0), ramp, end(-1)] : h("small", "No work here has an average rating."),
   };
 }
@@ -108,10 +185,23 @@ function draw(map, groups, points, wanted) {
   const matches = (point) => point.text.includes(wanted);
   const shown = points.filter(matches).length;
   const radius = (count) => (count > 1500 ? 2 : 4);
-  const dataset = (data, backgroundColor, pointRadius) => ({ data, backgroundColor, pointRadius, pointBorderWidth: 0, pointHoverRadius: 7, pointHitRadius: 2 });
+  const dataset = (data, backgroundColor, pointRadius) => ({
+    data,
+    backgroundColor,
+    pointRadius,
+    pointBorderWidth: 0,
+    pointHoverRadius: 7,
+    pointHitRadius: 2,
+  });
   map.data.datasets = [
-    ...groups.map((group) => dataset(group.points.filter(matches), `${group.colour}cc`, radius(shown))),
-    dataset(points.filter((point) => !matches(point)), colour("line"), radius(points.length)),
+    ...groups.map((group) =>
+      dataset(group.points.filter(matches), `${group.colour}cc`, radius(shown)),
+    ),
+    dataset(
+      points.filter((point) => !matches(point)),
+      colour("line"),
+      radius(points.length),
+    ),
   ];
   map.update();
   return shown;
@@ -119,10 +209,17 @@ function draw(map, groups, points, wanted) {
 
 function zoomButtons(map) {
   const button = (label, name, onclick) => h("button", { onclick, "aria-label": name }, label);
-  const arrows = { "←": ["left", 80, 0], "↑": ["up", 0, 80], "↓": ["down", 0, -80], "→": ["right", -80, 0] };
+  const arrows = {
+    "←": ["left", 80, 0],
+    "↑": ["up", 0, 80],
+    "↓": ["down", 0, -80],
+    "→": ["right", -80, 0],
+  };
   return h(
     "div.chips",
-    Object.entries(arrows).map(([arrow, [way, x, y]]) => button(arrow, `Move ${way}`, () => map.pan({ x, y }))),
+    Object.entries(arrows).map(([arrow, [way, x, y]]) =>
+      button(arrow, `Move ${way}`, () => map.pan({ x, y })),
+    ),
     button("+", "Zoom in", () => map.zoom(1.3)),
     button("−", "Zoom out", () => map.zoom(0.7)),
     button("Reset", null, () => map.resetZoom()),
