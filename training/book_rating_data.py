@@ -18,6 +18,7 @@ from shelfwise.releases.holdout import holdout
 from shelfwise.releases.release import Release
 from shelfwise.settings import Settings
 from shelfwise.store.offline import HistoricalFeatures
+from shelfwise.store.source import Features
 
 HELD_OUT_FOLDS = 2
 _TOPIC_DROPOUT = 0.15
@@ -45,11 +46,11 @@ class Editions:
     counts: Array
 
     @classmethod
-    def of(cls, release: Release, features: str) -> Self:
+    def of(cls, release: Release, offline: Features, features: str) -> Self:
         """All that are not removed."""
         columns = Columns.of(release.layout, features)
         keys = release.index.of_books(np.flatnonzero(~release.index.removed_books))
-        matrix = HistoricalFeatures(release).matrix(columns.features, keys)
+        matrix = offline.matrix(columns.features, keys)
         return cls(columns, keys["book_id"], keys["work_id"], matrix, *columns.observed(matrix))
 
     def __len__(self) -> int:

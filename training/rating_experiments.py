@@ -23,6 +23,7 @@ from shelfwise.releases.outcome import Table
 from shelfwise.releases.release import Release
 from shelfwise.settings import Settings
 from shelfwise.store.layout import NUMERIC_TYPES
+from shelfwise.store.offline import HistoricalFeatures
 
 BASE = "rating_plain,rating_aggregates"
 CATEGORIES = ("author_id", "publisher_id")
@@ -83,7 +84,8 @@ def evaluate(release: Release, settings: Settings, names: Sequence[str] = ()) ->
 def _book_tables(
     release: Release, settings: Settings, chosen: dict[str, Experiment]
 ) -> list[Table]:
-    editions = Editions.of(release, ",".join(e.features for e in chosen.values()))
+    features = ",".join(experiment.features for experiment in chosen.values())
+    editions = Editions.of(release, HistoricalFeatures(release), features)
     training, held_out = split(release, editions)
     title = "Average rating of new works"
     if min(len(training), len(held_out)) < ENOUGH_HELD_OUT:

@@ -132,7 +132,7 @@ def reader_table(release: Release, settings: Settings) -> Table:
     title, shelves = "A reader's rating", Shelves.of(release)
     if not can_learn(shelves):
         return Table(title, [])
-    model, held_out = fit_reader_model(release, shelves, settings)
+    model, held_out = fit_reader_model(release, HistoricalFeatures(release), shelves, settings)
     matrix, labels = held_out.matrix, held_out.labels
     scores = model.predict(matrix)
     everybody, column = np.ones(len(labels), bool), model.inputs.names.index

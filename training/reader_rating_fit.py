@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from rating_trees import ENOUGH_HELD_OUT, Examples, fit, with_importance
-from shelfwise.arrays import NO_ROW, Array, Lookup, text_hashes
+from shelfwise.arrays import NO_ROW, Array, text_hashes
 from shelfwise.features.roles import topic
-from shelfwise.features.tf_idf import TfIdf
-from shelfwise.features.traits import words
 from shelfwise.ratings.model import Inputs, Model
 from shelfwise.ratings.readers import FEATURES, Grouping, ReaderRater, reader_inputs
 from shelfwise.ratings.tastes import ADDED, GROUPS, TOPICS, Pairs, Reception
 from shelfwise.releases.release import Release
 from shelfwise.settings import Settings
-from shelfwise.store.offline import HistoricalFeatures
+from shelfwise.store.source import Features
 
 _FOLDS = 12
 _HELD_OUT = 0
@@ -50,16 +48,8 @@ class Shelves:
         rows = rows.sort_values(["rated", "time"], kind="stable", na_position="first")
         rows = rows.drop_duplicates(["reader", "work"], keep="last")
 
-        work_series, series_ids = pd.factorize(works.series_id)
-        titles = [*map(words, works.title), ()]
-        tf_idf = TfIdf.fit(titles)
-        grouping = Grouping(
-            release.index,
-            Lookup.of(series_ids),
-            tf_idf,
-            np.append(work_series, NO_ROW),
-            tf_idf.vectors(titles),
-        )
+        isbns = works.work_id.map(catalogue.books.groupby("work_id", sort=False).isbn.first())
+        grouping = Grouping.fit(release.index, works.assign(isbn=isbns))
         hashes = (
             text_hashes(catalogue.readers.reader_id)[rows.reader]
             ^ text_hashes(works.work_id)[rows.work]
@@ -71,8 +61,9 @@ class Shelves:
 
     def reception(self, known: Array, settings: Settings) -> Reception:
         rated = self.pairs[known & (self.folds != NO_ROW)]
-        size = int(max(map(len, self.grouping.index.ids.values())))
-        return Reception.fit(rated, size, settings.ratings.bias_penalties.model_dump())
+        return Reception.fit(
+            rated, self.grouping.size, settings.ratings.bias_penalties.model_dump()
+        )
 
     def rater(self, model: Model, settings: Settings) -> ReaderRater:
         everything = np.ones(len(self.folds), bool)
@@ -80,14 +71,13 @@ class Shelves:
 
 
 def fit_reader_model(
-    release: Release, shelves: Shelves, settings: Settings
+    release: Release, offline: Features, shelves: Shelves, settings: Settings
 ) -> tuple[Model, Examples]:
     """The model, and the ratings held out from it.
 
     Each fold's ratings are foretold from the other folds, as a request's are from the past.
     """
-    offline, folds = HistoricalFeatures(release), shelves.folds
-    random = np.random.default_rng(0)
+    folds, random = shelves.folds, np.random.default_rng(0)
 
     def examples(fold: int, known: Array, strangers: float) -> Examples:
         asked = shelves.pairs[folds == fold]

@@ -16,12 +16,16 @@ from shelfwise.ratings.tastes import TOPICS
 from shelfwise.releases.outcome import Outcome
 from shelfwise.releases.release import Release, link_tree
 from shelfwise.settings import Settings
+from shelfwise.store.offline import HistoricalFeatures
+from shelfwise.store.source import Features
 
 __all__ = ["carry_over", "evaluate", "forget", "names", "train"]
 
 
 def train(release: Release, settings: Settings) -> Outcome:
-    of_books, of_readers = _train_books(release, settings), _train_readers(release, settings)
+    offline = HistoricalFeatures(release)
+    of_books = _train_books(release, offline, settings)
+    of_readers = _train_readers(release, offline, settings)
     return Outcome(of_books.metrics | of_readers.metrics, of_books.notes + of_readers.notes)
 
 
@@ -45,9 +49,9 @@ def forget(release: Release, reader_rows: Array) -> None:
     """These models hold nothing on a reader: each request brings that reader's history."""
 
 
-def _train_books(release: Release, settings: Settings) -> Outcome:
+def _train_books(release: Release, offline: Features, settings: Settings) -> Outcome:
     features = settings.ratings.features
-    editions = Editions.of(release, features)
+    editions = Editions.of(release, offline, features)
     ratings = editions.rated().one_per_work().ratings
     if len(ratings) < 2:
         return Outcome(notes=["No model of a book's rating: fewer than two works are rated."])
@@ -68,11 +72,11 @@ def _train_books(release: Release, settings: Settings) -> Outcome:
     return replace(outcome, metrics=outcome.metrics | {"hit_auc": hits.auc()})
 
 
-def _train_readers(release: Release, settings: Settings) -> Outcome:
+def _train_readers(release: Release, offline: Features, settings: Settings) -> Outcome:
     shelves = Shelves.of(release)
     if not can_learn(shelves):
         return Outcome(notes=["No model of a reader's rating: too few events have a rating."])
-    model, held_out = fit_reader_model(release, shelves, settings)
+    model, held_out = fit_reader_model(release, offline, shelves, settings)
     shelves.rater(model, settings).save(release.model(readers.FOLDER))
     if len(held_out) < ENOUGH_HELD_OUT:
         return Outcome(notes=["Too few ratings to hold any out: readers' ratings are unmeasured."])

@@ -84,7 +84,7 @@ def build_ratings(tmp_path_factory, redis_url):
 @pytest.fixture(scope="session")
 def planted(build_ratings, shelf, stars):
     """A snapshot in which the first 1,200 books of `shelf` are known and the others are new."""
-    known = shelf[:1200]
+    known = shelf[:1200].assign(isbn=["9780000000002", *[None] * 1199])
     with open_snapshot(build_ratings(known, stars[stars.book_id.isin(known.book_id)])) as snapshot:
         yield snapshot
 

@@ -62,10 +62,10 @@ def test_online_and_historical_features_and_predictions_are_equal(planted, ask):
 
 
 def test_a_described_copy_has_the_features_of_the_catalogues_book(planted, shelf):
-    rows = shelf[:100].drop(columns="book_id").to_dict("records")
+    rows = shelf[1:100].drop(columns="book_id").to_dict("records")
     features = planted.loaded(BookRater.load).columns.features
     copies = Asked.of(planted, [None] * len(rows), lambda n: describe(rows[n]))
-    originals = planted.index.of_books(planted.index.books.rows(shelf.book_id[:100]))
+    originals = planted.index.of_books(planted.index.books.rows(shelf.book_id[1:100]))
     np.testing.assert_array_equal(
         copies.matrix(features), planted.features.matrix(features, originals)
     )
@@ -122,6 +122,14 @@ def test_contributions_are_named_and_add_up(planted, ask, shelf):
         poetry = "Poetry" in shelf.set_index("book_id").subjects[answer["book_id"]]
         assert (parts["Tags"]["contribution"] > 0) == poetry
         assert "work_tags:subjects_x" in parts["Tags"]["features"]
+
+
+def test_an_isbn_alone_names_a_catalogue_book(planted, ask):
+    by_isbn, by_id, other = ask(
+        planted, [{"isbn": "978-0-00-000000-2"}, {"book_id": "b0"}, {"isbn": "9780000000019"}]
+    )
+    assert by_isbn == by_id | {"book_id": None}
+    assert not other["known_work"]
 
 
 def test_an_unknown_id_fails_alone(planted, ask):

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from shelfwise.ratings.asked import Asked
 from shelfwise.ratings.predictions import predict_for_readers
-from shelfwise.ratings.tastes import Pairs, Reception, taste_columns
+from shelfwise.ratings.tastes import GROUPS, Pairs, Reception, taste_columns
 
 NEW_BOOK = {"title": "Driftwood", "authors": "Zed Quill"}
 
@@ -51,21 +51,21 @@ def test_many_readers_at_once_get_what_each_gets_alone(planted, ask):
 
 
 code = st.integers(-1, 2)
-pair = st.tuples(st.integers(0, 2), code, code, code, code, st.sampled_from([1, 3, 5, np.nan]))
+pair = st.tuples(st.integers(0, 2), *[code] * len(GROUPS), st.sampled_from([1, 3, 5, np.nan]))
 
 
 def pairs_of(rows):
-    table = np.array(rows, float).reshape(-1, 6)
-    codes = table[:, :5].astype(int)
-    return Pairs(codes[:, 0], codes[:, 1:], sparse.csr_array((len(rows), 1)), table[:, 5])
+    table = np.array(rows, float).reshape(-1, len(GROUPS) + 2)
+    codes = table[:, :-1].astype(int)
+    return Pairs(codes[:, 0], codes[:, 1:], sparse.csr_array((len(rows), 1)), table[:, -1])
 
 
 @given(st.lists(pair, max_size=15), st.lists(pair, min_size=1, max_size=5))
 def test_a_readers_sums_by_author_equal_a_plain_count(history, asked):
-    reception = Reception(3, np.zeros((4, 4)), np.zeros((4, 4)), reader_penalty=2)
+    reception = Reception(3, *np.zeros((2, len(GROUPS), 4)), np.zeros(1), reader_penalty=2)
     columns = taste_columns(reception, pairs_of(history), pairs_of(asked))
     for n, (reader, _, author, *_) in enumerate(asked):
-        read = [row[5] for row in history if (row[0], row[2]) == (reader, author) and author >= 0]
+        read = [row[-1] for row in history if (row[0], row[2]) == (reader, author) and author >= 0]
         rated = [stars for stars in read if not np.isnan(stars)]
         assert (columns["author_read"][n], columns["author_rated"][n]) == (len(read), len(rated))
         np.testing.assert_allclose(columns["author_mean"][n], np.mean(rated) if rated else np.nan)

@@ -40,7 +40,7 @@ def fit_tag_map(tag_sets: TagSets, settings: FeatureSettings) -> TagMap | None:
 
 
 def _umap_layout(vectors: sparse.csr_array, nearest: Array, distances: Array) -> Array:
-    from umap import UMAP  # A minute with a cold numba cache.
+    from umap.umap_ import UMAP  # A minute with a cold numba cache.
 
     layout = UMAP(
         n_neighbors=nearest.shape[1],

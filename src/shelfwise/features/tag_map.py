@@ -70,10 +70,11 @@ def tag_map_folder(artifacts: Path, kind: str) -> Path:
 
 def tag_columns(maps: Mapping[str, TagMap], tags: Mapping[str, TagSets]) -> dict[str, Array]:
     """TAG_COLUMNS, from each kind's column of tag sets."""
-    columns = {}
+    columns: dict[str, Array] = {}
     for kind in TAG_KINDS:
         nowhere = np.full((len(tags[kind]), len(AXES)), np.nan, np.float32)
-        places = maps[kind].place(tags[kind]) if kind in maps else nowhere
+        placeable = kind in maps and any(map(len, tags[kind]))
+        places = maps[kind].place(tags[kind]) if placeable else nowhere
         columns |= {f"{kind}_{axis}": places[:, n] for n, axis in enumerate(AXES)}
     return columns
 

@@ -14,8 +14,10 @@ DECIMALS = 4
 def plain(numbers: Array) -> list[Any]:
     """Rounded floats, with None for NaN."""
     rounded = numbers.astype(float).round(DECIMALS)
-    missing = np.isnan(rounded)
-    values: list[Any] = (np.where(missing, None, rounded) if missing.any() else rounded).tolist()
+    if (missing := np.isnan(rounded)).any():
+        rounded = rounded.astype(object)
+        rounded[missing] = None
+    values: list[Any] = rounded.tolist()
     return values
 
 

@@ -45,14 +45,12 @@ class Asked:
         unknown, descriptions = [], {}
         for place, book in others.items():
             said = replace(book, book_id=None)
+            if book.isbn and said == Description(isbn=book.isbn):
+                # An ISBN alone is another way to name a book, if the catalogue has it.
+                [rows[place]] = _current_rows(index, [describer.identities.find_book(book)])
             if said == Description():
                 unknown.append(place)
-                continue
-            if said == Description(isbn=book.isbn):
-                rows[place] = _current_rows(index, [describer.identities.book_by_isbn(book.isbn)])[
-                    0
-                ]
-            if rows[place] == NO_ROW:
+            elif rows[place] == NO_ROW:
                 descriptions[place] = book
         keys = index.of_books(rows)
         described = describer.identify(descriptions) if descriptions else None

@@ -43,7 +43,7 @@ class Columns:
     def without_counts(self, matrix: Array, rows: Array | slice = slice(None)) -> Array:
         """A copy in which `rows` look as they did before anybody rated them."""
         blanked = matrix.copy()
-        blanked[np.ix_(np.arange(len(matrix))[rows], self.counts)] = np.nan
+        blanked[np.arange(len(matrix))[rows, None], self.counts] = np.nan
         return blanked
 
     def inputs(self, matrix: Array, names: list[str]) -> Array:

@@ -1,7 +1,7 @@
 """What a reader's history says about how they will rate a book.
 
-A rating is first put down to biases: the reader's, and those of the work, its author, series and
-publisher. What is left over, on the reader's other books, shows what they in particular like.
+A rating is first put down to biases: the reader's, and those of the work, its author, publisher
+and so on. What is left over, on the reader's other books, shows what they in particular like.
 """
 
 from dataclasses import dataclass
@@ -12,16 +12,21 @@ from scipy import sparse
 
 from shelfwise.arrays import NO_ROW, Array
 
-GROUPS = ("work", "author", "series", "publisher")
+GROUPS = ("work", "author", "publisher", "series", "imprint", "period")
 """What a book belongs to. Each is a column of codes, with NO_ROW for none or a new one."""
 
 _HABITS = ("bias", "mean", "spread", "lowest", "highest", "share_highest", "rated", "unrated")
-_LIKINGS = ("rated", "liking", "mean", "read")
 TOPICS = {
-    **{f"reader_{name}": "How the reader rates" for name in (*_HABITS, "company")},
+    **{f"reader_{name}": "How the reader rates" for name in (*_HABITS, "company", "whim")},
     **{f"{g}_{n}": f"How others rate the {g}" for g in GROUPS for n in ("bias", "ratings")},
-    **{f"{g}_{n}": f"The reader's liking for the {g}" for g in GROUPS[1:] for n in _LIKINGS},
+    **{
+        f"{group}_{name}": f"The reader's liking for the {group}"
+        for group in GROUPS[1:]
+        for name in ("rated", "liking", "mean")
+    },
     **{f"title_{name}": "The reader's liking for similar titles" for name in ("rated", "liking")},
+    "title_bias": "How others rate similar titles",
+    "author_read": "The reader's liking for the author",
     "book_bias": "How others rate the work",
     "all_biases": "How the reader rates",
 }
@@ -29,6 +34,7 @@ TOPICS = {
 
 ADDED = tuple(f"{name}_bias" for name in ("reader", *GROUPS))
 _PRIOR_RATINGS = 2
+_SWEEPS = 5
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,8 @@ class Reception:
     mean: float
     biases: Array
     counts: Array
+    word_biases: Array
+    """What the biases leave over, on average, for each word of a title."""
     reader_penalty: float
 
     @classmethod
@@ -68,15 +76,16 @@ class Reception:
         for name in GROUPS:
             counts[name][NO_ROW] = 0
         left = rated.ratings - mean
-        for _ in range(6):
+        for _ in range(_SWEEPS):
             for name, code in codes.items():
                 count = counts[name]
                 sums = np.bincount(code, left, len(count)) + count * biases[name]
                 fitted = np.where(count > 0, sums / (count + penalties[name]), 0)
                 left = left - (fitted - biases[name])[code]
                 biases[name] = fitted
-        tables = (np.array([t[name] for name in GROUPS], np.float32) for t in (biases, counts))
-        return cls(mean, *tables, penalties["reader"])
+        tables = [np.array([t[name] for name in GROUPS], np.float32) for t in (biases, counts)]
+        words = (left @ rated.titles) / (rated.titles.sum(axis=0) + penalties["word"])
+        return cls(mean, tables[0], tables[1], words, penalties["reader"])
 
     def of(self, table: Array, pairs: Pairs) -> Array:
         values: Array = table[np.arange(len(GROUPS)), pairs.groups]
@@ -110,6 +119,7 @@ def taste_columns(reception: Reception, history: Pairs, asked: Pairs) -> dict[st
         "reader_share_highest": per_reader(rated.ratings == highest[rated.readers]) / some,
         "reader_rated": count,
         "reader_unrated": np.bincount(history.readers, minlength=size) - count,
+        "reader_whim": per_reader(left**2) / (count + 1),
         "reader_company": per_reader(merit) / (count + 1),  # how well others like what they choose
     }
     columns = {name: values[asked.readers] for name, values in of_reader.items()}
@@ -123,10 +133,11 @@ def taste_columns(reception: Reception, history: Pairs, asked: Pairs) -> dict[st
                 f"{group}_rated": ratings,
                 f"{group}_liking": leftover / (ratings + _PRIOR_RATINGS),
                 f"{group}_mean": stars / np.where(ratings > 0, ratings, np.nan),
-                f"{group}_read": _same_group(history, asked, n, [None])[0],
             }
     alike, liking = (_similar_titles(rated, asked, size, v) for v in (np.ones(len(left)), left))
     return columns | {
+        "author_read": _same_group(history, asked, GROUPS.index("author"), [None])[0],
+        "title_bias": asked.titles @ reception.word_biases,
         "title_rated": alike,
         "title_liking": liking / (alike + 1),
         "book_bias": biases.sum(axis=1),

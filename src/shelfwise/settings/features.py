@@ -30,7 +30,7 @@ class FeatureSettings(Section):
     settled_count: PositiveInt = 100
     """From this many ratings on, a source's average no longer betrays one reader's rating."""
 
-    tag_neighbours: int = Field(15, ge=2)
+    tag_neighbours: int = Field(default=15, ge=2)
     """UMAP's `n_neighbors`."""
 
     tag_landmarks: PositiveInt = 10_000
@@ -39,7 +39,7 @@ class FeatureSettings(Section):
     small_tag_map: NonNegativeInt = 600
     """Up to this many tag sets, UMAP's loss is minimised directly, without importing UMAP."""
 
-    hit_share: float = Field(0.25, gt=0, lt=1)
+    hit_share: float = Field(default=0.25, gt=0, lt=1)
     """Hits are this top share of works by ratings count. Works that tie at the edge are not."""
 
     hit_above: PositiveFloat | None = None

@@ -9,11 +9,11 @@ class Boosting(Section):
     trees: PositiveInt = 200
     """At most. Training stops where held-out error stops falling."""
 
-    num_leaves: int = Field(12, ge=2, le=64)
+    num_leaves: int = Field(default=12, ge=2, le=64)
     learning_rate: PositiveFloat = 0.05
     min_data_in_leaf: PositiveInt = 60
-    feature_fraction: float = Field(0.5, gt=0, le=1)
-    lambda_l2: float = Field(20, ge=0)
+    feature_fraction: float = Field(default=0.5, gt=0, le=1)
+    lambda_l2: float = Field(default=20, ge=0)
 
     max_rows: PositiveInt = 100_000
     """Of more books or ratings than this, the trees learn from a sample. Features use them all."""
@@ -25,9 +25,10 @@ class HitBoosting(Boosting):
 
 
 class ReaderBoosting(Boosting):
-    trees: PositiveInt = 250
-    num_leaves: int = Field(31, ge=2, le=64)
-    learning_rate: PositiveFloat = 0.07
+    trees: PositiveInt = 300
+    num_leaves: int = Field(default=31, ge=2, le=64)
+    learning_rate: PositiveFloat = 0.06
+    feature_fraction: float = Field(default=0.3, gt=0, le=1)
     min_data_in_leaf: PositiveInt = 200
     max_rows: PositiveInt = 400_000
 
@@ -40,6 +41,9 @@ class BiasPenalties(Section):
     author: PositiveFloat = 16
     series: PositiveFloat = 30
     publisher: PositiveFloat = 60
+    imprint: PositiveFloat = 100
+    period: PositiveFloat = 300
+    word: PositiveFloat = 30
 
 
 class RatingSettings(Section):
@@ -57,7 +61,7 @@ class RatingSettings(Section):
     estimate_weight: PositiveFloat = 5
     """Against a work's own ratings, the model's estimate counts as this many."""
 
-    interval: float = Field(0.8, gt=0, lt=1)
+    interval: float = Field(default=0.8, gt=0, lt=1)
     """The share of works that `low` to `high` is to cover."""
 
     book: Boosting = Boosting()
