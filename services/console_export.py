@@ -6,7 +6,6 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from console_tables import Row
 from shelfwise.catalogue.identity import Identities
-from shelfwise.recommend.answers import describe_book
 from shelfwise.recommend.taste import STARS
 from shelfwise.serving.routes import Body
 from shelfwise.serving.snapshot import Snapshot
@@ -30,10 +29,17 @@ def console_export(snapshot: Snapshot, export: Export) -> dict[str, Any]:
     index, identities = snapshot.index, Identities.load(snapshot.release.identities)
     entries = read_export(export.text.encode(errors="replace"))
     match = match_export(entries, identities, index.rating_scale or STARS)
+    rows = index.books.rows(book_id for book_id, _ in match.history)
     return {
         "history": [
-            describe_book(index, index.books.row(book_id)) | {"rating": rating}
-            for book_id, rating in match.history
+            {
+                "book_id": book_id,
+                "work_id": index.works[index.book_keys["work_id"][row]],
+                "title": index.titles[row],
+                "authors": index.authors(row),
+                "rating": rating,
+            }
+            for (book_id, rating), row in zip(match.history, rows, strict=True)
         ],
         "given_up_work_ids": index.works.take(index.works_of(match.given_up)),
         "unmatched": [{"title": e.book.title, "authors": e.book.authors} for e in match.unmatched],
