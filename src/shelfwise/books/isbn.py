@@ -6,6 +6,7 @@ import unicodedata
 from stdnum import isbn
 from stdnum.exceptions import ValidationError
 
+_BARE = re.compile(r"[0-9]*X?")
 _NUMBER = re.compile(r"(?<!\w)(?<!\d\.)\d[\d-]{5,15}[\dX](?!\w)")
 _LABEL = re.compile(r"ISBN(?:-?1[03]\b)?")
 _DASHES = re.compile("[‐-―−]")
@@ -18,9 +19,9 @@ def isbns(cell: str) -> tuple[str, ...]:
     Leading zeros that a spreadsheet dropped are put back if the checksum then agrees.
     A number that it rounded, such as 9.78043902348e+12, is no ISBN.
     """
-    if not (cell.isascii() and cell.isdigit()):
-        cell = unicodedata.normalize("NFKC", cell).upper()
-        cell = _LABEL.sub(" ", _DASHES.sub("-", cell))
+    if _BARE.fullmatch(cell):
+        return (found,) if (found := _checked(cell)) else ()
+    cell = _LABEL.sub(" ", _DASHES.sub("-", unicodedata.normalize("NFKC", cell).upper()))
     whole = cell.removesuffix(".0")
     if _SPACED_OUT.fullmatch(whole) and (found := _checked(re.sub(r"[^\dX]", "", whole))):
         return (found,)

@@ -9,6 +9,7 @@ from shelfwise.books.text import is_blank, tidy, words
 Commas = Literal["either", "between names", "within names"]
 """What a source's commas do. "either" tells `Austen, Jane` from `Jane Austen, Tony Tanner`."""
 
+_PUNCTUATED = re.compile(r"[,;/|；、(\[&]| and ")
 _BETWEEN_NAMES = re.compile(r"\s*[;/|；、]\s*")
 _AND = re.compile(r",?\s+(?:and|&)\s+")
 _ASIDE = re.compile(r"\s*[(\[][^()\[\]]*[)\]]")
@@ -20,57 +21,15 @@ _DEGREE = re.compile(r"(?i)(?<=[ ,])(?:ph\. ?d|m\. ?d)\b\.?|^ph\. ?d\b\.?")
 _PARTICLES = frozenset(
     {"da", "de", "del", "della", "der", "di", "du", "la", "le", "st", "van", "von"}
 )
+_SURNAME_PREFIXES = _PARTICLES | {"mac", "mc", "o"}
 _NOBODY = frozenset(
     {"anon", "anonymous", "authorunknown", "noauthor", "notapplicable", "notavail", "notavailable"}
     | {"notabook", "sn", "unknown", "unknownauthor", "various", "variousauthors", "etal"}
 )
-_TRADE_WORDS = frozenset(
-    [
-        "and",
-        "book",
-        "books",
-        "co",
-        "company",
-        "corp",
-        "corporation",
-        "edition",
-        "editions",
-        "editorial",
-        "gmbh",
-        "group",
-        "grp",
-        "inc",
-        "incorporated",
-        "limited",
-        "llc",
-        "ltd",
-        "market",
-        "mass",
-        "mm",
-        "paperback",
-        "paperbacks",
-        "pap",
-        "pr",
-        "press",
-        "pub",
-        "publ",
-        "publication",
-        "publications",
-        "publisher",
-        "publishers",
-        "publishing",
-        "pubns",
-        "sons",
-        "tb",
-        "the",
-        "trade",
-        "trd",
-        "uk",
-        "us",
-        "usa",
-        "verlag",
-        "издательство",
-    ]
+_TRADE_WORD = re.compile(
+    r"and|books?|co|company|corp(oration)?|editions?|editorial|gmbh|group|grp|inc(orporated)?"
+    r"|limited|llc|ltd|market|mass|mm|pap|paperbacks?|pr|press|publ?|pubns|publications?|sons|tb"
+    r"|publish(ers?|ing)|the|trade|trd|uk|usa?|verlag|издательство"
 )
 _TRADE_ABBREVIATIONS = {"univ": "university", "amer": "american", "intl": "international"}
 
@@ -79,6 +38,8 @@ def split_authors(cell: str, commas: Commas = "either") -> tuple[str, ...]:
     """The people in a cell, given name first. Placeholders such as "Unknown" are nobody."""
     if is_blank(cell := tidy(cell)):
         return ()
+    if not _PUNCTUATED.search(cell):
+        return (" ".join(cell.split()),) if author_key(cell) else ()
     names = [
         " ".join(name.split())
         for part in _BETWEEN_NAMES.split(_ASIDE.sub("", cell))
@@ -155,7 +116,7 @@ def signature(name: str) -> str:
     if len(parts) < 2:
         return "".join(parts)
     start = len(parts) - 1
-    while start > 1 and parts[start - 1] in _PARTICLES | {"mc", "mac", "o"}:
+    while start > 1 and parts[start - 1] in _SURNAME_PREFIXES:
         start -= 1
     return f"{parts[0][0]} {''.join(parts[start:])}"
 
@@ -166,7 +127,7 @@ def publisher_words(name: str) -> tuple[str, ...]:
     every = [_TRADE_ABBREVIATIONS.get(word, word) for word in words(_ASIDE.sub("", name) or name)]
     if "".join(every) in _NOBODY:
         return ()
-    return tuple([word for word in every if word not in _TRADE_WORDS] or every)
+    return tuple([word for word in every if not _TRADE_WORD.fullmatch(word)] or every)
 
 
 def publisher_key(name: str) -> str | None:

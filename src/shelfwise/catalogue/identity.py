@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from shelfwise.arrays import NO_ROW, Lookup, Texts
 from shelfwise.books import TAG_KINDS
@@ -18,9 +18,11 @@ from shelfwise.books.names import (
     publisher_key,
     signature,
 )
-from shelfwise.books.titles import Title, given_series, parse_title, series_ids
+from shelfwise.books.titles import Title, given_series, parse_title, parse_titles, series_ids
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from shelfwise.catalogue.tables import Catalogue
 
 _UNCLEAR = ""
@@ -109,7 +111,9 @@ class Identities:
         title, author, books = parse_title(book.title), book.authors[0], self._maps["title_book"]
         exact, *looser = _title_keys(title, author)
         # Unless it is the first, a numbered volume is only ever that volume.
-        keys = [exact] if (title.number or 1) > 1 and title.mentions else [exact, *looser[:1]]
+        keys = (
+            [exact] if (title.number or 1) > 1 and title.position is None else [exact, *looser[:1]]
+        )
         if not (title.subtitle or title.number):
             keys.append(_stem_key(title, author))
         found = (book_id for key in keys if (book_id := books.get(key)) is not None)
@@ -142,7 +146,8 @@ def write_identities(catalogue: Catalogue, folder: Path) -> None:
         ["removed", "ratings_count"], ascending=[False, True], na_position="first", kind="stable"
     )
     works, links, tags = catalogue.works, catalogue.links, catalogue.linked_tags
-    parsed = {title: parse_title(title) for title in books.title.unique()}
+    parsed = parse_titles(frozenset(books.title))
+    parse_titles.cache_clear()
     titles = [parsed[title] for title in books.title]
     isbn_link = dict(zip(links.isbn, links.work_key, strict=True))
     maps: dict[str, Iterable[tuple[str | None, str]]] = {
@@ -177,14 +182,14 @@ def write_identities(catalogue: Catalogue, folder: Path) -> None:
         _Mapping.of(pairs).save(folder / name)
 
 
-def _listed(books: Any, column: str) -> Iterator[tuple[str, str]]:
+def _listed(books: pd.DataFrame, column: str) -> Iterator[tuple[str, str]]:
     """Each of the values in an optional column, with its book."""
     if column in books:
         for cell, book_id in zip(books[column], books.book_id, strict=True):
             yield from ((value, book_id) for value in (cell or "").split())
 
 
-def _authors(books: Any) -> Iterator[tuple[str, str]]:
+def _authors(books: pd.DataFrame) -> Iterator[tuple[str, str]]:
     """Each name's key with its id; and, ending in a full stop, names seen with middle initials."""
     names, ids = chain.from_iterable(books.authors), chain.from_iterable(books.author_ids)
     for name, author_id in dict(zip(names, ids, strict=True)).items():
@@ -193,7 +198,7 @@ def _authors(books: Any) -> Iterator[tuple[str, str]]:
             yield f"{short}.", author_id
 
 
-def _books_by_title(books: Any, titles: list[Title]) -> Iterator[tuple[str, str]]:
+def _books_by_title(books: pd.DataFrame, titles: list[Title]) -> Iterator[tuple[str, str]]:
     found: dict[str, tuple[str, str]] = {}
     columns = (books.book_id, books.work_id, books.authors, titles)
     for book_id, work_id, authors, title in zip(*columns, strict=True):

@@ -1,6 +1,8 @@
 """The whole import: sources in, canonical tables and a report out."""
 
-from collections.abc import Mapping, Sequence
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain
 
 import pandas as pd
@@ -20,6 +22,19 @@ from shelfwise.settings import Settings
 Tables = Mapping[str, Sequence[Table]]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """An import makes millions of small objects and no cycles: looking for some wastes a sixth."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def import_catalogue(
     sources: Sequence[str],
     settings: Settings,
@@ -43,9 +58,12 @@ def import_catalogue(
             + " Map other names under [source.columns.books] in shelfwise.toml."
             + " To add events to the books you have, use --append." * ("ratings" in tables)
         )
-    editions = _editions(tables, previous, append, report)
     links, linked_tags = _open_library(tables, base, settings, report)
-    books, works = books_and_works(editions, links, linked_tags, previous, settings.source)
+    if base and "books" not in tables and len(links) + len(linked_tags) == _linked_rows(base):
+        books, works = base.books, base.works
+    else:
+        editions = _editions(tables, previous, append, report)
+        books, works = books_and_works(editions, links, linked_tags, previous, settings.source)
 
     scale = settings.source.rating_scale or (base.rating_scale if base else None)
     events, scale = read_events(tables.get("ratings", ()), books, scale, settings.source, report)
@@ -55,6 +73,7 @@ def import_catalogue(
         # Remembered ratings need their scale even if the source has none left.
         scale = scale or (previous.rating_scale if events.rating.notna().any() else None)
     events["work_id"] = events.book_id.map(books.set_index("book_id").work_id).astype(object)
+    report.tables.sort(key=lambda table: table.kind != "books")
     catalogue = Catalogue(
         books=books,
         works=works,
@@ -107,6 +126,10 @@ def _open_library(
     ]
 
 
+def _linked_rows(catalogue: Catalogue) -> int:
+    return len(catalogue.links) + len(catalogue.linked_tags)
+
+
 def _with_earlier_events(
     events: pd.DataFrame,
     previous: Catalogue,
@@ -140,10 +163,11 @@ def _everybody(listed: pd.DataFrame, events: pd.DataFrame, base: Catalogue | Non
 
 def _summary(catalogue: Catalogue, set_scale: Scale | None) -> list[str]:
     books, works, events = catalogue.books, catalogue.works, catalogue.events
+    in_series = works.series_id[~works.removed]
     rated = events.rating.count()
     lines = [
         f"{(~books.removed).sum():,} books in {(~works.removed).sum():,} works, "
-        f"{works.series_id.count():,} of them in {works.series_id.nunique():,} series; "
+        f"{in_series.count():,} of them in {in_series.nunique():,} series; "
         f"{len(catalogue.readers):,} readers with {rated:,} ratings and "
         f"{len(events) - rated:,} events without one."
     ]

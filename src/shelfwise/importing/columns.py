@@ -157,21 +157,24 @@ def is_wish_list(name: str) -> bool:
 def kind_of(name: str, header: Sequence[str], settings: SourceSettings) -> str | None:
     """Which table this is, or None. Its name settles only what its columns leave open."""
     found = {kind: set(fields_in(kind, header, settings)) for kind in _SPELLINGS}
+    called = kind_by_name(name)
+    books = found["books"]
+    # Every table of a database has an id and a name.
+    telling = len(books) > 2 or "title" in map(plain, header) or called == "books"
+    lists_books = "title" in books and bool(books & {"book_id", "isbn"}) and telling
     if "reader_id" in found["ratings"] and found["ratings"] & {"book_id", "isbn"}:
-        return "ratings"
-    if kind_by_name(name) == "ratings":
+        return "books" if lists_books and called == "books" else "ratings"
+    about_readers = called == "readers"
+    # Loans may give each book's title; "books_with_ratings" gives more about them.
+    if lists_books and not about_readers and (called != "ratings" or "books" in words(name)):
+        return "books"
+    if called == "ratings":
         return None
-    about_readers = kind_by_name(name) == "readers"
-    if "title" in found["books"] and not about_readers:
-        # Every table of a database has an id and a name.
-        telling = len(found["books"]) > 2 or "title" in map(plain, header)
-        if found["books"] & {"book_id", "isbn"} and (telling or kind_by_name(name) == "books"):
-            return "books"
     for kind in ("shelvings", "shelves", "links"):
-        if found[kind] == set(_SPELLINGS[kind]) and kind_by_name(name) != "books":
+        if found[kind] == set(_SPELLINGS[kind]) and called != "books":
             return kind
     if "work_key" in found["linked_tags"] and found["linked_tags"] & set(TAG_KINDS):
-        return None if kind_by_name(name) == "books" else "linked_tags"
+        return None if called == "books" else "linked_tags"
     described = len(found["readers"]) > 1 and "reader_id" in found["ratings"]
     return "readers" if "reader_id" in found["readers"] and (about_readers or described) else None
 

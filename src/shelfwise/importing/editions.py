@@ -1,8 +1,7 @@
 """The rows of a books table, cleaned: one edition each, not yet grouped into works."""
 
 import html
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -13,7 +12,6 @@ import pandas as pd
 from shelfwise.books import TAG_KINDS, values
 from shelfwise.books.description import FIELDS, PARSERS, authors_in, commas_separate
 from shelfwise.books.isbn import isbns
-from shelfwise.books.names import author_key, author_key_without_initials
 from shelfwise.books.text import is_blank, tidy, words
 from shelfwise.catalogue.tables import SCHEMAS
 from shelfwise.importing.report import Audit, ImportReport
@@ -102,23 +100,3 @@ def _other_columns(table: Table) -> pd.DataFrame:
     if table.layout.from_goodreads:
         kept.setdefault("goodreads_book_id", book_ids(table))
     return pd.DataFrame(kept, index=table.cells.index)
-
-
-def author_ids(bylines: Iterable[Sequence[str]], earlier: Mapping[str, str]) -> dict[str, str]:
-    """The id of each name. `earlier` has the ids that names' keys were given before.
-
-    "Iain Banks" is the "Iain M. Banks" who has most of the books under that name with any
-    middle initial. An "Iain R. Banks" is somebody else.
-    """
-    books = Counter(chain.from_iterable(bylines))
-    namesakes: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for name, count in books.items():
-        if (short := author_key_without_initials(name)) != author_key(name):
-            namesakes[short][author_key(name)] += count
-    ids = dict(earlier)
-    taken = {known for key, known in earlier.items() if key != known}
-    for short, keys in namesakes.items():
-        key, count = keys.most_common(1)[0]
-        if 2 * count > keys.total() and short not in taken:
-            ids.setdefault(key, short)
-    return {name: ids.get(key := author_key(name), key) for name in books}

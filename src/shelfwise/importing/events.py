@@ -33,8 +33,9 @@ class BookFinder:
 
     def by_id(self, text: str) -> str | None:
         # A column of numbers with a gap in it is saved as 12.0 by many programs.
-        spellings = (text, tidy(text), text.removesuffix(".0"))
-        return next((spelling for spelling in spellings if spelling in self._ids), None)
+        if text not in self._ids:
+            text = tidy(text) if tidy(text) in self._ids else text.removesuffix(".0")
+        return text if text in self._ids else None
 
     def by_isbn(self, text: str) -> str | None:
         found = next(filter(None, map(self._by_isbn.get, isbns(text))), None)

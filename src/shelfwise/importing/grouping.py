@@ -25,6 +25,7 @@ class Edition:
     """The work id that it must have."""
     link: str | None = None
     """Open Library's work."""
+    language: str | None = None
     earlier: str | None = None
     """Its work id in the previous catalogue."""
 
@@ -69,12 +70,32 @@ def _same_work(editions: Sequence[Edition]) -> Iterator[tuple[int, int]]:
     titled = (e.author and (e.title.key, e.author) for e in editions)
     for rows in (*_sharing(linked), *_sharing(titled)):
         yield from _unless_numbered_apart(editions, rows)
+    yield from _translations(editions)
     titles = {(e.title.key, e.author): row for row, e in enumerate(editions)}
-    series = {(m.key, e.author) for e in editions for m in e.title.mentions if m.position}
     for rows in _sharing(e.author and (e.title.stem, e.title.marks, e.author) for e in editions):
-        first = editions[rows[0]]
-        if (first.title.stem, first.author) not in series:
-            yield from _despite_subtitles(editions, rows, titles)
+        yield from _despite_subtitles(editions, rows, titles)
+
+
+def _translations(editions: Sequence[Edition]) -> Iterator[tuple[int, int]]:
+    """Books in two languages that have one author and one place in a series."""
+    places = (
+        next(
+            (
+                (m.key, m.position, e.author, e.title.marks)
+                for m in e.title.mentions
+                if m.certain and m.position
+            ),
+            None,
+        )
+        if e.author and e.language
+        else None
+        for e in editions
+    )
+    for rows in _sharing(places):
+        titles = {(editions[row].language, editions[row].title.stem) for row in rows}
+        # Two titles in one language show that the series is numbered in more than one way.
+        if len(titles) == len({language for language, _ in titles}) > 1:
+            yield from ((rows[0], row) for row in rows)
 
 
 def _sharing(keys: Iterable[Hashable]) -> list[list[int]]:
@@ -105,31 +126,49 @@ def _despite_subtitles(
     for row in rows:
         by_subtitle[editions[row].title.subtitle].append(row)
     bare = by_subtitle.pop("", None)
-    if len({editions[row].number for row in rows} - {None}) > 1:
-        return
-    # In "The Lord of the Rings: The Two Towers", the subtitle is a book of its own.
-    first = editions[rows[0]]
-    for subtitle in list(by_subtitle):
-        if (f"{subtitle.replace(' ', '')}|{first.title.marks}", first.author) in titles:
-            bare = None
-    if len(by_subtitle) > _MOST_SUBTITLES:
+    if not by_subtitle or _are_parts(editions, rows, list(by_subtitle), titles):
         return
     families = {subtitle: subtitle for subtitle in by_subtitle}
+    describing = {s for s, own in by_subtitle.items() if editions[own[0]].title.descriptive}
     for one, other in combinations(sorted(by_subtitle), 2):
-        if _alike(one, other):
+        if _alike(one, other, one in describing and other in describing):
             families[other] = families[one]
             yield by_subtitle[one][0], by_subtitle[other][0]
     sizes = Counter(families[subtitle] for subtitle, own in by_subtitle.items() for _ in own)
-    if bare and sizes and 2 * (commonest := sizes.most_common(1)[0])[1] > sizes.total():
-        yield by_subtitle[commonest[0]][0], bare[0]
+    (commonest, size), *others = sizes.most_common(2)
+    if bare and describing:
+        yield by_subtitle[min(describing)][0], bare[0]
+    if bare and (not others or size > others[0][1]) and (size > 1 or not describing):
+        yield by_subtitle[commonest][0], bare[0]
 
 
-def _alike(one: str, other: str) -> bool:
-    """One is the other cut short, or with words left out; numbers and years must agree."""
+def _are_parts(
+    editions: Sequence[Edition],
+    rows: list[int],
+    subtitles: list[str],
+    titles: dict[tuple[str, str], int],
+) -> bool:
+    """Whether the main title that these books share is the name of their series."""
+    first = editions[rows[0]]
+    mentions = [m for row in rows for m in editions[row].title.mentions if not m.prefix]
+    places = {(m.key, m.position) for m in mentions if m.position}
+    # In "The Lord of the Rings: The Two Towers", the subtitle is a book of its own.
+    as_titles = (f"{subtitle.replace(' ', '')}|{first.title.marks}" for subtitle in subtitles)
+    return (
+        len(subtitles) > _MOST_SUBTITLES
+        or len(places) > len({key for key, _ in places})
+        or len({editions[row].number for row in rows} - {None}) > 1
+        or (not first.title.marks and any(m.key == first.title.stem for m in mentions))
+        or any((key, first.author) in titles for key in as_titles)
+    )
+
+
+def _alike(one: str, other: str, both_describe: bool) -> bool:
+    """Both only describe the book, or one is the other shortened. Numbers must agree."""
     shorter, longer = sorted((set(text.split()) - _SMALL_WORDS for text in (one, other)), key=len)
     if any(word.isdigit() or not word.strip("ivx") for word in shorter ^ longer):
         return False
-    return len(shorter) > 1 and (shorter <= longer or other.startswith(one))
+    return both_describe or (len(shorter) > 1 and (shorter <= longer or other.startswith(one)))
 
 
 def _named(editions: Sequence[Edition], roots: list[int], ids: dict[int, str]) -> dict[int, str]:

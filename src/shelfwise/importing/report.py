@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -67,11 +67,6 @@ class ImportReport:
         summary = json.dumps({"tables": tables, "notes": self.notes}, indent=2)
         (folder / "report.json").write_text(summary)
         write_csv(folder / "rejected.csv", Problem._fields, sorted(self.problems))
-
-    def without_readers(self, erased: Callable[[str], bool]) -> Self:
-        """The same counts, with no line about a reader who was erased."""
-        gone = set(filter(erased, {problem.reader_id for problem in self.problems} - {""}))
-        return replace(self, problems=[p for p in self.problems if p.reader_id not in gone])
 
 
 class Audit:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from statistics import median
 
@@ -15,7 +15,8 @@ _ABOUT_THE_EDITION = re.compile(
     r"\b(?:classics?|editions?|ed|library|paperbacks?|hardcover|large print|reprint|(?:un)?abridged"
     r"|audio|cassettes?|cd|illustrated|revised|tie in|book club|press|thrift|level|step|stage"
     r"|colecci\w+|collection|biblioth?e\w+|taschenb\w+|poche|folio|lernmaterialien|boxed|set"
-    r"|harlequin|silhouette|penguin|puffin|signet|zebra|avon|bantam|oprahs?|graphic novel)\b"
+    r"|harlequin|silhouette|penguin|puffin|signet|zebra|avon|bantam|oprahs?|shakespeare$|graphic novel"
+    r"|pelican|oxford|arden|folger|reissue|essentials|display|promo)\b"
     r"|^(?:an? )?(?:novel|mystery|books?|series|serial|stories|fiction|roman|r|tm|\w|\d+)$"
 )
 _FEW_AUTHORS = 3
@@ -40,12 +41,16 @@ class Place:
 
 def find_series(sightings: Iterable[Sighting], settings: SourceSettings) -> dict[str, Place]:
     """The place of each work that is in a series."""
-    by_name = defaultdict(list)
+    by_name, prefixes = defaultdict(list), defaultdict(list)
     for sighting in sightings:
-        by_name[sighting.mention.key].append(sighting)
+        (prefixes if sighting.mention.prefix else by_name)[sighting.mention.key].append(sighting)
     best: dict[str, tuple[tuple[bool, bool, int], Place]] = {}
     for key, all_seen in by_name.items():
-        seen = _in_a_series(all_seen, settings)
+        if not (seen := _in_a_series(all_seen, by_name.keys(), settings)):
+            continue
+        # "Goosebumps: The Haunted Mask" belongs to a series that other titles have shown.
+        authors = {s.author_id for s in seen}
+        seen += [s for s in prefixes.get(key, ()) if s.author_id in authors]
         namesakes = _are_namesakes(seen)
         names = Counter(s.mention.name for s in seen)
         by_work = defaultdict(list)
@@ -61,33 +66,37 @@ def find_series(sightings: Iterable[Sighting], settings: SourceSettings) -> dict
     return {work_id: place for work_id, (_, place) in best.items()}
 
 
-def _in_a_series(seen: Sequence[Sighting], settings: SourceSettings) -> Sequence[Sighting]:
+def _in_a_series(seen: list[Sighting], keys: Set[str], settings: SourceSettings) -> list[Sighting]:
     """The sightings of one name that do mean a series."""
     authors = Counter({s.work_id: s.author_id for s in seen}.values())
     leader, written = authors.most_common(1)[0]
     one_author = written >= settings.series_author_share * authors.total()
-    positions = [s.mention.position for s in seen if s.mention.position is not None]
     shared = not one_author and len(authors) > _FEW_AUTHORS
-    certain = [s for s in seen if s.mention.certain]
-    if 2 * sum(_is_imprint(s, shared) for s in seen) > len(seen):
-        return certain if 2 * len(certain) > len(seen) else [s for s in certain if s.mention.given]
+    positions = [s.mention.position for s in seen if s.mention.position is not None]
+    given = [s for s in seen if s.mention.given]
+    if 2 * sum(_is_imprint(s, keys, shared) for s in seen) > len(seen):
+        # "(The Invisible Library, #2)" only sounds like an imprint.
+        certain = [s for s in seen if s.mention.certain]
+        return certain if 2 * len(certain) > len(seen) and not shared else given
     if positions and median(positions) > settings.longest_shared_series:
-        return seen if one_author and written > 2 else [s for s in certain if s.mention.given]
+        return seen if one_author and written > 2 else given
     if shared and 5 * len(positions) >= len(seen):
         return seen
     # Otherwise the name is a series only for authors who number it, or use it again and again.
     owners = {s.author_id for s in seen if s.mention.certain or s.mention.position is not None}
-    if one_author and (written > 1 or seen[0].mention.sounds_like_a_series):
+    if (one_author and (written > 1 or seen[0].mention.sounds_like_a_series)) or (written > _FEW_AUTHORS and 2 * written >= settings.series_author_share * authors.total()):
         owners.add(leader)
     return [s for s in seen if s.author_id in owners]
 
 
-def _is_imprint(sighting: Sighting, shared: bool) -> bool:
+def _is_imprint(sighting: Sighting, keys: Set[str], shared: bool) -> bool:
     name = words(sighting.mention.name)
     house = publisher_words(sighting.publisher or "")
     # A publisher named in full after a series, as "Star Trek" is, says nothing against it.
     after_publisher = len(house) == 1 and house[0] in name[:2] and (shared or len(name) < 4)
-    return after_publisher or bool(_ABOUT_THE_EDITION.search(" ".join(name)))
+    # "Blaze" is known elsewhere as "Harlequin Blaze".
+    shortened = shared and bool(house) and "".join(house) + sighting.mention.key in keys
+    return after_publisher or shortened or bool(_ABOUT_THE_EDITION.search(" ".join(name)))
 
 
 def _are_namesakes(seen: Sequence[Sighting]) -> bool:

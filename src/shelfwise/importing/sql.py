@@ -20,10 +20,15 @@ _DRIVERS = {
     "postgresql": "postgresql+psycopg",
     "sqlite": "sqlite",
 }
-_READ_ONLY = {
-    "mysql": "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
-    "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
-    "sqlite": "BEGIN",
+_OPENING = {
+    # The whole session is read-only, as a DROP would end a read-only transaction and go ahead.
+    "mysql": (
+        "SET time_zone = '+00:00'",
+        "SET SESSION TRANSACTION READ ONLY",
+        "START TRANSACTION WITH CONSISTENT SNAPSHOT",
+    ),
+    "postgresql": ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",),
+    "sqlite": ("BEGIN",),
 }
 _SECRET_OPTIONS = ("password", "passwd", "pwd", "sslpassword", "ssl_key_password")
 _STREAM = {"stream_results": True}
@@ -50,9 +55,8 @@ def open_database(source: str, settings: Settings, notes: list[str]) -> Iterator
         patience = {} if url.drivername == "sqlite" else {"connect_timeout": _CONNECT_SECONDS}
         engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=patience)
         with engine.connect() as connection:
-            if engine.name == "mysql":
-                connection.exec_driver_sql("SET time_zone = '+00:00'")
-            connection.exec_driver_sql(_READ_ONLY[engine.name])
+            for statement in _OPENING[engine.name]:
+                connection.exec_driver_sql(statement)
             connection.execution_options(no_parameters=True)
             for kind, (name, query) in _queries(connection, settings.source, notes).items():
                 with connection.exec_driver_sql(query, execution_options=_STREAM) as result:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.names import author_key, publisher_key, signature
-from shelfwise.books.titles import Mention, Title, given_series, parse_title
+from shelfwise.books.titles import Mention, Title, given_series, parse_titles
 from shelfwise.catalogue.tables import SCHEMAS, Catalogue
-from shelfwise.importing.editions import OWN_COLUMNS, author_ids
+from shelfwise.importing.authors import author_ids
+from shelfwise.importing.editions import OWN_COLUMNS
 from shelfwise.importing.grouping import Edition, work_ids
 from shelfwise.importing.series import Place, Sighting, find_series
 from shelfwise.importing.table import each
@@ -27,22 +28,22 @@ def books_and_works(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A `work_id` in `editions` is binding; where there is none, the work is found."""
     books = editions.copy()
-    names = author_ids(books.authors, _earlier_author_ids(previous))
-    books["author_ids"] = each(books.authors, lambda byline: tuple(map(names.get, byline)))
     books["publisher_id"] = each(books.publisher.fillna(""), publisher_key)
     links_by_isbn = dict(zip(links.isbn, links.work_key, strict=True))
     books["link"] = pd.Series(list(map(links_by_isbn.get, books.isbn)), dtype=object)
-    books["parsed"] = each(books.title, parse_title)
+    books["parsed"] = each(books.title, parse_titles(frozenset(books.title)).get)
     books["given_series"] = [
         series and given_series(series, None if np.isnan(position) else position)
         for series, position in zip(books.series, books.series_position, strict=True)
     ]
     books["work_id"] = _work_ids(books, previous)
+    ids = author_ids(books.authors.tolist(), books.work_id.tolist(), _earlier_author_ids(previous))
+    books["author_ids"] = each(books.authors, lambda byline: tuple(map(ids.get, byline)))
 
     # What the source says of a work now replaces what was remembered of it.
     current = books[~(books.removed & books.work_id.isin(books.work_id[~books.removed]))]
     works = _leading_editions(books)
-    works["author_id"] = [ids[0] if ids else None for ids in works.author_ids]
+    works["author_id"] = [byline[0] if byline else None for byline in works.author_ids]
     works["year"] = works.work_id.map(books.groupby("work_id", sort=False).year.min())
     works = works.assign(**_series(current, works, settings), **_tags(current, works, linked_tags))
     others = [column for column in editions if column not in OWN_COLUMNS]
@@ -63,14 +64,15 @@ def _work_ids(books: pd.DataFrame, previous: Catalogue | None) -> pd.Series:
     follows = books.removed & earlier.isin(earlier[~books.removed].dropna())
     grouped = books[~follows]
     editions = [
-        Edition(book_id, title, author, _number(title, series), given, link, before)
-        for book_id, title, author, series, given, link, before in zip(
+        Edition(book_id, title, author, _number(title, series), given, link, language, before)
+        for book_id, title, author, series, given, link, language, before in zip(
             grouped.book_id,
             grouped.parsed,
             each(grouped.authors, lambda byline: signature(byline[0]) if byline else ""),
             grouped.given_series,
             grouped.work_id,
             grouped.link,
+            grouped.language,
             earlier[~follows],
             strict=True,
         )

@@ -1,0 +1,194 @@
+import csv
+import io
+import itertools
+
+import pandas as pd
+import pytest
+
+from shelfwise.books.description import describe
+from shelfwise.catalogue.identity import Identities, write_identities
+
+
+def books(*titles, **columns):
+    """A books file. Unless told otherwise, ids count from 0 and there is one author."""
+    table = {"book_id": range(len(titles)), "title": titles, "authors": ["Ada Quill"] * len(titles)}
+    table |= columns
+    csv.writer(text := io.StringIO()).writerows([table, *zip(*table.values(), strict=True)])
+    return text.getvalue()
+
+
+def groups(catalogue):
+    return pd.factorize(catalogue.books.work_id)[0].tolist()
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ("The Ebb", "EBB, THE", "Ebb: A Novel", "Ebb (Tides, #1)", "Ebb (Penguin Classics)"),
+        ("Ebb", "Ebb: The Year the Sea Left", "Ebb: Ebb", "Ebb; or, The Dry Harbour"),
+        ("Salt & Sand", "Salt and Sand", "Sált and Sand (Book 2)"),
+        ("Tides, Vol. 2", "Tides (Volume II)", "Tides Volume Two"),
+        ("Ebb (Tides, #1)", "Ebb (Tides, #2)"),
+        ("Отлив", "ОТЛИВ (Море, #1)"),
+    ],
+)
+def test_editions_of_one_work(imported, titles):
+    assert set(groups(imported(books=books(*titles))[0])) == {0}
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        ("Tides, Vol. 1", "Tides, Vol. 2", "Tides (Part 3)", "Tides (4)"),
+        ("Tides (Tides, #1)", "Tides (Tides, #2)", "Tides (Tides, #1-2)"),
+        ("Ebb", "Ebb (Boxed Set)", "Ebb (Study Guide)", "Ebb: The Graphic Novel"),
+        ("Tides", "Tides: Spring Water", "Tides: Neap Water"),
+        ("Tides", "Tides: Ebb", "Ebb"),
+        ("Diaries: Years 1920 to 1930", "Diaries: Years 1920 to 1930 and 1931"),
+        ("Learn C", "Learn C++", "Learn C#"),
+        ("?", "!", "引き潮", "満ち潮"),
+    ],
+)
+def test_different_works(imported, titles):
+    assert groups(imported(books=books(*titles))[0]) == list(range(len(titles)))
+
+
+def test_one_title_is_one_work_only_with_one_author(imported):
+    authors = ["Ada Quill", "Quill, A.", "Bo Quill", "", ""]
+    assert groups(imported(books=books(*["Poems"] * 5, authors=authors))[0]) == [0, 0, 1, 2, 3]
+
+
+def test_a_translation_is_known_by_its_place_in_the_series(imported):
+    file = books("Ebb (Tides, #1)", "Reflujo (Tides, #1)", language=["eng", "Spanish"])
+    assert groups(imported(books=file)[0]) == [0, 0]
+
+
+def test_the_sources_work_ids_are_binding(imported):
+    file = books("Ebb", "Reflujo", "Ebb", "Reflujo", work_id=["x", "x", "y", ""])
+    assert imported(books=file)[0].books.work_id.tolist() == ["x", "x", "y", "x"]
+
+
+ISBNS = ["9780306406157", "9780804429573", "9781861972712", "9783161484100"]
+LINKS = "isbn,work\n" + "".join(f"{isbn},OL{n // 3}W\n" for n, isbn in enumerate(ISBNS))
+TAGS = "work,subjects,places\nOL0W,\"['Sea', 'Tides']\",[]\nOL1W,['Moon'],['Peru']\n"
+
+
+def test_open_library_joins_editions_but_not_volumes(imported):
+    file = books("Ebb", "Reflujo", "Ebb, Vol. 2", isbn=ISBNS[:3], subjects=["Boats; Sea", "", ""])
+    catalogue, _ = imported(books=file, works=LINKS, tags=TAGS)
+    assert groups(catalogue) == [0, 0, 1]
+    assert list(catalogue.works.subjects[0]) == ["boats", "sea", "tides"]
+    assert (len(catalogue.links), len(catalogue.linked_tags)) == (4, 2)
+
+
+def test_what_enrich_found_is_used(imported, tmp_path):
+    imported(books=books("Ebb"), works=LINKS, tags=TAGS)[0].save(tmp_path / "home" / "openlibrary")
+    catalogue, _ = imported(books=books("Moonrise", isbn=ISBNS[3:]))
+    assert list(catalogue.works.places[0]) == ["peru"]
+
+
+def test_ids_last_through_additions_splits_and_removals(imported):
+    first, _ = imported(books=books("Ebb", "Ebb", "Ebb", "Flood", book_id="bcde"))
+    second, _ = imported(books=books("Ebb", "Neap", "Ebb", "Ebb", book_id="abcd"), previous=first)
+    before, after = (c.books.set_index("book_id").work_id for c in (first, second))
+    assert after["a"] == after["c"] == before["c"] != after["b"]
+    assert after["e"] == before["e"]
+    assert second.works.removed.tolist() == [False, False, True]
+
+
+def test_ids_do_not_depend_on_the_order_of_rows(imported):
+    rows = [("1", "Ebb"), ("2", "Ebb: A Novel"), ("3", "Flood")]
+    found = set()
+    for order in itertools.permutations(rows):
+        ids, titles = zip(*order, strict=True)
+        catalogue, _ = imported(books=books(*titles, book_id=ids))
+        found.add(tuple(catalogue.books.sort_values("book_id").work_id))
+    assert len(found) == 1
+
+
+def test_spellings_of_an_author_share_an_id_that_lasts(imported):
+    authors = ["Ada M. Quill", "Ada M Quill", "ADA QUILL", "Ada Mary Quill", "Ada R. Quill"]
+    first, _ = imported(books=books("A", "B", "C", "C", "D", authors=authors))
+    assert [ids[0] for ids in first.books.author_ids] == ["adaquill"] * 4 + ["adarquill"]
+    later = books("D", "E", "F", authors=["Ada R. Quill"] * 3, book_id="456")
+    assert set(imported(books=later, previous=first)[0].works.author_id[:3]) == {"adarquill"}
+
+
+def places(catalogue):
+    works = catalogue.works.fillna({"series_position": 0})
+    return list(zip(works.series, works.series_position, strict=True))
+
+
+def test_series_are_told_from_imprints(imported):
+    rows = [
+        ("Ebb (Tides Trilogy, Book 1)", "Ada Quill", ("Tides Trilogy", 1)),
+        ("Flood (Tides Trilogy (Paperback))", "Ada Quill", ("Tides Trilogy", 0)),
+        ("Tides: Neap", "Ada Quill", ("Tides Trilogy", 0)),
+        ("One Oar (Penguin Classics)", "Bo Reed", (None, 0)),
+        ("Two Oars (Penguin Classics)", "Bo Reed", (None, 0)),
+        ("Kiss (Moonlit Hearts, No 2110)", "Cy Vale", (None, 0)),
+        ("Dust (Evergreen)", "Di Ash", (None, 0)),
+        ("Rust (Evergreen)", "Ed Birch", (None, 0)),
+        ("Shelved (The Hidden Library, #2)", "Flo Elm", ("The Hidden Library", 2)),
+    ]
+    titles, authors, expected = zip(*rows, strict=True)
+    assert places(imported(books=books(*titles, authors=authors))[0]) == list(expected)
+
+
+def test_a_series_column_wins(imported):
+    titles = ("Ebb (Tides, #1)", "Flood (Book 2)", "Neap")
+    file = books(*titles, series=["Seas", "Seas", "Seas ; 3"], series_position=[7, "", ""])
+    assert places(imported(books=file)[0]) == [("Seas", 7), ("Seas", 2), ("Seas", 3)]
+
+
+def test_two_series_of_one_name_stay_apart_and_a_shared_one_together(imported):
+    titles = ("A (Legacy, #1)", "B (Legacy, #1)", "C (Fleet, #1)", "D (Fleet, #2)")
+    catalogue, _ = imported(books=books(*titles, authors=["Ada Quill", "Bo Reed"] * 2))
+    assert pd.factorize(catalogue.works.series_id)[0].tolist() == [0, 1, 2, 2]
+
+
+@pytest.fixture
+def identify(imported, tmp_path):
+    file = books(
+        *("Ebb (Tides, #1)", "Saga (Saga, #1)", "Saga (Saga, #2)", "Flood: The Year It Rained"),
+        work_id=["ebb", "saga-1", "saga-2", "flood"],
+        isbn=[ISBNS[0], "", "", ""],
+    )
+    write_identities(imported(books=file, works=LINKS, tags=TAGS)[0], tmp_path / "identities")
+    identities = Identities.load(tmp_path / "identities")
+    return lambda **fields: identities.identify(describe(fields))
+
+
+@pytest.mark.parametrize(
+    ("fields", "work"),
+    [
+        ({"isbn": "0306406152"}, "ebb"),
+        ({"isbn": ISBNS[1], "title": "Reflujo"}, "ebb"),
+        ({"isbn": ISBNS[1], "title": "Ebb: Study Guide"}, None),
+        ({"work_id": "flood"}, "flood"),
+        ({"title": "THE EBB: A NOVEL", "authors": "Quill, Ada"}, "ebb"),
+        ({"title": "Flood", "authors": "Ada Quill"}, "flood"),
+        ({"title": "Saga (Saga, #2)", "authors": "Ada Quill"}, "saga-2"),
+        ({"title": "Saga (Saga, #3)", "authors": "Ada Quill"}, None),
+        ({"title": "Saga", "authors": "Ada Quill"}, None),
+        ({"title": "Ebb", "authors": "Bo Reed"}, None),
+        ({"title": "Ebb"}, None),
+        ({}, None),
+    ],
+)
+def test_the_work_of_a_described_book(identify, fields, work):
+    assert identify(**fields).work_id == work
+
+
+def test_a_new_book_gets_the_catalogues_ids_and_open_librarys_tags(identify):
+    new = identify(
+        title="Neap (The Tides Series, Book 3)",
+        authors="Quill, Ada M.; Zed New",
+        publisher="Gull Press",
+        isbn=ISBNS[3],
+        places="Chile",
+    )
+    assert (new.work_id, new.author_ids, new.publisher_id) == (None, ("adaquill", "zednew"), "gull")
+    assert (new.series_id, new.series_position) == ("tides", 3)
+    assert (new.tags["subjects"], new.tags["places"]) == (("moon",), ("chile",))
+    assert identify(title="Neap (Penguin Classics)").series_id is None
