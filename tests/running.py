@@ -81,7 +81,7 @@ def served(settings, *arguments, command=(*SHELFWISE, "serve"), **options):
             return False
 
     try:
-        eventually(ready, seconds=180)
+        eventually(ready, seconds=120)
         yield Server(process, client)
     finally:
         client.close()

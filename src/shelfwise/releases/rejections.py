@@ -1,20 +1,24 @@
 """The readers that an import's saved report names."""
 
 import csv
+import re
 from collections.abc import Set
 from pathlib import Path
 
-from shelfwise.spreadsheets import write_csv
+from shelfwise.spreadsheets import defused, write_csv
 
 
 def rejected_readers(folder: Path) -> set[str]:
+    """With and without the apostrophes that keep an id from being read as a formula."""
     header, *rows = _read(folder)
-    return {reader for row in rows for reader in _spellings(row[header.index("reader_id")])}
+    cells = {row[header.index("reader_id")] for row in rows}
+    return cells | {re.sub(r"(^|[;\t\r\n])'", r"\1", cell) for cell in cells}
 
 
 def drop_rejections(folder: Path, readers: Set[str]) -> None:
     header, *rows = _read(folder)
-    kept = [row for row in rows if not readers & _spellings(row[header.index("reader_id")])]
+    written = set(map(defused, readers))
+    kept = [row for row in rows if row[header.index("reader_id")] not in written]
     if len(kept) < len(rows):
         write_csv(partial := folder / "rejected.partial", header, kept)
         partial.replace(folder / "rejected.csv")
@@ -23,8 +27,3 @@ def drop_rejections(folder: Path, readers: Set[str]) -> None:
 def _read(folder: Path) -> list[list[str]]:
     with (folder / "rejected.csv").open(newline="", encoding="utf-8-sig") as file:
         return list(csv.reader(file))
-
-
-def _spellings(cell: str) -> set[str]:
-    """An id that looks like a formula was written with an apostrophe before it."""
-    return {cell, cell.removeprefix("'")}

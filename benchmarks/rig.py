@@ -1,0 +1,116 @@
+"""What the speed benchmarks stand on: a Redis, servers, timed commands and wrk."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+import requests
+
+from shelfwise.serving.environment import environment
+from shelfwise.settings import Settings
+from shelfwise.store.private_redis import redis_program
+
+HERE = Path(__file__).resolve().parent
+BIN = Path(sys.executable).parent
+CONNECTIONS = 4
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def running(command: Sequence[Any], **options: Any) -> Iterator[psutil.Popen]:
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@contextmanager
+def with_redis(home: Path) -> Iterator[Settings]:
+    """Settings for a home and an empty Redis on loopback TCP, as a deployment has."""
+    port = free_port()
+    with running([redis_program(), "--bind", "127.0.0.1", "--port", port, "--save", ""]):
+        time.sleep(0.5)
+        yield Settings(home=home, redis_url=f"redis://127.0.0.1:{port}", admin_key="benchmark")
+
+
+def variables(settings: Settings) -> dict[str, str]:
+    url = settings.redis_url.get_secret_value()
+    return environment(settings, url) | {"BENTOML_DO_NOT_TRACK": "true"}
+
+
+def timed(command: Sequence[Any], settings: Settings) -> dict[str, float]:
+    """A command's wall time and peak memory."""
+    started = time.perf_counter()
+    with tempfile.TemporaryFile() as log:
+        options = {"env": variables(settings), "stdout": log, "stderr": log}
+        process = subprocess.Popen(list(map(str, command)), **options)
+        _, status, usage = os.wait4(process.pid, 0)
+        log.seek(0)
+        assert status == 0, log.read().decode()[-3000:]
+    return {"seconds": time.perf_counter() - started, "peak MB": usage.ru_maxrss // 1024}
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    process: psutil.Process
+    start_up: float
+
+    def post(self, path: str, body: Any) -> Any:
+        answer = requests.post(self.url + path, json=body, timeout=120)
+        answer.raise_for_status()
+        return answer.json()
+
+    def load(self, path: str, bodies: Iterable[Any], seconds: int, pause_ms: float = 0) -> Any:
+        """Requests a second, and latencies in ms."""
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.writelines(json.dumps(body) + "\n" for body in bodies)
+            file.flush()
+            command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "30s"]
+            command += ["-s", HERE / "load.lua", self.url + path, "--", file.name, str(pause_ms)]
+            result = json.loads(subprocess.check_output(command).splitlines()[-1])
+        assert not result.pop("errors"), f"Some requests to {path} failed"
+        return result
+
+    def worker_memory(self) -> list[Any]:
+        workers = [p for p in self.process.children(recursive=True) if "--worker-id" in p.cmdline()]
+        return [worker.memory_full_info() for worker in workers]
+
+
+@contextmanager
+def serving(service: str, folder: Path, settings: Settings) -> Iterator[Server]:
+    """Stock `bentoml serve`, for Shelfwise and for the baselines alike."""
+    port, started = free_port(), time.perf_counter()
+    command = [BIN / "bentoml", "serve", service, "--working-dir", folder]
+    command += ["--host", "127.0.0.1", "--port", port]
+    with (
+        tempfile.TemporaryDirectory() as home,
+        running(command, env=variables(settings) | {"BENTOML_HOME": home}) as process,
+    ):
+        url = f"http://127.0.0.1:{port}"
+        while not _ready(url):
+            assert process.poll() is None, f"{service} stopped"
+            time.sleep(0.1)
+        yield Server(url, process, time.perf_counter() - started)
+
+
+def _ready(url: str) -> bool:
+    with suppress(requests.RequestException):
+        return requests.get(f"{url}/readyz", timeout=1).ok
+    return False

@@ -1,0 +1,186 @@
+"""Shelfwise beside stock Feast and BentoML, on one Redis and one release.
+
+    python benchmarks/speed.py HOME [serving] [reading] [materializing]
+
+HOME holds a build with readers, such as Book-Crossing's. It needs wrk and redis-server on PATH.
+"""
+
+import argparse
+import itertools
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from feast import FeatureStore
+
+from baseline import StockFeatures, stock_online_store
+from rig import BIN, CONNECTIONS, HERE, Server, serving, timed, with_redis
+from shelfwise import paths
+from shelfwise.cli.tables import show
+from shelfwise.ratings.books import BookRater
+from shelfwise.releases.outcome import Table
+from shelfwise.serving.live import open_snapshot
+from shelfwise.serving.snapshot import Snapshot
+from shelfwise.settings import Settings
+from shelfwise.store.online import OnlineFeatures
+from shelfwise.store.redis_backend import connect
+from shelfwise.store.registry import open_store
+
+PREDICT, RECOMMEND = "/v1/ratings/predict", "/v1/recommendations"
+Workloads = dict[str, tuple[str, list[dict[str, Any]]]]
+
+
+def workloads(snapshot: Snapshot) -> Workloads:
+    """Requests that never repeat: every book, random batches, and every reader with an event."""
+    rng = np.random.default_rng(0)
+    books = [{"book_id": book} for book in rng.permutation(snapshot.index.books.all()).tolist()]
+    batches = rng.integers(len(books), size=(24_000, 100)).tolist()
+    readers = rng.permutation(snapshot.release.catalogue().events.reader_id.unique())
+    return {
+        "predict 1": (PREDICT, [{"books": [book]} for book in books]),
+        "predict 100": (PREDICT, [{"books": [books[n] for n in batch]} for batch in batches]),
+        "top 10": (RECOMMEND, [{"reader_id": reader} for reader in readers]),
+    }
+
+
+def contenders(settings: Settings) -> Iterator[tuple[str, Any]]:
+    def ours(**options: int) -> Any:
+        changed = settings.model_copy(
+            update={"serving": settings.serving.model_copy(update=options)}
+        )
+        return serving("combined:Shelfwise", paths.folder("services"), changed)
+
+    yield "baseline", serving("baseline:Stock", HERE, settings)
+    yield "tuned baseline", serving("baseline:Tuned", HERE, settings)
+    yield "Shelfwise, cache off", ours(feature_cache_mb=0)
+    yield "Shelfwise", ours()
+    yield "Shelfwise, 2 workers", ours(workers=2)
+
+
+def answers(server: Server, loads: Workloads) -> list[Any]:
+    """To the last requests of each workload, which no timed run reaches."""
+    found = [server.post(path, body) for path, bodies in loads.values() for body in bodies[-20:]]
+    return [answer.get("predictions", answer.get("items")) for answer in found]
+
+
+def measure_serving(snapshot: Snapshot, seconds: int) -> Iterator[Table]:
+    loads, rates, paced, memory = workloads(snapshot), [], [], []
+    expected, baseline = None, {}
+    for name, launch in contenders(snapshot.settings):
+        with launch as server:
+            expected = expected or answers(server, loads)
+            assert answers(server, loads) == expected, f"{name} answers differently"
+            if name in ("Shelfwise", "Shelfwise, 2 workers"):
+                fill_cache(server, loads)
+            for workload, (path, bodies) in loads.items():
+                timed_bodies, paced_bodies = (
+                    bodies[: len(bodies) * 2 // 3],
+                    bodies[len(bodies) * 2 // 3 :],
+                )
+                server.load(path, paced_bodies[::-1], 1)
+                if "workers" in name:
+                    continue
+                full = server.load(path, timed_bodies, seconds)
+                times = full["rate"] / baseline.setdefault(workload, full["rate"])
+                rates.append({"workload": workload, "server": name, **full, "times": times})
+                if name == "Shelfwise":
+                    pause = 1000 * (2 * CONNECTIONS - 1.3) / full["rate"]
+                    half = server.load(path, paced_bodies, seconds, pause)
+                    share, tail = half["rate"] / full["rate"], half["p99"] / half["p50"]
+                    paced.append({"workload": workload, **half, "load": share, "p99/p50": tail})
+            workers = server.worker_memory()
+            memory.append(
+                {
+                    "server": name,
+                    "start-up s": server.start_up,
+                    "largest worker's RSS MB": max(worker.rss for worker in workers) >> 20,
+                    "all workers' PSS MB": sum(worker.pss for worker in workers) >> 20,
+                }
+            )
+    yield Table("Requests a second, and latency in ms", sorted(rates, key=lambda r: r["workload"]))
+    yield Table("At half of full load", paced)
+    yield Table("Memory", memory)
+
+
+def fill_cache(server: Server, loads: Workloads) -> None:
+    """The steady state: each book has been asked about before. Only features are cached."""
+    books = [body["books"][0] for body in loads["predict 1"][1]]
+    for _, start in itertools.product(
+        range(len(server.worker_memory()) ** 2), range(0, len(books), 5000)
+    ):
+        server.post(PREDICT, {"books": books[start : start + 5000]})
+
+
+def measure_reading(snapshot: Snapshot, _: int) -> Iterator[Table]:
+    release, rng = snapshot.release, np.random.default_rng(0)
+    service = snapshot.loaded(BookRater.load).columns.features
+    store = open_store(release, FeatureStore, stock_online_store(snapshot.settings))
+    stock, ours = StockFeatures(release, store, False), OnlineFeatures(release, snapshot.backend, 0)
+    refs, rows = list(stock.columns(service)), []
+    for size in (1, 100, 1000):
+        theirs, mine = [], []
+        for _ in range(60):
+            keys = release.index.of_books(rng.integers(len(release.index.books), size=size))
+            entity_rows = stock.entity_rows(service, keys)
+            theirs.append(ms(store.get_online_features, refs, entity_rows, True))
+            keys = release.index.of_books(rng.integers(len(release.index.books), size=size))
+            mine.append(ms(ours.matrix, service, keys))
+        assert np.array_equal(stock.matrix(service, keys), ours.matrix(service, keys), True)
+        slow, fast = statistics.median(theirs), statistics.median(mine)
+        rows.append({"rows": size, "Feast": slow, "Shelfwise": fast, "times": slow / fast})
+    yield Table(f"Online read of {len(refs)} features, cache off, median ms", rows)
+
+
+def ms(function: Any, *arguments: Any) -> float:
+    started = time.perf_counter()
+    function(*arguments)
+    return 1000 * (time.perf_counter() - started)
+
+
+def measure_materializing(snapshot: Snapshot, _: int) -> Iterator[Table]:
+    """The whole `feast materialize` command into an empty Redis, with and without our engine."""
+    settings, rows = snapshot.settings, []
+    client = connect(settings.redis_url.get_secret_value())
+    with tempfile.TemporaryDirectory() as folder:
+        repo = shutil.copytree(paths.folder("feature_repo"), Path(folder) / "repo")
+        ours = yaml.safe_load((repo / "feature_store.yaml").read_text())
+        ours["registry"]["path"] = f"{folder}/registry.db"
+        stock = ours | {"online_store": stock_online_store(settings), "batch_engine": "local"}
+        for name, config in {"stock": stock, "Shelfwise's engine": ours}.items():
+            client.flushall()
+            (repo / "feature_store.yaml").write_text(yaml.safe_dump(config))
+            timed([BIN / "feast", "-c", repo, "apply"], settings)
+            cost = timed(
+                [BIN / "feast", "-c", repo, "materialize", "1971-01-01", "2100-01-01"], settings
+            )
+            times = (rows[0] if rows else cost)["seconds"] / cost["seconds"]
+            held = {"keys": client.dbsize(), "Redis MB": client.info()["used_memory"] >> 20}
+            rows.append({"engine": name, **cost, **held, "times": times})
+    yield Table("feast materialize", rows)
+
+
+def main() -> None:
+    parts = {
+        "serving": measure_serving,
+        "reading": measure_reading,
+        "materializing": measure_materializing,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--seconds", type=int, default=8, help="of each run of wrk")
+    options = parser.parse_args()
+    with with_redis(options.home) as settings, open_snapshot(settings) as snapshot:
+        for name in filter(options.parts.__contains__, parts):
+            for table in parts[name](snapshot, options.seconds):
+                show(table)
+
+
+if __name__ == "__main__":
+    main()

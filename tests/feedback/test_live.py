@@ -1,0 +1,145 @@
+"""Feedback and erasure, from the request through to the next builds."""
+
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pandas as pd
+import pytest
+
+from running import copy_of, eventually, shelfwise, site_client
+from shelfwise import historical_features
+from shelfwise.releases.build import build
+from shelfwise.releases.home import Home
+from shelfwise.releases.publish import roll_back
+from shelfwise.serving.live import open_snapshot
+from shelfwise.settings import Settings
+from shelfwise.store.private_redis import private_redis, redis_program
+from shelfwise.store.redis_backend import connect
+
+ADMIN = {"authorization": "Bearer admin"}
+BOOKS = [{"book_id": name, "title": name.title()} for name in ("emma", "dune", "ulysses")]
+RATINGS = [
+    {"reader_id": "r1", "book_id": "emma", "rating": 1},
+    {"reader_id": "r1", "book_id": "dune", "rating": 5},
+]
+
+
+def post(client, *events):
+    return client.post("/v1/feedback", json={"events": events}).json()
+
+
+def offered(client, reader):
+    answer = client.post("/v1/recommendations", json={"reader_id": reader}).json()
+    return sorted(item["book_id"] for item in answer["items"])
+
+
+def events_of(settings):
+    events = Home(settings.home).current().catalogue().events
+    return sorted(zip(events.reader_id, events.book_id, events.rating, strict=True))
+
+
+def test_feedback_shapes_the_next_answer_and_the_next_build(build_home):
+    settings = build_home(BOOKS, RATINGS)
+    events = [
+        {"reader_id": "r1", "book_id": "dune", "rating": 4},
+        {"reader_id": "r1", "book_id": "emma", "remove": True},
+        {"reader_id": "r2", "book_id": "dune", "rating": 11},
+        {"reader_id": "r2", "book_id": "emma", "rating": 3, "timestamp": "2020-01-01T00:00:00"},
+        {"reader_id": "r2", "book_id": "beloved", "rating": 5},
+    ]
+    with site_client(settings) as client:
+        answer = post(client, *events)
+        assert post(client, *events) == answer
+        assert (offered(client, "r1"), offered(client, "r2")) == (
+            ["emma", "ulysses"],
+            ["dune", "ulysses"],
+        )
+    assert answer["accepted"] == 4
+    assert [(r["index"], r["error"]["code"]) for r in answer["rejected"]] == [(2, "off_scale")]
+
+    build_home([*BOOKS, {"book_id": "beloved", "title": "Beloved"}], RATINGS, train=False)
+
+    assert events_of(settings) == [("r1", "dune", 4), ("r2", "beloved", 5), ("r2", "emma", 3)]
+
+
+def traces(settings, text):
+    """The files of the home, decoded, and the keys of Redis, that hold `text`."""
+    found = []
+    for path in settings.home.rglob("*"):
+        if path.suffix == ".parquet":
+            content = pd.read_parquet(path).to_json().encode()
+        elif path.name == "feedback.db":
+            with closing(sqlite3.connect(path)) as db:
+                content = "".join(db.iterdump()).encode() + path.read_bytes()
+        else:
+            content = path.read_bytes() if path.is_file() else b""
+        if text.encode() in content:
+            found.append(path.relative_to(settings.home))
+    return found + connect(settings.redis_url.get_secret_value()).keys(f"*{text}*")
+
+
+@pytest.mark.parametrize("finish", ["erase", "build"])
+def test_an_erased_reader_is_gone_at_once_and_then_from_every_file(
+    sample_settings, tmp_path, finish
+):
+    def audience():
+        answer = client.post("/v1/audience", json={"book_id": "emma", "n": 1000}, headers=ADMIN)
+        return [prospect["reader_id"] for prospect in answer.json()["readers"]]
+
+    def is_gone():
+        answer = client.post("/v1/recommendations", json={"reader_id": reader}).json()
+        assert answer["fallback"] == "unknown_reader"
+        assert reader not in audience()
+        history = historical_features(pd.DataFrame({"reader_id": [reader]}), "reader", settings)
+        assert history.drop(columns="reader_id").isna().all(axis=None)
+        return answer["release"] == Home(settings.home).current_name()
+
+    with private_redis(redis_program()) as url:
+        settings = copy_of(sample_settings, tmp_path / "home", redis_url=url, admin_key="admin")
+        with site_client(settings) as client:
+            reader = next(name for name in audience() if len(name) == len("sim-1234"))
+            post(client, {"reader_id": reader, "book_id": "dune", "rating": 2})
+            build(settings, train=False)
+            assert traces(settings, reader)
+
+            client.delete(f"/v1/readers/{reader}", headers=ADMIN).raise_for_status()
+
+            eventually(is_gone)
+            shelfwise(settings, "erase") if finish == "erase" else build(settings, train=False)
+            assert traces(settings, reader) == []
+            eventually(is_gone)
+            roll_back(settings)
+            eventually(is_gone)
+
+            old = {"reader_id": reader, "book_id": "dune", "timestamp": "2020-01-01T00:00:00Z"}
+            answer = post(client, old, {"reader_id": reader, "book_id": "emma", "rating": 5})
+            assert answer["rejected"][0]["error"]["code"] == "erased"
+        build(settings, train=False)
+        assert [event for event in events_of(settings) if event[0] == reader] == [
+            (reader, "emma", 5)
+        ]
+
+
+def test_an_erasure_reaches_the_import_report(build_home):
+    settings = build_home(BOOKS, [*RATINGS, {"reader_id": "only-rejected", "book_id": "none"}])
+    assert traces(settings, "only-rejected")
+    shelfwise(settings, "erase", "only-rejected")
+    assert traces(settings, "only-rejected") == []
+
+
+def test_retention_purges_old_events_from_older_releases_too(build_home):
+    def ago(days):
+        return (datetime.now(UTC) - timedelta(days=days)).isoformat()
+
+    ratings = [RATINGS[0] | {"timestamp": ago(400)}, RATINGS[1] | {"timestamp": ago(5)}]
+    build_home(BOOKS, ratings)
+    settings = build_home(BOOKS, ratings, train=False, releases={"retention_days": 365})
+
+    for release in Home(settings.home).releases():
+        lists = pd.read_parquet(release.history / "reader").book_ids
+        assert {book for books in lists for book in books} == {"dune"}
+    roll_back(settings)
+    assert events_of(settings) == [("r1", "dune", 5)]
+    with open_snapshot(Settings(home=settings.home, redis_url=settings.redis_url)) as snapshot:
+        assert snapshot.reader("r1").ratings.tolist() == [5]

@@ -1,0 +1,126 @@
+"""The stock `feast` and `bentoml` commands, as the manual gives them."""
+
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from feast import FeatureStore, RepoConfig
+
+from running import eventually, free_port, served, variables
+from shelfwise import paths
+from shelfwise.releases.publish import roll_back
+from shelfwise.serving.live import open_snapshot
+from shelfwise.store.private_redis import private_redis, redis_program
+
+BIN = Path(sys.executable).parent
+FEAST = [BIN / "feast", "-c", paths.folder("feature_repo")]
+
+
+def emma(pages):
+    return [{"book_id": "emma", "title": "Emma", "authors": "Jane Austen", "pages": pages}]
+
+
+def feast(settings, *arguments):
+    done = subprocess.run([*FEAST, *arguments], env=variables(settings), capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()[-3000:]
+
+
+def now():
+    return datetime.now(UTC).isoformat()
+
+
+@pytest.fixture
+def url():
+    with private_redis(redis_program()) as url:
+        yield url
+
+
+def stock_client(settings, url):
+    """It knows nothing of Shelfwise."""
+    address = f"127.0.0.1:1,unix_socket_path={url.removeprefix('unix://')}"
+    config = RepoConfig(
+        project="shelfwise",
+        provider="local",
+        registry=str(settings.home / "feast" / "registry.db"),
+        online_store={"type": "redis", "connection_string": address},
+        entity_key_serialization_version=3,
+    )
+    return FeatureStore(config=config)
+
+
+def test_a_stock_client_follows_the_stable_project_and_never_sees_a_rolled_back_build(
+    build_home, url
+):
+    def pages():
+        return client.get_online_features(["book:pages"], [{"book_id": "emma"}]).to_dict()["pages"]
+
+    settings = build_home(emma(100), redis_url=url)
+    feast(settings, "apply")
+    feast(settings, "materialize-incremental", now())
+    client = stock_client(settings, url)
+    assert pages() == [100]
+
+    build_home(emma(200), redis_url=url, train=False)
+    feast(settings, "materialize-incremental", now())
+    assert pages() == [200]
+
+    roll_back(settings)
+    feast(settings, "materialize", "1970-01-02", now())
+    assert pages() == [100]
+    with open_snapshot(settings) as snapshot:
+        assert snapshot.values("book", ["emma"])[0]["pages"] == 100
+
+
+@contextmanager
+def feast_server(settings, command, probe):
+    port = free_port()
+    arguments = [*FEAST, command, "--host", "127.0.0.1", "--port", str(port)]
+    process = psutil.Popen(arguments, env=variables(settings))
+
+    def answers():
+        assert process.poll() is None
+        with suppress(httpx.TransportError):
+            return client.get(probe).status_code == 200
+        return False
+
+    try:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
+            eventually(answers, seconds=120)
+            yield client
+    finally:
+        for each in [process, *process.children(recursive=True)]:
+            each.kill()
+        process.wait()
+
+
+@pytest.mark.slow
+def test_feast_serve_and_ui(build_home, url):
+    settings = build_home(emma(100), redis_url=url)
+    feast(settings, "apply")
+    feast(settings, "materialize", "1970-01-02", now())
+    with feast_server(settings, "serve", "/health") as client:
+        request = {"features": ["book:pages"], "entities": {"book_id": ["emma"]}}
+        assert client.post("/get-online-features", json=request).json()["results"][1]["values"] == [
+            100
+        ]
+    with feast_server(settings, "ui", "/") as client:
+        assert "shelfwise" in client.get("/projects-list.json").text
+
+
+def test_stock_bentoml_serves_one_service_and_guards_it(sample_settings, tmp_path):
+    command = [BIN / "bentoml", "serve", "ratings:Ratings", "--host", "127.0.0.1"]
+    command += ["--working-dir", paths.folder("services")]
+    environment = variables(sample_settings) | {"BENTOML_HOME": str(tmp_path)}
+    request = {"books": [{"book_id": "dune"}]}
+    with served(sample_settings, command=command, env=environment) as server:
+        answer = server.client.post("/v1/ratings/predict", json=request)
+        foreign = server.client.post("/v1/ratings/predict", json=request, headers={"host": "a.b"})
+        assert server.client.get("/livez").status_code == 200
+        assert "shelfwise_requests_total" in server.client.get("/metrics").text
+    assert 1 < answer.json()["predictions"][0]["predicted_rating"] < 5
+    assert foreign.status_code == 403
