@@ -97,7 +97,7 @@ class Live:
             self._fault = self._fault_of(self._probe) if self._snapshot else obstacle
             complaint = str(self._fault or obstacle or "")
             if complaint and complaint != self._last_complaint:
-                logger.warning(complaint)
+                logger.error(complaint)
             self._last_complaint = complaint
 
     def _fault_of(self, check: Callable[[], None]) -> ShelfwiseError | None:

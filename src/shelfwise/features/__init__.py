@@ -1,0 +1,1 @@
+"""The functions that compute feature views from the catalogue tables."""
