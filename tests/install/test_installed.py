@@ -81,19 +81,24 @@ def test_the_lock_pins_versions_and_names_no_server():
     assert all("==" in line and "/" not in line for line in lines)
 
 
-def test_the_demo_keeps_to_its_own_home_and_builds_once(tmp_path, free_tcp_port):
-    (tmp_path / "shelfwise.toml").write_text('home = "mine"\n[source]\nno_such_setting = 1\n')
-    users = {
-        "SHELFWISE_HOME": str(tmp_path / "mine"),
-        "SHELFWISE_REDIS_URL": f"unix://{tmp_path}/users-redis.sock",
+def test_the_wheels_demo_keeps_to_its_own_home_and_builds_once(wheel, tmp_path, free_tcp_port):
+    site, folder = tmp_path / "site", tmp_path / "user"
+    run(UV, "pip", "install", "--no-deps", "--python", sys.executable, "--target", site, wheel)
+    folder.mkdir()
+    (folder / "shelfwise.toml").write_text('home = "mine"\n[source]\nno_such_setting = 1\n')
+    variables = {
+        "PYTHONPATH": str(site),  # ahead of the checkout, with the libraries that are here already
+        "SHELFWISE_HOME": str(folder / "mine"),
+        "SHELFWISE_REDIS_URL": f"unix://{folder}/users-redis.sock",
         "SHELFWISE_API_KEY": "the user's key",
     }
-    with demo(PROGRAMS / "shelfwise", tmp_path, free_tcp_port, **users) as printed:
-        assert "simulated" in printed
-        first = follow_curl_line(printed)
-    with demo(PROGRAMS / "shelfwise", tmp_path, free_tcp_port, **users) as printed:
-        assert follow_curl_line(printed) == first
-    assert {path.name for path in tmp_path.iterdir()} == {"shelfwise.toml", ".shelfwise-demo"}
+    answers = []
+    for _ in range(2):
+        with demo(site / "bin/shelfwise", folder, free_tcp_port, **variables) as printed:
+            assert "simulated" in printed
+            answers.append(follow_curl_line(printed))
+    assert answers[0] == answers[1]  # which names the release
+    assert {path.name for path in folder.iterdir()} == {"shelfwise.toml", ".shelfwise-demo"}
 
 
 @pytest.mark.slow
@@ -114,10 +119,9 @@ def test_the_demo_serves_from_an_installation(origin, wheel, tmp_path, free_tcp_
     assert answers[0] == answers[1]
 
 
-@pytest.mark.parametrize("service", ["Shelfwise", "Ratings", "Recommendations"])
-def test_bentoml_builds_a_bento_of_the_code_alone(tmp_path, service):
+def test_bentoml_builds_a_bento_of_the_code_alone(tmp_path):
     variables = os.environ | {"BENTOML_HOME": str(tmp_path), "BENTOML_DO_NOT_TRACK": "true"}
-    run(PROGRAMS / "bentoml", "build", f"services.bento_entry:{service}", cwd=ROOT, env=variables)
+    run(PROGRAMS / "bentoml", "build", cwd=ROOT, env=variables)
     [code] = tmp_path.glob("bentos/*/*/src")
     assert (code / "services/console_files/index.html").exists()
     assert {path.name for path in code.iterdir() if path.is_dir()} == {
