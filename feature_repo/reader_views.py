@@ -4,6 +4,7 @@ from feast import Field
 from feast.types import Array, Float32, Float64, String
 
 import entities
+from shelfwise.features.fields import number
 from shelfwise.features.readers import reader_features
 from shelfwise.store.definitions import DATED, catalogue_view
 
@@ -13,17 +14,17 @@ reader_view = catalogue_view(
     compute=reader_features,
     description="A reader's history, and how they rate.",
     schema=[
-        Field(name="age", dtype=Float32, description="Age in years, as the source gives it."),
+        number("age", "Age in years, as the source gives it."),
+        number("event_count", "Events, with or without a rating.", dated=True),
+        number("rating_count", "Events with a rating.", dated=True),
+        number("mean_rating", "Mean rating on the readers' scale; missing with none.", dated=True),
+        number("rating_spread", "Standard deviation of ratings; missing under two.", dated=True),
         *(
-            Field(name=name, dtype=dtype, description=description, tags=DATED)
-            for name, dtype, description in [
-                ("event_count", Float32, "Events, with or without a rating."),
-                ("rating_count", Float32, "Events with a rating."),
-                ("mean_rating", Float32, "Mean rating on the readers' scale; missing with none."),
-                ("rating_spread", Float32, "Standard deviation of ratings; missing under two."),
-                ("book_ids", Array(String), "The book of each event, oldest first."),
-                ("ratings", Array(Float32), "The rating of each event; NaN for an implicit one."),
-                ("times", Array(Float64), "The time of each event, in Unix seconds, or NaN."),
+            Field(name=name, dtype=Array(item), description=description, tags=DATED)
+            for name, item, description in [
+                ("book_ids", String, "The book of each event, oldest first."),
+                ("ratings", Float32, "The rating of each event; NaN for an implicit one."),
+                ("times", Float64, "The time of each event, in Unix seconds, or NaN."),
             ]
         ),
     ],

@@ -100,7 +100,7 @@ def _round_down(thresholds: Array) -> Array:
     return np.nextafter(nearest, np.float32(-np.inf), out=nearest, where=nearest > exact)
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@numba.njit(cache=True, nogil=True)
 def _score(
     matrix: Array,
     first_splits: Array,
@@ -130,5 +130,6 @@ def _score(
                     if values[lane, row] > threshold:
                         lost[row] |= leaves
             for row in range(size):
-                scores[start + row] += leaf_values[tree, trailing_zeros(~lost[row])]
+                leaf: int = trailing_zeros(~lost[row])  # type: ignore[call-arg]
+                scores[start + row] += leaf_values[tree, leaf]
     return scores

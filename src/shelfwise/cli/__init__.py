@@ -1,5 +1,7 @@
 """The `shelfwise` command. Each command imports what it needs, so that `--help` answers at once."""
 
+from collections.abc import Callable
+
 import typer
 
 from shelfwise.cli import build, releases
@@ -23,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # it would print local variables, secrets among them
 )
 
-_PANELS = {
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start": (demo, fetch, build.build, serve),
     "Ask": (predict, recommend, evaluate, training_set),
     "One stage of a build": (build.import_, enrich, build.features, build.train, build.materialize),

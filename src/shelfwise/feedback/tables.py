@@ -24,10 +24,9 @@ def with_feedback(catalogue: Catalogue, entries: list[Entry]) -> Catalogue:
     touched = catalogue.events.reader_id.isin(logged)
     theirs = catalogue.events[touched].sort_values("timestamp", na_position="first", kind="stable")
     known: dict[str, list[Event]] = defaultdict(list)
-    for reader, *cells in zip(
-        theirs.reader_id, theirs.book_id, theirs.rating, _seconds(theirs), strict=True
-    ):
-        known[reader].append(Event(*(None if pd.isna(cell) else cell for cell in cells)))
+    cells = theirs[["reader_id", "book_id", "rating"]].assign(time=_seconds(theirs)).astype(object)
+    for reader, *event in cells.where(cells.notna(), None).itertuples(index=False):
+        known[reader].append(Event(*event))
     laid = pd.DataFrame(
         [
             (reader, *event)

@@ -63,7 +63,7 @@ def import_sources(
         # An append adds to the draft's tables, so that several may follow one another.
         base = (append and live_draft(home)) or served
         catalogue, report = import_catalogue(
-            sources, settings, base and base.catalogue(), append=append
+            sources, settings, base.catalogue() if base else None, append=append
         )
         catalogue = with_feedback(catalogue, log.entries())
         catalogue = without_erased(catalogue, log.erasures(catalogue.readers.reader_id.tolist()))

@@ -25,7 +25,7 @@ def write_features(
     layout = definitions.layout()
     release.artifacts.mkdir(exist_ok=True)
     context = Context(catalogue, settings, release.artifacts)
-    coverage = {}
+    coverage: dict[str, int] = {}
     for declared in definitions.views:
         view, folder = layout.views[declared.name], release.history / declared.name
         if isinstance(declared, CatalogueView):

@@ -23,7 +23,7 @@ def bento_service(
 ) -> Callable[[type], bentoml.Service[Any]]:
     """A class decorator. `warm` loads what the routes need, before a release takes requests."""
 
-    class LeanService(bentoml.Service[Any]):
+    class LeanService(bentoml.Service[Any]):  # type: ignore[misc]
         """BentoML runs the workers and their lifespan; requests skip its middleware.
 
         That middleware cannot be switched off, and costs more than a whole prediction.

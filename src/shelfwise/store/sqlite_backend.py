@@ -70,7 +70,7 @@ class SqliteBackend:
 
     def _cells(self, db: sqlite3.Connection, lookups: Lookups) -> list[bytes]:
         keys = wire.entity_keys(lookups.join_key, lookups.ids, "")
-        found = {}
+        found: dict[tuple[bytes, str, str], bytes] = {}
         for view in {feature.view for feature in lookups.features}:
             for start in range(0, len(keys), _KEYS_PER_QUERY):
                 some = keys[start : start + _KEYS_PER_QUERY]

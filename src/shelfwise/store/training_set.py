@@ -23,7 +23,7 @@ def join_history(
     layout, offline = release.layout, HistoricalFeatures(release)
     features = layout.resolve(",".join(names))
     times = _times(frame, release)
-    columns = {}
+    columns: dict[str, pd.api.extensions.ExtensionArray] = {}
     for name, group in groupby(sorted(features, key=lambda f: f.view), lambda f: f.view):
         view, wanted = layout.views[name], list(group)
         start = history.stamps(release.history / name).min()
