@@ -13,6 +13,8 @@ from shelfwise.features.roles import HOLDS, Holds
 from shelfwise.features.tag_map import AXES
 from shelfwise.store.definitions import catalogue_view
 
+EDITION = "Length, year and language"
+
 count = partial(number, holds=Holds.COUNTS, topic="Popularity")
 label = partial(number, holds=Holds.LABEL)
 
@@ -55,10 +57,10 @@ book = catalogue_view(
     compute=works.book_features,
     description="One edition.",
     schema=[
-        number("pages", "Pages.", topic="Edition"),
-        number("year", "Year in which the edition was published.", topic="Edition"),
+        number("pages", "Pages.", topic=EDITION),
+        number("year", "Year in which the edition was published.", topic=EDITION),
         Field(name="language", dtype=String, description="ISO 639-1 code, where there is one."),
-        number("language_share", "Share of all books in its language, 0 to 1.", topic="Edition"),
+        number("language_share", "Share of all books in its language, 0 to 1.", topic=EDITION),
         number("title_length", "Characters in the title.", topic="Title"),
         number("contributor_count", "Authors, translators and others named.", topic="Contributors"),
         *counts("the edition"),
@@ -72,7 +74,7 @@ work = catalogue_view(
     description="All editions of one book. Removed editions still add to its counts.",
     schema=[
         count("edition_count", "Editions in the catalogue."),
-        number("year", "Year of the earliest edition.", topic="Edition"),
+        number("year", "Year of the earliest edition.", topic=EDITION),
         Field(name="series", dtype=String, description="Name of the series."),
         number("series_position", "Volume number in the series.", topic="Series"),
         *counts("all editions"),

@@ -3,6 +3,7 @@
 from functools import partial
 
 import entities
+from catalogue_views import EDITION
 from shelfwise.features.fields import number
 from shelfwise.features.precedent_fits import precedent_features
 from shelfwise.features.precedents import HIT_GROUPS
@@ -36,7 +37,7 @@ SCORES = {
     "publisher": ("Publisher", "the publisher and its line of books"),
     "title": ("Title", "the words of the title"),
     "tags": ("Tags", "the tags and their words"),
-    "edition": ("Edition", "the length, period and language"),
+    "edition": (EDITION, "the length, period and language"),
 }
 
 book_precedents = catalogue_view(

@@ -9,7 +9,7 @@ from rating_trees import Examples, sample
 from shelfwise.arrays import Array
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.errors import InputError
-from shelfwise.features.precedent_fits import reliability
+from shelfwise.features.editions import share_of_ratings
 from shelfwise.features.precedents import folds_of
 from shelfwise.features.roles import Holds, holds, topic
 from shelfwise.ratings.books import Columns
@@ -81,7 +81,7 @@ class Editions:
     def examples(self, inputs: Inputs, settings: Settings) -> Examples:
         """Each book as it is, and again as a caller might describe it before it is out."""
         some = self[sample(len(self), settings.ratings.book.max_rows)]
-        weights = some.shares() * reliability(some.counts, settings.features)
+        weights = some.shares() * share_of_ratings(some.counts, settings.features.half_weight_count)
         sketchy = with_gaps(inputs, some.without_counts().inputs(inputs))
         whole = Examples(some.inputs(inputs), some.ratings, weights)
         return whole + Examples(sketchy, some.ratings, weights / 2)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from shelfwise.arrays import NO_ROW, Array, Lookup, load_arrays
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.description import FIELDS, Description
 from shelfwise.catalogue.identity import Identities, Identity
-from shelfwise.catalogue.index import CatalogueIndex, Keys, author_publisher_id
+from shelfwise.catalogue.index import Keys, author_publisher_id
 from shelfwise.features.editions import LANGUAGE_SHARES, edition_columns
 from shelfwise.features.precedents import EVERY_FOLD, Precedents, folds_of
 from shelfwise.features.tag_map import TagMap, load_tag_maps, tag_columns
-from shelfwise.features.traits import traits
+from shelfwise.features.traits import Facts, traits
 from shelfwise.releases.release import Release
 
 TRACK_RECORDS = "track_records"
@@ -27,32 +27,16 @@ class Described:
 
     places: Array
     """Their rows among all the books that were asked about."""
-    facts: Mapping[str, Sequence[Any]]
+    facts: Facts
     keys: Keys
 
 
-@dataclass(frozen=True)
 class Describer:
-    index: CatalogueIndex
-    identities: Identities
-    language_shares: Mapping[str, float]
-    tag_maps: Mapping[str, TagMap]
-    precedents: Precedents
-    recorded_authors: Lookup
-    track_records: Mapping[str, Array]
+    """What a view fitted is loaded when first needed, since a feature repo may lack the view."""
 
-    @classmethod
-    def load(cls, release: Release) -> Self:
-        artifacts = release.artifacts
-        return cls(
-            release.index,
-            Identities.load(release.identities),
-            json.loads((artifacts / LANGUAGE_SHARES).read_text()),
-            load_tag_maps(artifacts),
-            Precedents.load(artifacts),
-            Lookup.load(artifacts / TRACK_RECORDS / "authors"),
-            load_arrays(artifacts / TRACK_RECORDS),
-        )
+    def __init__(self, release: Release) -> None:
+        self.identities = Identities.load(release.identities)
+        self._index, self._artifacts = release.index, release.artifacts
 
     def identify(self, by_place: Mapping[int, Description]) -> Described:
         descriptions = by_place.values()
@@ -65,29 +49,20 @@ class Describer:
 
     def fill(self, matrix: Array, refs: Sequence[str], books: Described) -> None:
         """Complete the rows that were read by `books.keys` with what no store can hold."""
-        views = {ref.partition(":")[0] for ref in refs}
-        works, facts = books.keys["work_id"], books.facts
-        new = works == NO_ROW
-        edition = edition_columns(facts, self.language_shares)
-        of_books = {"book": edition}
-        if "book_precedents" in views:
-            folds = np.where(new, EVERY_FOLD, folds_of([work or "" for work in facts["work_id"]]))
-            of_books["book_precedents"] = self.precedents.columns(dict(traits(facts)), folds)
-        of_new_works = {
-            "work": edition
-            | {
-                "edition_count": np.ones(len(new)),
-                "series_position": np.array(facts["series_position"], float),
-            },
-            "work_tags": tag_columns(self.tag_maps, facts),
-            "work_track_record": self._whole_records(facts["author_ids"]),
+        every, new = np.ones(len(books.places), bool), books.keys["work_id"] == NO_ROW
+        views = {
+            "book": (every, self._edition),
+            "book_precedents": (every, self._precedents),
+            "work": (new, self._work),
+            "work_tags": (new, self._tags),
+            "work_track_record": (new, self._track_record),
         }
-        for column, ref in enumerate(refs):
-            view, _, name = ref.partition(":")
-            if name in of_books.get(view, ()):
-                matrix[books.places, column] = of_books[view][name]
-            elif name in of_new_works.get(view, ()):
-                matrix[books.places[new], column] = of_new_works[view][name][new]
+        places = {ref: column for column, ref in enumerate(refs)}
+        for view, (rows, compute) in views.items():
+            if rows.any() and any(ref.startswith(f"{view}:") for ref in refs):
+                for name, values in compute(books.facts).items():
+                    if (column := places.get(f"{view}:{name}")) is not None:
+                        matrix[books.places[rows], column] = values[rows]
 
     def _keys(self, found: Sequence[Identity]) -> Keys:
         authors = [next(iter(identity.author_ids), None) for identity in found]
@@ -98,8 +73,43 @@ class Describer:
             "publisher_id": publishers,
             "author_publisher_id": list(map(author_publisher_id, authors, publishers)),
         }
-        return {key: self.index.ids[key].rows(texts) for key, texts in ids.items()}
+        return {key: self._index.ids[key].rows(texts) for key, texts in ids.items()}
 
-    def _whole_records(self, author_ids: Sequence[Sequence[str]]) -> dict[str, Array]:
-        rows = self.recorded_authors.rows([next(iter(ids), "") for ids in author_ids])
-        return {name: values[rows] for name, values in self.track_records.items()}
+    def _edition(self, facts: Facts) -> dict[str, Array]:
+        return edition_columns(facts, self._language_shares)
+
+    def _work(self, facts: Facts) -> dict[str, Array]:
+        """A new work is its one edition."""
+        position = np.array(facts["series_position"], float)
+        own = {"edition_count": np.ones(len(position)), "series_position": position}
+        return self._edition(facts) | own
+
+    def _tags(self, facts: Facts) -> dict[str, Array]:
+        return tag_columns(self._tag_maps, facts)
+
+    def _precedents(self, facts: Facts) -> dict[str, Array]:
+        works = [work_id or "" for work_id in facts["work_id"]]
+        folds = np.where([bool(work_id) for work_id in works], folds_of(works), EVERY_FOLD)
+        return self._fits.columns(dict(traits(facts)), folds)
+
+    def _track_record(self, facts: Facts) -> dict[str, Array]:
+        authors, records = self._track_records
+        rows = authors.rows([next(iter(ids), "") for ids in facts["author_ids"]])
+        return {name: values[rows] for name, values in records.items()}
+
+    @cached_property
+    def _language_shares(self) -> dict[str, float]:
+        return dict(json.loads((self._artifacts / LANGUAGE_SHARES).read_text()))
+
+    @cached_property
+    def _tag_maps(self) -> dict[str, TagMap]:
+        return load_tag_maps(self._artifacts)
+
+    @cached_property
+    def _fits(self) -> Precedents:
+        return Precedents.load(self._artifacts)
+
+    @cached_property
+    def _track_records(self) -> tuple[Lookup, dict[str, Array]]:
+        folder = self._artifacts / TRACK_RECORDS
+        return Lookup.load(folder / "authors"), load_arrays(folder)

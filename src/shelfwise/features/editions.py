@@ -9,12 +9,21 @@ from shelfwise.arrays import Array
 
 FACTS = ("title", "authors", "pages", "year", "language", "ratings_count", "text_reviews_count")
 LANGUAGE_SHARES = "language_shares.json"
+_UNCOUNTED = 100
 
 
 def engagement(reviews: Array, ratings: Array) -> Array:
     """Text reviews per rating; missing where nobody rated."""
     per_rating: Array = reviews / np.where(ratings > 0, ratings, np.nan)
     return per_rating
+
+
+def share_of_ratings(counts: Array, prior: float) -> Array:
+    """The weight, from 0 to 1, of an average of so many ratings against `prior` imagined ones."""
+    # Some sources list an average with a count of 0, or with none.
+    ratings = np.where(np.isnan(counts), _UNCOUNTED, np.maximum(counts, 1))
+    shares: Array = ratings / (ratings + prior)
+    return shares
 
 
 def edition_columns(

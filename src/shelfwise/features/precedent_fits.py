@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from shelfwise.arrays import Array
 from shelfwise.books import TAG_KINDS
 from shelfwise.features.context import Context
+from shelfwise.features.editions import share_of_ratings
 from shelfwise.features.precedents import FOLDS, HIT_GROUPS, Precedents, folds_of, look_up
 from shelfwise.features.tallies import edition_tallies, hits, work_tallies
 from shelfwise.features.traits import FACTS, GROUPS, Traits, traits
@@ -23,30 +24,21 @@ def precedent_features(context: Context) -> pd.DataFrame:
     facts = {name: (of_work[name] if name in of_work else books[name]).tolist() for name in FACTS}
     book_traits = dict(traits(facts))
 
-    tallies = context.once(work_tallies)
+    tallies, settings = context.once(work_tallies), context.settings.features
+    of_works = {
+        "fold": folds_of(works.work_id),
+        "rating": tallies.average_rating.to_numpy(),
+        "weight": share_of_ratings(tallies.ratings_count.to_numpy(), settings.half_weight_count),
+        "hit": hits(tallies.popularity.to_numpy(), settings),
+    }
     labels = pd.DataFrame(
-        {
-            "work": work,
-            "fold": folds_of(works.work_id)[work],
-            "rating": tallies.average_rating.to_numpy()[work],
-            "weight": reliability(tallies.ratings_count.to_numpy(), context.settings.features)[
-                work
-            ],
-            "hit": hits(tallies.popularity.to_numpy(), context.settings.features)[work],
-        }
+        {name: values[work] for name, values in of_works.items()} | {"work": work}
     )
-    precedents = fit_precedents(book_traits, labels, context.settings.features)
+    precedents = fit_precedents(book_traits, labels, settings)
     precedents.save(context.artifacts)
     columns = precedents.columns(book_traits, labels.fold.to_numpy())
-    return pd.DataFrame({"book_id": books.book_id.to_numpy(), **columns})[
-        ~books.removed.to_numpy(bool)
-    ]
-
-
-def reliability(counts: Array, settings: FeatureSettings) -> Array:
-    """How much an average of so many ratings says, from 0 to 1. Uncounted ones are trusted."""
-    weights: Array = np.where(counts > 0, counts / (counts + settings.half_weight_count), 1)
-    return weights
+    frame = pd.DataFrame({"book_id": books.book_id.to_numpy(), **columns})
+    return frame[~books.removed.to_numpy(bool)]
 
 
 def fit_precedents(

@@ -45,7 +45,7 @@ def words(text: str | None) -> Sequence[str]:
     return tuple(dict.fromkeys(_WORD.findall(text.casefold()))) if text else ()
 
 
-_recurring_words = lru_cache(2**14)(words)
+_recurring_words = lru_cache(2**12)(words)
 
 
 def _one(text: str | None) -> Sequence[str]:

@@ -41,7 +41,7 @@ class Asked:
         if not others:
             return cls(snapshot, book_ids, index.of_books(rows))
 
-        describer = snapshot.loaded(Describer.load)
+        describer = snapshot.loaded(Describer)
         unknown, descriptions = [], {}
         for place, book in others.items():
             said = replace(book, book_id=None)
@@ -63,7 +63,7 @@ class Asked:
         source = self.snapshot.features
         matrix = source.matrix(features, {**self.keys, **more_keys})
         if self.described:
-            describer = self.snapshot.loaded(Describer.load)
+            describer = self.snapshot.loaded(Describer)
             describer.fill(matrix, source.columns(features), self.described)
         return matrix
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from shelfwise.arrays import Array, load_arrays, save_arrays
 from shelfwise.errors import ModelUnavailableError
+from shelfwise.features.editions import share_of_ratings
 from shelfwise.features.roles import Holds, holds
 from shelfwise.ratings.intervals import Intervals, doubts
 from shelfwise.ratings.model import Model
@@ -17,7 +18,6 @@ from shelfwise.store.layout import Layout
 
 FOLDER = "book_rating"
 AVERAGE, COUNT = "work:average_rating", "work:ratings_count"
-_UNCOUNTED_TRUST = 0.9  # in an average that comes without its count
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Columns:
         return cls(features, places, [places[f.ref] for f in fields if holds(f) == Holds.COUNTS])
 
     def observed(self, matrix: Array) -> tuple[Array, Array]:
-        """Each work's average rating and its count of ratings, NaN if it has none."""
+        """Each work's average rating and its count of ratings. An unrated work has neither."""
         average, count = matrix[:, [self.places[AVERAGE], self.places[COUNT]]].astype(float).T
-        return average, np.where(count > 0, count, np.nan)
+        return average, np.where(np.isnan(average) & (count == 0), np.nan, count)
 
     def without_counts(self, matrix: Array, rows: Array | slice = slice(None)) -> Array:
         """A copy in which `rows` look as they did before anybody rated them."""
@@ -142,7 +142,7 @@ def weigh(
 ) -> tuple[Array, Array]:
     """The mean of `count` ratings and the estimate, and the share that the ratings have in it."""
     rated = ~np.isnan(average)
-    trust = rated * np.where(np.isnan(count), _UNCOUNTED_TRUST, count / (count + estimate_weight))
+    trust = rated * share_of_ratings(count, estimate_weight)
     return estimate + trust * np.where(rated, average - estimate, 0), trust
 
 

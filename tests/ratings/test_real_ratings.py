@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+import train_ratings
+from shelfwise.importing import import_catalogue
+from shelfwise.releases.home import Home
+from shelfwise.settings import Settings
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def goodreads(real_data):
+    """The catalogue in the plain format."""
+    catalogue, _ = import_catalogue([str(real_data / "goodreads")], Settings())
+    books = catalogue.books.merge(catalogue.works[["work_id", "subjects"]])
+    lists = {name: books[name].str.join("; ") for name in ("authors", "subjects")}
+    columns = ["book_id", "work_id", "title", "isbn", "publisher", "year", "pages", "language"]
+    return books[[*columns, "average_rating", "ratings_count", "text_reviews_count"]].assign(
+        **lists
+    )
+
+
+def tables(settings, *names):
+    found = train_ratings.evaluate(Home(settings.home).current(), settings, names)
+    return {table.title: table.rows for table in found}
+
+
+def test_goodreads_ratings_and_hits_are_foretold(build_ratings, goodreads):
+    found = tables(build_ratings(goodreads), "base", "base+track-record", "everything")
+    base, _, everything = found["Average rating of new works"]
+    assert everything["r2"] > max(0.3, base["r2"] + 0.05)
+    base, with_record, _ = found["Hits, among authors held out"]
+    assert with_record["auc"] > base["auc"] + 0.03
+    assert all(0.77 <= row["covered"] <= 0.83 for row in found["Intervals for new works"])
+
+
+def test_goodreads_ratings_shuffled_among_works_are_not(build_ratings, goodreads):
+    ratings = goodreads.groupby("work_id").average_rating.first()
+    ratings[:] = np.random.default_rng(0).permutation(ratings)
+    shuffled = goodreads.assign(average_rating=goodreads.work_id.map(ratings))
+    [row] = tables(build_ratings(shuffled), "everything")["Average rating of new works"]
+    print(f"R2 with shuffled ratings: {row['r2']:.4f}")
+    assert row["r2"] <= 0.01
