@@ -191,4 +191,5 @@ def test_a_new_book_gets_the_catalogues_ids_and_open_librarys_tags(identify):
     assert (new.work_id, new.author_ids, new.publisher_id) == (None, ("adaquill", "zednew"), "gull")
     assert (new.series_id, new.series_position) == ("tides", 3)
     assert (new.tags["subjects"], new.tags["places"]) == (("moon",), ("chile",))
+    assert identify(title="Surf (Tides, #1)", authors="Zed New").series_id not in ("tides", None)
     assert identify(title="Neap (Penguin Classics)").series_id is None

@@ -12,6 +12,7 @@ from functools import lru_cache
 
 from shelfwise.books.text import words
 
+# Numbers: "#3", "Book Three", "Vol. III". With a `last`, a range, as in "#1-3".
 _SPELLED = "one two three four five six seven eight nine ten eleven twelve"
 _ROMAN = "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx"
 _NUMERALS = {word: n for run in (_SPELLED, _ROMAN) for n, word in enumerate(run.split(), 1)}
@@ -26,6 +27,7 @@ _TRAILING_NUMBER = re.compile(
     r"(?P<label>^|[,;]|(?<=[^\d\s]) (?!19\d\d|20\d\d))\s*(?P<n>\d{1,4})(?P<last>)\.?$"
 )
 _IS_PART = re.compile(rf"(?:{_PART}|v)\.?", re.I)
+
 # Libraries put the author before a series: "Quill, Ada, 1947- Tides, bk. 3".
 _AUTHOR_HEADING = re.compile(
     r"^[\w'-]+, (?!Vol|No|Bk|Pt)[A-Z][\w ]+(?:\.|\.?, \d{4}-\d*\.?) (?=[A-Z])"
@@ -39,6 +41,7 @@ _SIGNS_IN_NAMES = re.compile(r"(?<=\b[CFJ])(?:\+\+|#)")
 _ARTICLE_LAST = re.compile(r", ?(?:the|an?)\s*$", re.I)
 _ARTICLES = frozenset({"the", "a", "an"})
 
+# Books that share a title with a work and are something else.
 _KINDS = {
     "set": r"box(?:ed)? ?set|boxed|omnibus|(?:book|volume|vol) set|books in (?:1|one)|bundle",
     "guide": r"study guides?|cliffs? ?notes|spark ?notes|(?:york|monarch|max|book) ?notes"
@@ -48,11 +51,18 @@ _KINDS = {
 }
 _ANY_KIND = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items())
 _KIND = re.compile(rf"\b(?:{_ANY_KIND})\b")
+
+# Subtitles that one edition has and the next leaves out.
 _EMPTY_SUBTITLE = re.compile(
     r"(?:\w+ ){0,4}(?:novel|mystery|thriller|edition|ed|tie in)|novel (?:of|about) .*"
     r"|memoir|stories|roman|romanzo|novela|biography|autobiography|true story|play|poems|essays"
 )
 _GERMAN_GENRE = re.compile(r"\. (?:Roman|Erzählungen|Sonderausgabe)\.?$")
+_DESCRIBES = re.compile(
+    r"(?!.*(?:guide|companion|journal))(?:an?|with|the (?:\w+ )?(?:story|life|account) of) ", re.I
+)
+
+# Words that show a name to be a series', and that its spellings differ in.
 _SERIES_WORD = re.compile(
     r"adventures?|chronicles?|cycle|myster(?:y|ies)|novels?|quartet|saga|sequence|ser(?:ies?)?"
     r"|thrillers?|trilogy"
@@ -60,9 +70,6 @@ _SERIES_WORD = re.compile(
 _SERIES_CUE = re.compile(rf"\b(?:tales of|{_SERIES_WORD.pattern})\b", re.I)
 _FILLERS = _ARTICLES | {"book", "books", "of"}
 _NAMES_A_SERIES = re.compile(r"an? (?:\S+ ){1,5}(?:mystery|novel|thriller|adventure)", re.I)
-_DESCRIBES = re.compile(
-    r"(?!.*(?:guide|companion|journal))(?:an?|with|the (?:\w+ )?(?:story|life|account) of) ", re.I
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +80,9 @@ class Mention:
     key: str
     position: float | None
     certain: bool = False
-    """It was given as a series, or written `(Series, #3)`."""
+    """It is given, or written `(Series, #3)`."""
     given: bool = False
+    """It comes from a series column, which nothing overrules."""
     prefix: bool = False
     """It is what stands before a colon, and so most likely just the title."""
 
@@ -131,9 +139,8 @@ def parse_title(title: str) -> Title:
         text, mention, mark = _read_numbered(text, numbered)
         marks.update(mark)
         mentions += [mention] if mention.key else []
-    head, *rest = _SUBTITLE.split(
-        _SECOND_TITLE.sub("", _GERMAN_GENRE.sub("", text)).strip() or text
-    )
+    text = _SECOND_TITLE.sub("", _GERMAN_GENRE.sub("", text)).strip() or text
+    head, *rest = _SUBTITLE.split(text)
     stem = _significant(_ARTICLE_LAST.sub("", head))
     key = "".join(stem) or "".join(title.split())
     parts = [" ".join(_significant(part)) for part in rest]
@@ -151,7 +158,7 @@ def parse_title(title: str) -> Title:
 
 @lru_cache(maxsize=1)
 def parse_titles(titles: frozenset[str]) -> Mapping[str, Title]:
-    """A whole catalogue's titles. Two stages of a build ask for them, so the last answer is kept."""
+    """A catalogue's titles. Two stages of a build ask for them, so the last answer is kept."""
     return {title: parse_title(title) for title in titles}
 
 

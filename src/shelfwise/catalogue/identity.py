@@ -133,10 +133,15 @@ class Identities:
             series_id, position = json.loads(of_work)
             return series_id, position
         mentions = [given] if given else title.mentions if title else ()
+        author = authors[0] if authors else None
         for mention in mentions:
-            for series_id in series_ids(mention.key, authors[0] if authors else None):
-                if self._maps["series"].get(series_id) is not None:
-                    return series_id, mention.position
+            own, shared = series_ids(mention.key, author)
+            if self._maps["series"].get(own) is not None:
+                return own, mention.position
+            if (founder := self._maps["series"].get(shared)) is not None:
+                # Somebody else's first volume starts another series of that name.
+                anew = mention.position == 1 and author and founder not in ("", author)
+                return own if anew else shared, mention.position
         return next(((m.key, m.position) for m in mentions if m.certain), (None, None))
 
 
@@ -150,6 +155,7 @@ def write_identities(catalogue: Catalogue, folder: Path) -> None:
     parse_titles.cache_clear()
     titles = [parsed[title] for title in books.title]
     isbn_link = dict(zip(links.isbn, links.work_key, strict=True))
+    firsts = works[works.series_position == 1]
     maps: dict[str, Iterable[tuple[str | None, str]]] = {
         "book_work": zip(books.book_id, books.work_id, strict=True),
         "isbn_book": chain(
@@ -170,7 +176,10 @@ def write_identities(catalogue: Catalogue, folder: Path) -> None:
             for key, *lists in tags[["work_key", *TAG_KINDS]].itertuples(index=False)
         ),
         "author": _authors(books),
-        "series": ((series_id, "") for series_id in works.series_id),
+        "series": chain(
+            ((series_id, "") for series_id in works.series_id),
+            zip(firsts.series_id, firsts.author_id.fillna(""), strict=True),
+        ),
         "work_series": (
             (work_id, json.dumps([series, None if place != place else place]) if series else "")
             for work_id, series, place in zip(

@@ -15,8 +15,8 @@ _ABOUT_THE_EDITION = re.compile(
     r"\b(?:classics?|editions?|ed|library|paperbacks?|hardcover|large print|reprint|(?:un)?abridged"
     r"|audio|cassettes?|cd|illustrated|revised|tie in|book club|press|thrift|level|step|stage"
     r"|colecci\w+|collection|biblioth?e\w+|taschenb\w+|poche|folio|lernmaterialien|boxed|set"
-    r"|harlequin|silhouette|penguin|puffin|signet|zebra|avon|bantam|oprahs?|shakespeare$|graphic novel"
-    r"|pelican|oxford|arden|folger|reissue|essentials|display|promo)\b"
+    r"|harlequin|silhouette|penguin|puffin|signet|zebra|avon|bantam|oprahs?|shakespeare$"
+    r"|graphic novel|pelican|oxford|arden|folger|reissue|essentials|display|promo)\b"
     r"|^(?:an? )?(?:novel|mystery|books?|series|serial|stories|fiction|roman|r|tm|\w|\d+)$"
 )
 _FEW_AUTHORS = 3
@@ -41,7 +41,8 @@ class Place:
 
 def find_series(sightings: Iterable[Sighting], settings: SourceSettings) -> dict[str, Place]:
     """The place of each work that is in a series."""
-    by_name, prefixes = defaultdict(list), defaultdict(list)
+    by_name: defaultdict[str, list[Sighting]] = defaultdict(list)
+    prefixes: defaultdict[str, list[Sighting]] = defaultdict(list)
     for sighting in sightings:
         (prefixes if sighting.mention.prefix else by_name)[sighting.mention.key].append(sighting)
     best: dict[str, tuple[tuple[bool, bool, int], Place]] = {}
@@ -70,7 +71,8 @@ def _in_a_series(seen: list[Sighting], keys: Set[str], settings: SourceSettings)
     """The sightings of one name that do mean a series."""
     authors = Counter({s.work_id: s.author_id for s in seen}.values())
     leader, written = authors.most_common(1)[0]
-    one_author = written >= settings.series_author_share * authors.total()
+    share = written / authors.total()
+    one_author = share >= settings.series_author_share
     shared = not one_author and len(authors) > _FEW_AUTHORS
     positions = [s.mention.position for s in seen if s.mention.position is not None]
     given = [s for s in seen if s.mention.given]
@@ -84,7 +86,8 @@ def _in_a_series(seen: list[Sighting], keys: Set[str], settings: SourceSettings)
         return seen
     # Otherwise the name is a series only for authors who number it, or use it again and again.
     owners = {s.author_id for s in seen if s.mention.certain or s.mention.position is not None}
-    if (one_author and (written > 1 or seen[0].mention.sounds_like_a_series)) or (written > _FEW_AUTHORS and 2 * written >= settings.series_author_share * authors.total()):
+    habitual = written > _FEW_AUTHORS and 2 * share >= settings.series_author_share
+    if habitual or (one_author and (written > 1 or seen[0].mention.sounds_like_a_series)):
         owners.add(leader)
     return [s for s in seen if s.author_id in owners]
 

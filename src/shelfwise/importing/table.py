@@ -1,6 +1,7 @@
 """Rows of text, whichever kind of file or database they came from."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -110,11 +111,10 @@ def as_text(value: object) -> str:
         case None:
             return ""
         case float() | Decimal():
-            if value != value:
+            number = float(value)
+            if math.isnan(number):
                 return ""
-            return (
-                str(int(value)) if abs(value) < 1e16 and value == int(value) else str(float(value))
-            )
+            return str(int(value)) if number.is_integer() and abs(number) < 1e30 else str(number)
         case date():
             return value.isoformat()
         case bytes():

@@ -19,9 +19,9 @@ from shelfwise.importing.table import Table, each
 _NO_SUBJECT = re.compile(
     r"\b(?:(?:re|un)?read(?:s|ing)?|tbr|own(?:ed)?|have|my|mine|i|me|buy|bought|get|want(?:ed)?"
     r"|wish(?:list)?|borrowed|library|(?:book)?shel(?:f|ves|fari)|default|maybe|next|hold|other"
-    r"|fav(?:ou?rites?|es?|s|oritos)?|best|loved|recommend(?:ed|ations)?|meh|stars|\d star|five star"
+    r"|fav(?:ou?rites?|es?|s|oritos)?|best|recommend(?:ed|ations)?|meh|stars|(?:\d|five) star"
     r"|dnf|abandon(?:ed)?|(?:un)?finish(?:ed)?|gave up|review(?:ed)?|challenge|arcs?|netgalley"
-    r"|kindle|nook|kobo|calibre|overdrive|e ?books?|audio(?:books?)?|audible|listened|digital"
+    r"|kindle|nook|kobo|calibre|overdrive|e ?books?|audio(?:books?)?|audible|listened|digital|loved"
     r"|paperbacks?|hardcovers?|hardback|signed|20[012]\d)\b|^(?:books?|general|english|[\d ]*)$"
 )
 

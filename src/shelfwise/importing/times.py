@@ -71,6 +71,12 @@ def _from_text(texts: pd.Series) -> pd.Series:
     # With no year, the parsers would supply one; and they read "now" as a time.
     dated = texts.where(texts.str.contains(r"\d{4}|\d[ -][^\W\d]{3,}[ -]\d\d"))
     times = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
+    # American exports. The lenient parser would read them too, but slowly.
+    for clock in ("%I:%M:%S %p", "%I:%M %p"):
+        unread = dated[times.isna()]
+        times = times.fillna(
+            pd.to_datetime(unread, format=f"%Y-%m-%d {clock}", utc=True, errors="coerce")
+        )
     # The lenient parser would rescue 2020-13-01 by swapping the month and the day.
     rest = dated[times.isna()].dropna()
     rest = rest[~rest.str.match(re.compile(r"\d{4}\D(?:1[3-9]|[2-9]\d)\D"))]

@@ -29,13 +29,13 @@ class SourceSettings(Section):
     encoding: str | None = None
     """Of text files. Unset: UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
 
-    separator: str | None = Field(None, min_length=1, max_length=1)
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
     """Between the cells of text files. Unset: the header's comma, semicolon, tab or bar."""
 
-    series_author_share: float = Field(0.6, gt=0, le=1)
+    series_author_share: float = Field(default=0.6, gt=0, le=1)
     """An unnumbered name in brackets is a series if one author wrote this share of its works."""
 
-    longest_shared_series: int = Field(150, ge=1)
+    longest_shared_series: int = Field(default=150, ge=1)
     """Numbered books by many authors are a publisher's line if most numbers are above this."""
 
     @field_validator("rating_scale")
