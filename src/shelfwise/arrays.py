@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import mmh3
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +15,8 @@ Array = NDArray[Any]
 
 NO_ROW = -1
 """The row of something that a table does not hold."""
+
+_END = 0xFF  # no UTF-8 text holds this byte
 
 
 def save_arrays(folder: Path, **arrays: Array) -> None:
@@ -57,18 +60,31 @@ class Texts:
         return str(self._bytes[self.offsets[row] : self.offsets[row + 1]], "utf-8")
 
     def take(self, rows: Array) -> list[str]:
-        data = self._bytes
-        spans = zip(self.offsets[rows].tolist(), self.offsets[rows + 1].tolist(), strict=True)
-        return [str(data[start:end], "utf-8") for start, end in spans]
+        joined = _join_spans(self.data, self.offsets[rows], self.offsets[1:][rows])
+        text: str = joined.tobytes().decode("utf-8", "surrogateescape")
+        return text.split(chr(0xDC00 + _END))[:-1]
 
     @cached_property
     def _bytes(self) -> memoryview:
         return self.data.data
 
 
+@numba.njit(cache=True)
+def _join_spans(data: Array, starts: Array, ends: Array) -> Array:
+    """Rows lie far apart, and a tight loop lets the processor fetch many of them at once."""
+    joined = np.full((ends - starts + 1).sum(), _END, np.uint8)
+    written = 0
+    for span in range(len(starts)):
+        for byte in range(starts[span], ends[span]):
+            joined[written] = data[byte]
+            written += 1
+        written += 1
+    return joined
+
+
 def text_hashes(texts: Iterable[str]) -> Array:
     """64-bit hashes that are the same in every process and every release."""
-    digests = [mmh3.mmh3_x64_128_digest(text.encode(errors="replace")) for text in texts]
+    digests = [mmh3.mmh3_x64_128_digest(text.encode("utf-8", "replace")) for text in texts]
     return np.frombuffer(b"".join(digests), "<u8")[::2]
 
 

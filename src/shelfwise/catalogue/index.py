@@ -118,7 +118,8 @@ class CatalogueIndex:
 
     def works_of(self, book_ids: Sequence[str]) -> Array:
         """The work of each book, removed ones included, or NO_ROW."""
-        return self.of_books(self.books.rows(book_ids))["work_id"]
+        books = self.books.rows(book_ids)
+        return np.where(books == NO_ROW, NO_ROW, self.book_keys["work_id"][books])
 
     def authors(self, book: int) -> list[str]:
         return byline.split(_AUTHOR_SEPARATOR) if (byline := self.bylines[book]) else []

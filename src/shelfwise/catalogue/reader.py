@@ -35,8 +35,10 @@ class Reader:
         stars = np.asarray(unknown if ratings is None else ratings, np.float32)
         seconds = np.asarray(unknown if times is None else times, np.float64)
         order = np.lexsort((~np.isnan(stars), works))
-        last = np.diff(works[order], append=np.iinfo(np.int32).max) != 0
-        kept = np.sort(order[last & (works[order] != NO_ROW)])
+        grouped = works[order]
+        wanted = grouped != NO_ROW
+        wanted[:-1] &= grouped[:-1] != grouped[1:]
+        kept = np.sort(order[wanted])
         return cls(works[kept], stars[kept], seconds[kept], row)
 
     def followed_by(self, later: "Reader") -> "Reader":

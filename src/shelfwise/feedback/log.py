@@ -43,6 +43,10 @@ _ALL_ENTRIES = sql.select(*_entries.c[Entry._fields]).order_by(_entries.c.positi
 _ENTRIES_OF = _ALL_ENTRIES.where(_entries.c.reader_id.in_(sql.bindparam("keys", expanding=True)))
 _ALL_ERASURES = sql.select(_erasures).order_by(_erasures.c.time)
 _ERASURES_OF = _ALL_ERASURES.where(_erasures.c.digest.in_(sql.bindparam("keys", expanding=True)))
+_ANYTHING_OF = sql.select(
+    sql.exists().where(_entries.c.reader_id == sql.bindparam("reader_id"))
+    | sql.exists().where(_erasures.c.digest == sql.bindparam("digest"))
+)
 
 
 class FeedbackLog:
@@ -63,6 +67,15 @@ class FeedbackLog:
             if reader_ids is None:
                 return list(map(Entry._make, db.execute(_ALL_ENTRIES)))
             return list(map(Entry._make, _matching(db, _ENTRIES_OF, reader_ids)))
+
+    def about(self, reader_ids: Sequence[str]) -> tuple[dict[str, float], list[Entry]]:
+        """These readers' erasures and entries. For one reader with neither, it takes one query."""
+        if len(reader_ids) == 1:
+            with self._connection() as db:
+                keys = {"reader_id": reader_ids[0], "digest": self._digest(reader_ids[0])}
+                if not db.scalar(_ANYTHING_OF, keys):
+                    return {}, []
+        return self.erasures(reader_ids), self.entries(reader_ids)
 
     def erase(self, reader_id: str) -> None:
         """Delete a reader's entries, and note the time under a keyed hash of their id."""

@@ -54,9 +54,10 @@ class Snapshot:
     def readers(self, reader_ids: Sequence[str]) -> list[Reader | None]:
         """Each reader's history with their feedback laid over it. None: unknown, or erased."""
         distinct = list(dict.fromkeys(reader_ids))
-        erased = set(self.release.erased_among(self.log.erasures(distinct)))
+        erasures, log_entries = self.log.about(distinct)
+        erased = set(self.release.erased_among(erasures))
         logged: dict[str, list[Entry]] = defaultdict(list)
-        for entry in self.log.entries(distinct):
+        for entry in log_entries:
             logged[entry.reader_id].append(entry)
         kept = [reader_id for reader_id in distinct if reader_id not in erased]
         stored = dict(zip(kept, self.features.values("reader", kept, READER_HISTORY), strict=True))

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import socket
+import ssl
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
-from typing import TYPE_CHECKING
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
-from redis.connection import ConnectionInterface
 from redis.retry import Retry
 
 from shelfwise.errors import InputError, StoreUnavailableError
@@ -42,7 +44,7 @@ def connect(url: str, timeout: float = BULK_TIMEOUT) -> redis.Redis:
 def reaching_redis() -> Iterator[None]:
     try:
         yield
-    except redis.RedisError as error:
+    except (redis.RedisError, ConnectionError, TimeoutError, ssl.SSLError) as error:
         raise StoreUnavailableError(
             f"Redis cannot be used ({str(error).rstrip('.')}). Check it and SHELFWISE_REDIS_URL."
         ) from None
@@ -56,16 +58,14 @@ class RedisBackend:
     def write(self, view: View, batches: Iterable[pa.RecordBatch]) -> None:
         from shelfwise.store.encoding import hset_commands  # services never load Arrow
 
-        with self._connection() as connection:
-            unanswered = 0
+        with self._socket() as link:
+            replies, unanswered = _replies(link), 0
             for batch in filter(len, batches):
                 # The next batch is encoded while Redis works through the last.
-                connection.send_packed_command([hset_commands(self.project, view, batch)])
-                for _ in range(unanswered):
-                    connection.read_response()
+                link.sendall(hset_commands(self.project, view, batch))
+                list(islice(replies, unanswered))
                 unanswered = len(batch)
-            for _ in range(unanswered):
-                connection.read_response()
+            list(islice(replies, unanswered))
 
     def read(self, lookups: Sequence[Lookups]) -> list[list[bytes]]:
         """One round trip."""
@@ -74,10 +74,10 @@ class RedisBackend:
             head, tail = _hmget(features)
             keys = wire.entity_keys(join_key, ids, self.project)
             commands += [b"%b$%d\r\n%b%b" % (head, len(key), key, tail) for key in keys]
-        with self._connection() as connection:
-            connection.send_packed_command([b"".join(commands)])
-            replies = [[connection.read_response() for _ in ids] for _, ids, _ in lookups]
-        cells = [list(chain.from_iterable(rows)) for rows in replies]
+        with self._socket() as link:
+            link.sendall(b"".join(commands))
+            replies = _replies(link)
+            cells = [list(chain.from_iterable(islice(replies, len(ids)))) for _, ids, _ in lookups]
         if any(None in values for values in cells):
             raise NotFilledError
         return cells
@@ -113,17 +113,29 @@ class RedisBackend:
         return f"filled:{self.project}"
 
     @contextmanager
-    def _connection(self) -> Iterator[ConnectionInterface]:
+    def _socket(self) -> Iterator[socket.socket]:
+        """redis-py connects and signs in. Its handling of each reply costs more than parsing it."""
         pool = self.client.connection_pool
         with reaching_redis():
             connection = pool.get_connection()
             try:
-                yield connection
+                yield connection._sock
             except BaseException:
                 connection.disconnect()  # or the next user would read our remaining replies
                 raise
             finally:
                 pool.release(connection)
+
+
+def _replies(link: socket.socket) -> Iterator[Any]:
+    parser = hiredis.Reader(protocolError=redis.InvalidResponse, replyError=redis.ResponseError)
+    while received := link.recv(65_536):
+        parser.feed(received)
+        while (reply := parser.gets()) is not False:
+            if isinstance(reply, Exception):
+                raise reply
+            yield reply
+    raise redis.ConnectionError("it closed the connection")
 
 
 @lru_cache(maxsize=256)
