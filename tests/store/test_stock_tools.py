@@ -57,21 +57,25 @@ def test_a_stock_client_follows_the_stable_project_and_never_sees_a_rolled_back_
     build_home, url
 ):
     def pages():
-        return client.get_online_features(["book:pages"], [{"book_id": "emma"}]).to_dict()["pages"]
+        found = client.get_online_features(["book:pages"], {"book_id": ["emma", "dune"]})
+        return found.to_dict()["pages"]
 
     settings = build_home(emma(100), redis_url=url)
     feast(settings, "apply")
     feast(settings, "materialize-incremental", now())
     client = stock_client(settings, url)
-    assert pages() == [100]
+    assert pages() == [100, None]
 
-    build_home(emma(200), redis_url=url, train=False)
+    build_home(
+        [*emma(200), {"book_id": "dune", "title": "Dune", "pages": 600}], redis_url=url, train=False
+    )
     feast(settings, "materialize-incremental", now())
-    assert pages() == [200]
+    assert pages() == [200, 600]
 
     roll_back(settings)
+    assert pages() == [100, None]
     feast(settings, "materialize", "1970-01-02", now())
-    assert pages() == [100]
+    assert pages() == [100, None]
     with open_snapshot(settings) as snapshot:
         assert snapshot.values("book", ["emma"])[0]["pages"] == 100
 

@@ -97,8 +97,11 @@ class Catalogue:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for name in SCHEMAS:
-            pq.write_table(self._arrow(name), folder / f"{name}.parquet")
-        (folder / "rating_scale.json").write_text(json.dumps(self.rating_scale))
+            # An erasure saves over a published release, which must survive a crash meanwhile.
+            pq.write_table(self._arrow(name), partial := folder / f"{name}.partial")
+            partial.replace(folder / f"{name}.parquet")
+        partial.write_text(json.dumps(self.rating_scale))
+        partial.replace(folder / "rating_scale.json")
 
     def as_stored(self) -> Self:
         """With exactly the types that saving and loading would give."""

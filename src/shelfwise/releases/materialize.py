@@ -14,7 +14,7 @@ from shelfwise.settings import Settings
 from shelfwise.store import history
 from shelfwise.store.backend import Backend, Lookups
 from shelfwise.store.encoding import encode
-from shelfwise.store.layout import View
+from shelfwise.store.layout import STABLE_PROJECT, View
 from shelfwise.store.online import backend_for
 from shelfwise.store.redis_backend import RedisBackend, reaching_redis
 
@@ -59,6 +59,17 @@ def _read_back(backend: Backend, view: View, batch: pa.RecordBatch) -> None:
     lookups = Lookups(view.join_key, batch[view.join_key].to_pylist(), view.features)
     if backend.read([lookups]) != [written]:
         raise StoreUnavailableError(f"The online store gave back other values for {view.name!r}.")
+
+
+def revert_stable_project(client: redis.Redis, rolled_back: Release, release: Release) -> None:
+    """If stock Feast keeps the stable project in this Redis, take a rolled-back build out of it."""
+    stable = RedisBackend(client, STABLE_PROJECT)
+    if stable.is_filled():
+        for view in rolled_back.layout.views.values():
+            added, known = (r.index.ids[view.join_key].all() for r in (rolled_back, release))
+            stable.delete(view, list(set(added) - set(known)))
+        for view in release.layout.views.values():
+            stable.write(view, history.latest(release.history / view.name, view, release.as_of))
 
 
 def drop_pruned(home: Home, client: redis.Redis) -> None:

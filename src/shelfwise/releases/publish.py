@@ -10,7 +10,7 @@ from shelfwise.errors import InputError, ShelfwiseError
 from shelfwise.progress import say, step
 from shelfwise.releases.gate import objections
 from shelfwise.releases.home import Home
-from shelfwise.releases.materialize import drop_pruned, fill
+from shelfwise.releases.materialize import drop_pruned, fill, revert_stable_project
 from shelfwise.releases.purge import purge
 from shelfwise.releases.release import Release
 from shelfwise.settings import Settings
@@ -51,7 +51,9 @@ def roll_back(settings: Settings) -> Release:
     with _shared_redis(settings) as client:
         if not backend_for(earlier, client).is_filled():
             _fill_if_lasting(settings, earlier, client)
-    home.point_at(earlier)
+        home.point_at(earlier)
+        if client is not None:
+            revert_stable_project(client, current, earlier)
     return earlier
 
 

@@ -18,6 +18,7 @@ import redis
 
 from shelfwise.feedback.log import FeedbackLog
 from shelfwise.feedback.tables import without_erased, without_events_before
+from shelfwise.progress import say
 from shelfwise.releases.home import Home
 from shelfwise.releases.programs import training_programs
 from shelfwise.releases.rejections import drop_rejections, rejected_readers
@@ -52,10 +53,12 @@ def purge(settings: Settings, client: redis.Redis | None) -> int:
 
 def _drop_leftovers(home: Home) -> None:
     """What a killed build wrote cannot be read, and so cannot be searched for a reader."""
+    for folder in home.path.glob("scratch-*"):
+        shutil.rmtree(folder)
     draft = home.draft()
-    whole = draft is not None and "train" in draft.manifest.stages
-    for folder in (*home.path.glob("scratch-*"), *([] if whole else [home.draft_folder])):
-        shutil.rmtree(folder, ignore_errors=True)
+    if home.draft_folder.exists() and not (draft and "train" in draft.manifest.stages):
+        shutil.rmtree(home.draft_folder)
+        say("An unfinished draft was discarded. Start its build again.")
 
 
 def _named_readers(release: Release) -> list[str]:

@@ -58,5 +58,8 @@ class ArrowEngine(LocalComputeEngine):
         view = view_layout(declared, declared.join_keys[0])
         folder = Path(declared.batch_source.path)  # type: ignore[union-attr]
         backend = RedisBackend(store._get_client(self.repo_config.online_store), task.project)
-        backend.write(view, history.latest(folder, view, task.end_time, since=task.start_time))
+        # The start time is ignored. A row is stamped when its build begins, which can be before the
+        # last incremental run, so any start time could miss it for good.
+        backend.write(view, history.latest(folder, view, task.end_time))
+        backend.mark_filled(True)
         return LocalMaterializationJob(view.name, MaterializationJobStatus.SUCCEEDED)

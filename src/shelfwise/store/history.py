@@ -78,15 +78,11 @@ def write(path: Path, rows: pa.Table) -> None:
 
 
 def latest(
-    folder: Path,
-    view: View,
-    until: datetime,
-    since: datetime | None = None,
-    ids: list[str] | None = None,
+    folder: Path, view: View, until: datetime, ids: list[str] | None = None
 ) -> Iterator[pa.RecordBatch]:
-    """Each entity's last row in a span of time. Given `ids`: exactly one row for each of them."""
+    """Each entity's last row up to a time. Given `ids`: exactly one row for each of them."""
     with _connect() as db:
-        rows = _latest(db, folder, view, until, since)
+        rows = _latest(db, folder, view, until)
         if ids is not None:
             wanted = db.from_arrow(pa.table({view.join_key: pa.array(ids, pa.string())}))
             stamp = f"coalesce({TIMESTAMP}, {_literal(until)}) AS {TIMESTAMP}"
@@ -118,15 +114,9 @@ def _literal(time: datetime) -> str:
 
 
 def _latest(
-    db: duckdb.DuckDBPyConnection,
-    folder: Path,
-    view: View,
-    until: datetime,
-    since: datetime | None = None,
+    db: duckdb.DuckDBPyConnection, folder: Path, view: View, until: datetime
 ) -> duckdb.DuckDBPyRelation:
     rows = _read(db, folder).filter(f"{TIMESTAMP} <= {_literal(until)}")
-    if since:
-        rows = rows.filter(f"{TIMESTAMP} >= {_literal(since)}")
     # Only keys and times are held in memory; a window function would hold every column.
     last = rows.aggregate(f"{view.join_key}, max({TIMESTAMP}) AS {TIMESTAMP}").set_alias("last")
     return rows.join(last, f"{view.join_key}, {TIMESTAMP}", how="semi")

@@ -83,9 +83,10 @@ class RedisBackend:
         return cells
 
     def delete(self, view: View, ids: Sequence[str]) -> None:
-        with reaching_redis():
+        with reaching_redis(), self.client.pipeline(transaction=False) as pipeline:
             for key in wire.entity_keys(view.join_key, ids, self.project):
-                self.client.unlink(key)
+                pipeline.unlink(key)
+            pipeline.execute()
 
     def is_filled(self) -> bool:
         with reaching_redis():
