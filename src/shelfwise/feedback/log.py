@@ -1,4 +1,4 @@
-"""The feedback log and the list of erasures, in SQLite or any database that SQLAlchemy knows."""
+"""The feedback log and the list of erasures, in SQLite, PostgreSQL, MySQL or MariaDB."""
 
 import hmac
 import sqlite3
@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import sqlalchemy as sql
-from sqlalchemy.dialects import mysql
 
 from shelfwise.errors import InputError, StoreUnavailableError
 from shelfwise.feedback.entries import Entry
@@ -17,10 +16,22 @@ from shelfwise.settings import Settings
 
 MAX_ID_LENGTH = 255
 _IDS_PER_QUERY = 500
-# MySQL would otherwise take "Ann" and "ann" for one reader.
-_ID = sql.String(MAX_ID_LENGTH).with_variant(
-    mysql.VARCHAR(MAX_ID_LENGTH, collation="utf8mb4_bin"), "mysql", "mariadb"
-)
+_DRIVERS = {"mysql": "mysql+pymysql", "postgresql": "postgresql+psycopg"}
+
+
+class _Utf8(sql.TypeDecorator[str]):
+    """Text as bytes, since MySQL would take "Ann", "ann" and "ann " for one reader."""
+
+    impl, cache_ok = sql.VARBINARY, True
+
+    def process_bind_param(self, value: str | None, dialect: sql.Dialect) -> bytes | None:
+        return None if value is None else value.encode()
+
+    def process_result_value(self, value: bytes | None, dialect: sql.Dialect) -> str | None:
+        return None if value is None else value.decode()
+
+
+_ID = sql.String(MAX_ID_LENGTH).with_variant(_Utf8(4 * MAX_ID_LENGTH), "mysql")
 
 _schema = sql.MetaData()
 _entries = sql.Table(
@@ -170,7 +181,7 @@ def _engine(settings: Settings) -> sql.Engine:
             url = sql.make_url(settings.database_url.get_secret_value())
         kind = url.get_backend_name().replace("mariadb", "mysql")
         engine = sql.create_engine(
-            url.set(drivername="mysql+pymysql") if kind == "mysql" else url,
+            url.set(drivername=_DRIVERS.get(kind, url.drivername)),
             connect_args=timeouts.get(kind, {}),
             hide_parameters=True,
             pool_size=10,
@@ -180,7 +191,7 @@ def _engine(settings: Settings) -> sql.Engine:
     except (sql.exc.ArgumentError, ImportError, ValueError) as error:
         raise InputError(
             f"SHELFWISE_DATABASE_URL cannot be used ({type(error).__name__}). Give a URL such as "
-            "postgresql+psycopg://user:password@host/name, and install its driver."
+            "postgresql://user:password@host/name, mysql://… or sqlite:///file."
         ) from None
     if kind == "sqlite":
         sql.event.listen(engine, "connect", _durable_and_concurrent)

@@ -1,15 +1,17 @@
 """Keeping a service on the current release, and its online store filled."""
 
 import logging
+import math
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import redis
 
-from shelfwise.errors import NoReleaseError, ShelfwiseError
+from shelfwise.errors import NoReleaseError, ShelfwiseError, StoreUnavailableError
 from shelfwise.feedback.log import FeedbackLog
 from shelfwise.releases.home import Home
 from shelfwise.serving.environment import environment
@@ -54,6 +56,7 @@ class Live:
         self._snapshot: Snapshot | None = None
         self._log: FeedbackLog | None = None
         self._fault: ShelfwiseError | None = NoReleaseError("The service is starting.")
+        self._probe_deadline = math.inf
         self._last_complaint = ""
         self._filler: subprocess.Popen[bytes] | None = None
         self._checking = threading.Lock()
@@ -66,6 +69,9 @@ class Live:
         """What to answer from. While a store is down this raises at once, with no waiting."""
         if fault := self._fault:
             raise fault.with_traceback(None)
+        # A frozen database keeps its connections open, and not every driver can time that out.
+        if time.monotonic() > self._probe_deadline:
+            raise StoreUnavailableError("A store has stopped answering. Try again in a moment.")
         assert self._snapshot is not None
         return self._snapshot
 
@@ -121,8 +127,12 @@ class Live:
 
     def _probe(self) -> None:
         assert self._snapshot is not None
-        self._require_filled(self._snapshot)
-        self._snapshot.log.check()
+        self._probe_deadline = time.monotonic() + 2 * self._settings.serving.timeout_seconds
+        try:
+            self._require_filled(self._snapshot)
+            self._snapshot.log.check()
+        finally:
+            self._probe_deadline = math.inf
 
     def _require_filled(self, snapshot: Snapshot) -> None:
         if snapshot.backend.is_filled():
