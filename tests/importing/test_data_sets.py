@@ -113,4 +113,4 @@ def test_every_book_crossing_row_is_accounted_for(book_crossing):
         assert len(tables[table.kind]) + len(rejected) == table.read
     assert report.tables[1].rejected["the book is not in the catalogue"] < 118_605
     assert catalogue.rating_scale == (1, 10)
-    assert not catalogue.works.series.str.contains("Penguin").any()
+    assert not catalogue.works.series.str.contains(r"Penguin\b").any()

@@ -26,6 +26,7 @@ def groups(catalogue):
     [
         ("The Ebb", "EBB, THE", "Ebb: A Novel", "Ebb (Tides, #1)", "Ebb (Penguin Classics)"),
         ("Ebb", "Ebb: The Year the Sea Left", "Ebb: Ebb", "Ebb; or, The Dry Harbour"),
+        ("Ebb", "Ebb Board Book", "Ebb: The 40th Anniversary Edition of a Classic"),
         ("Salt & Sand", "Salt and Sand", "Sált and Sand (Book 2)"),
         ("Tides, Vol. 2", "Tides (Volume II)", "Tides Volume Two"),
         ("Ebb (Tides, #1)", "Ebb (Tides, #2)"),
@@ -133,6 +134,17 @@ def test_series_are_told_from_imprints(imported):
     ]
     titles, authors, expected = zip(*rows, strict=True)
     assert places(imported(books=books(*titles, authors=authors))[0]) == list(expected)
+
+
+def test_titles_that_begin_with_their_authors_series(imported):
+    titles = (
+        "Nell Marsh",
+        "Ebb (Nell Marsh, #2)",
+        "Nell Marsh at Sea (Book 3)",
+        "Nell Marsh: A Life",
+    )
+    catalogue, _ = imported(books=books(*titles, authors=["Ada Quill"] * 3 + ["Bo Reed"]))
+    assert places(catalogue) == [*(("Nell Marsh", n) for n in (1, 2, 3)), (None, 0)]
 
 
 def test_a_series_column_wins(imported):

@@ -54,10 +54,13 @@ _KIND = re.compile(rf"\b(?:{_ANY_KIND})\b")
 
 # Subtitles that one edition has and the next leaves out.
 _EMPTY_SUBTITLE = re.compile(
-    r"(?:\w+ ){0,4}(?:novel|mystery|thriller|edition|ed|tie in)|novel (?:of|about) .*"
+    r"(?:\w+ ){0,4}(?:novel|mystery|thriller|ed|tie in)|novel (?:of|about) .*|\D*\bedition\b\D*"
+    r"|\w+ anniversary edition.*"
     r"|memoir|stories|roman|romanzo|novela|biography|autobiography|true story|play|poems|essays"
 )
-_GERMAN_GENRE = re.compile(r"\. (?:Roman|Erzählungen|Sonderausgabe)\.?$")
+_TRAILING_NOTE = re.compile(
+    r"(?:\. (?:Roman|Erzählungen|Sonderausgabe)| Board Book| Large Print)\.?$"
+)
 _DESCRIBES = re.compile(
     r"(?!.*(?:guide|companion|journal))(?:an?|with|the (?:\w+ )?(?:story|life|account) of) ", re.I
 )
@@ -139,7 +142,7 @@ def parse_title(title: str) -> Title:
         text, mention, mark = _read_numbered(text, numbered)
         marks.update(mark)
         mentions += [mention] if mention.key else []
-    text = _SECOND_TITLE.sub("", _GERMAN_GENRE.sub("", text)).strip() or text
+    text = _SECOND_TITLE.sub("", _TRAILING_NOTE.sub("", text)).strip() or text
     head, *rest = _SUBTITLE.split(text)
     stem = _significant(_ARTICLE_LAST.sub("", head))
     key = "".join(stem) or "".join(title.split())

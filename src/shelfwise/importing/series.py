@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from statistics import median
 
 from shelfwise.books.names import publisher_words
 from shelfwise.books.text import words
-from shelfwise.books.titles import Mention, series_ids
+from shelfwise.books.titles import Mention, Title, series_ids
 from shelfwise.settings.source import SourceSettings
 
 _ABOUT_THE_EDITION = re.compile(
@@ -20,6 +20,7 @@ _ABOUT_THE_EDITION = re.compile(
     r"|^(?:an? )?(?:novel|mystery|books?|series|serial|stories|fiction|roman|r|tm|\w|\d+)$"
 )
 _FEW_AUTHORS = 3
+_TELLING_LETTERS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,34 @@ def find_series(sightings: Iterable[Sighting], settings: SourceSettings) -> dict
                 series_id = series_ids(key, own[0].author_id)[0 if namesakes else 1]
                 best[work_id] = merit, Place(max(names, key=names.__getitem__), series_id, position)
     return {work_id: place for work_id, (_, place) in best.items()}
+
+
+def named_after_series(
+    places: Mapping[str, Place], works: Iterable[tuple[str, str | None, Title]]
+) -> dict[str, Place]:
+    """More places, for works (id, author, title) whose titles begin with their author's series.
+
+    "Harry Potter and the Goblet of Fire" is one of that series. "Dune" is the first of its own,
+    if there is a second and no first.
+    """
+    works = list(works)
+    of_author: defaultdict[str | None, dict[str, Place]] = defaultdict(dict)
+    for work_id, author_id, _ in works:
+        if author_id and (place := places.get(work_id)):
+            of_author[author_id][place.series_id.partition("|")[0]] = place
+    taken = {(place.series_id, place.position) for place in places.values()}
+    found = {}
+    for work_id, author_id, title in works:
+        own = places.get(work_id)
+        for key, place in of_author.get(author_id, {}).items():
+            if own and (own.position is not None or own.series_id != place.series_id):
+                continue
+            vacant = (place.series_id, 2) in taken and (place.series_id, 1) not in taken
+            if vacant and title.key == f"{key}|":
+                found[work_id] = replace(place, position=1.0)
+            elif not own and len(key) >= _TELLING_LETTERS and title.stem.startswith(key):
+                found[work_id] = replace(place, position=None)
+    return found
 
 
 def _in_a_series(seen: list[Sighting], keys: Set[str], settings: SourceSettings) -> list[Sighting]:

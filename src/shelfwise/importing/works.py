@@ -14,7 +14,7 @@ from shelfwise.catalogue.tables import SCHEMAS, Catalogue
 from shelfwise.importing.authors import author_ids
 from shelfwise.importing.editions import OWN_COLUMNS
 from shelfwise.importing.grouping import Edition, work_ids
-from shelfwise.importing.series import Place, Sighting, find_series
+from shelfwise.importing.series import Place, Sighting, find_series, named_after_series
 from shelfwise.importing.table import each
 from shelfwise.settings.source import SourceSettings
 
@@ -107,6 +107,9 @@ def _series(
         for mention in ([given] if given else () if work_id in told else title.mentions)
     )
     found = find_series(sightings, settings)
+    found |= named_after_series(
+        found, zip(works.work_id, works.author_id, works.parsed, strict=True)
+    )
     places: list[Place | None] = list(map(found.get, works.work_id))
     # One edition may name the series, and another say only "(Book 2)".
     unnamed = pd.Series([title.position for title in books.parsed], books.work_id, float)
