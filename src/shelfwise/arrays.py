@@ -85,7 +85,7 @@ def _join_spans(data: Array, starts: Array, ends: Array) -> Array:
 def text_hashes(texts: Iterable[str]) -> Array:
     """64-bit hashes that are the same in every process and every release."""
     digests = [mmh3.mmh3_x64_128_digest(text.encode("utf-8", "replace")) for text in texts]
-    return np.frombuffer(b"".join(digests), "<u8")[::2]
+    return np.frombuffer(b"".join(digests), "<u8")[::2].copy()
 
 
 @dataclass(frozen=True)
@@ -110,11 +110,29 @@ class Lookup:
 
     def rows(self, keys: Sequence[str]) -> Array:
         """The row of each key, or NO_ROW."""
-        if not len(self.hashes):
-            return np.full(len(keys), NO_ROW, np.int32)
-        wanted = text_hashes(keys)
-        places = np.minimum(self.hashes.searchsorted(wanted), len(self.hashes) - 1)
-        return np.where(self.hashes[places] == wanted, self.targets[places], np.int32(NO_ROW))
+        rows: Array = _find(self.hashes, self.targets, text_hashes(keys))
+        return rows
 
     def row(self, key: str | None) -> int:
         return NO_ROW if key is None else int(self.rows([key])[0])
+
+
+@numba.njit(cache=True)
+def _find(hashes: Array, targets: Array, wanted: Array) -> Array:
+    """Hashes are spread evenly, so a hash's size says nearly where it is."""
+    rows = np.full(len(wanted), NO_ROW, np.int32)
+    if not len(hashes):
+        return rows
+    last, per_hash = len(hashes) - 1, len(hashes) / 2.0**64
+    for n, hashed in enumerate(wanted):
+        place = 0
+        for _ in range(3):
+            gap = float(hashed) - float(hashes[place])
+            place = min(max(place + int(gap * per_hash), 0), last)
+        while place > 0 and hashes[place] > hashed:
+            place -= 1
+        while place < last and hashes[place] < hashed:
+            place += 1
+        if hashes[place] == hashed:
+            rows[n] = targets[place]
+    return rows
