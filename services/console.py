@@ -47,7 +47,7 @@ class MapQuery(Body):
 
 class Status(TypedDict):
     simulated: bool
-    rating_scale: tuple[float, float] | None
+    rating_scale: list[float] | None
     models: list[str]
     newest_event: float | None
     releases: list[Row]

@@ -8,7 +8,7 @@ export const byline = ({ authors }) => authors.slice(0, 3).join(", ");
 
 /** A catalogue has no pictures, so a cover is the title's initial in the author's colour. */
 export function cover({ title, authors }) {
-  const hue = [...(authors[0] ?? title)].reduce(
+  const hue = [...(authors[0] ?? title).toLowerCase()].reduce(
     (sum, letter) => (sum * 31 + letter.codePointAt(0)) % 359,
     7,
   );
@@ -18,7 +18,7 @@ export function cover({ title, authors }) {
 
 /** A closing bracket, as in "Dune (Dune, #1)", is set in lighter type. */
 export function titled({ title }) {
-  const [, main, aside] = title.match(/^(.+?)( \([^()]*\))?$/s) ?? [];
+  const [, main, aside] = title.match(/^(.+?)( \((?:[^()]|\([^()]*\))*\))?$/s) ?? [];
   return [main, aside && h("span.aside", aside)];
 }
 
@@ -50,7 +50,7 @@ export async function popularBooks(n, max_per_author) {
 
 /** A book by the author who has most of the popular ones: an example to open a view with. */
 export async function exampleBook() {
-  const books = await popularBooks(100).catch(() => []);
+  const books = await popularBooks(30).catch(() => []);
   const count = (book) =>
     books.filter(({ authors }) => authors[0] && authors[0] === book.authors[0]).length;
   return books.toSorted((a, b) => count(b) - count(a))[0];

@@ -69,7 +69,7 @@ export function bookPoints(describe) {
   };
 }
 
-/** Horizontal bars from {label, value, note}; negative ones take the warning colour. */
+/** Horizontal bars from {label, value, note}. A label may be a list of lines. */
 export function bars(label, entries, unit, format = show) {
   const values = entries.map((entry) => entry.value);
   const backgroundColor = values.map((value) => colour(value < 0 ? "down" : "accent"));
@@ -100,5 +100,5 @@ export function bars(label, entries, unit, format = show) {
     },
   };
   const spoken = entries.map((entry) => `${entry.label} ${format(entry.value)}`).join("; ");
-  return chart(`${label}: ${spoken}`, config, 64 + 27 * entries.length);
+  return chart(`${label}: ${spoken}`, config, 64 + 34 * entries.length);
 }

@@ -17,7 +17,7 @@ import {
   table,
 } from "../dom.js";
 
-const MOST_FEATURES = 12;
+const MOST_FEATURES = 10;
 
 export default function insights() {
   const career = region(async () => author(await exampleBook()));
@@ -108,7 +108,8 @@ async function author(book) {
 }
 
 function engagement({ engagement: works }) {
-  if (!works.length) return empty("The source has no counts of written reviews.");
+  if (!works.length)
+    return empty("The source has no counts of written reviews. They come from text_reviews_count.");
   const data = works.map((book) => ({ x: book.ratings_count, y: book.engagement, book }));
   const options = {
     ...bookPoints((work) => [
@@ -129,7 +130,7 @@ function engagement({ engagement: works }) {
     },
   ];
   return [
-    h("p.muted", `${show(works.length)} works that have reviews. Click one to open it.`),
+    h("p.muted", `${show(works.length)} of the works that have reviews. Click one to open it.`),
     chart(
       "Engagement against ratings count",
       { type: "scatter", data: { datasets }, options },
@@ -145,7 +146,11 @@ function importance({ importance: models }) {
   function draw() {
     const entries = models[model.value]
       .slice(0, MOST_FEATURES)
-      .map(({ name, share, description }) => ({ label: name, value: share, note: description }));
+      .map(({ name, share, description }) => ({
+        label: name.split(/(?<=:)/),
+        value: share,
+        note: description,
+      }));
     fill(box, bars("Feature importance", entries, "Share of importance", percent));
   }
   draw();
