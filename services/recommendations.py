@@ -42,6 +42,8 @@ class Filtered(Body):
     only_book_ids: BookIds | None = None
     """Offer no other editions than these, such as the stock on the shelf."""
     exclude_book_ids: BookIds = ()
+    """Leave out these editions. Another edition of the work may take their place."""
+    exclude_work_ids: BookIds = ()
     series_in_order: bool = True
     """False offers any volume of a series that the reader has not started."""
 

@@ -21,6 +21,8 @@ from shelfwise.recommend.words import label_key, words
 
 # Later names are often translators and illustrators.
 _CO_AUTHOR = 0.3
+# Where the language is not stated, an ISBN's country stands in. 0 and 1 are both English.
+_ISBN_COUNTRY = r"^(978(?:[2-7]|8\d|9\d\d)?)"
 _FACET_WEIGHTS = {"authors": 0.5, "series": 1.0, "titles": 0.5, "tags": 1.0}
 
 
@@ -128,8 +130,10 @@ def fit_shelf(catalogue: Catalogue, index: CatalogueIndex, terms: Terms) -> Shel
     series, _ = pd.factorize(works.series_id)
     names = works.series[series != NO_ROW].groupby(series[series != NO_ROW]).first().fillna("")
     credited = zip(books.authors, works.authors.to_numpy()[book_works], strict=True)
-    # The first edition that states its language, so that no event decides it.
-    language = books.language.groupby(book_works).first().reindex(range(len(works)))
+    # The first edition that has each, so that no event decides it.
+    first = books[["language", "isbn"]].groupby(book_works).first().reindex(range(len(works)))
+    isbn = first.isbn.astype("string")
+    language = first.language.fillna(isbn.str.extract(_ISBN_COUNTRY)[0].astype(object))
     return Shelf(
         offered=order[(books.available & ~books.removed).to_numpy(bool)[order]],
         book_years=books.year.to_numpy(np.float32),
@@ -145,10 +149,12 @@ def fit_shelf(catalogue: Catalogue, index: CatalogueIndex, terms: Terms) -> Shel
         author=np.array(index.work_keys["author_id"], np.int32),
         publisher=np.array(index.work_keys["publisher_id"], np.int32),
         language=pd.factorize(language, use_na_sentinel=False)[0].astype(np.int32),
+        isbn_block=pd.factorize(isbn.str[:8])[0].astype(np.int32),
+        isbn_number=pd.to_numeric(isbn.str[8:12]).to_numpy(np.float32, na_value=np.nan),
         year=works.year.to_numpy(np.float32),
         series=series.astype(np.int32),
         position=works.series_position.where(series != NO_ROW).to_numpy(np.float32),
-        titles=Texts.of(works.title),
+        titles=Texts.of(works.title.str.replace(r"(?<=\S)\s*\(.*\)$", "", regex=True)),
         series_names=Texts.of(names),
     )
 

@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from fit_catalogue import Terms, strongest_first, unit_rows
 from readings import Readings
@@ -86,11 +86,11 @@ def _features(terms: Terms, works: Array) -> sparse.csr_array:
 
 
 def _projection(matrix: sparse.csr_array, vectors: Array) -> Array:
-    """The linear map that best turns a history's summed vectors into scores for its own works.
+    """From a history's summed vectors to the reader's vector, by ridge regression.
 
-    It minimises |X - X V P V'| over P, in which X holds the histories and V the vectors.
+    That vector scores the history's works as near to their weights, and all others to 0, as it can.
     """
     read = vectors[matrix.count_nonzero(axis=0) > 0].astype(np.float64)
     gram = read.T @ read
     gram[np.diag_indices_from(gram)] += 0.5 * gram.trace() / len(gram)
-    return linalg.inv(gram).astype(np.float32)
+    return np.linalg.inv(gram).astype(np.float32)

@@ -18,11 +18,12 @@ from shelfwise.recommend.user_knn import Crowd, UserKnn
 from shelfwise.settings.recommendations import RecommendationSettings
 
 _BLOCK = 1000
-_CROWD = 60
-# Added to a cosine's denominator, so that two shared readers out of two are not a certainty.
-_SHRINKAGE = 5
+_CROWD, _KINDRED = 60, 50
+# Readers or books added to a cosine's lengths, so that two shared out of two is no certainty.
+_DOUBT = 5
 # In EASE a reader with this many works weighs 1, and one with more weighs less.
 _USUAL_HISTORY = 50
+_SPELL, _SPELL_WEIGHT = 10, 0.6
 # The limit keeps a work's only tag from binding it as tightly as a hundred readers would.
 _TERM_WEIGHTS, _HEAVIEST_ROW = {"authors": 3, "series": 3, "titles": 1.5, "tags": 10}, 3.5
 
@@ -48,13 +49,27 @@ def fit_popular(
 
 
 def fit_following(readings: Readings, shelf: Shelf) -> Following:
-    columns = []
-    for groups in (shelf.author, shelf.series):
-        read = pd.DataFrame({"group": groups[readings.works], "reader": readings.readers})
-        counts = read[read.group != NO_ROW].groupby("group").reader.agg(["size", "nunique"])
-        works, readers = (counts.reindex(groups).to_numpy(np.float32) + 1).T
-        columns += [readings.per_work.astype(np.float32) / readers, works / readers]
-    return Following(*columns)
+    kindred = Links.of(_neighbours(_by_author(readings, shelf), _KINDRED))
+    return Following(
+        *_share_and_depth(readings, shelf.author),
+        *_share_and_depth(readings, shelf.series),
+        kindred,
+    )
+
+
+def _share_and_depth(readings: Readings, groups: Array) -> tuple[Array, Array]:
+    read = pd.DataFrame({"group": groups[readings.works], "reader": readings.readers})
+    counts = read[read.group != NO_ROW].groupby("group").reader.agg(["size", "nunique"])
+    works, readers = (counts.reindex(groups).to_numpy(np.float32) + 1).T
+    return readings.per_work.astype(np.float32) / readers, works / readers
+
+
+def _by_author(readings: Readings, shelf: Shelf) -> Readings:
+    """Who read which author, with authors in the place of works."""
+    read = pd.DataFrame({"reader": readings.readers, "author": shelf.author[readings.works]})
+    readers, authors = read[read.author != NO_ROW].drop_duplicates().to_numpy().T
+    unknown, shape = np.full(len(readers), np.nan), (readings.shape[0], shelf.author.max() + 2)
+    return Readings(readers, authors, unknown, unknown, shape, None)
 
 
 def fit_user_knn(readings: Readings, settings: RecommendationSettings) -> UserKnn | None:
@@ -83,7 +98,7 @@ def fit_crowd(readings: Readings) -> Crowd:
     # A reader of one book has no other to suggest.
     kept = readings.where(readings.per_reader[readings.readers] > 1)
     rarity = np.log1p(np.count_nonzero(kept.per_reader) / kept.per_work[kept.works])
-    appetite = np.sqrt(kept.per_reader[kept.readers] + _SHRINKAGE)
+    appetite = np.sqrt(kept.per_reader[kept.readers] + _DOUBT)
     readers = sparse.csr_array(kept.matrix(rarity / appetite).T)
     return Crowd(Links.of(readers), Links.of(kept.matrix()), _CROWD)
 
@@ -95,15 +110,27 @@ def fit_item_item(
     kept = readings.where(readings.per_reader[readings.readers] > 1)
     if np.count_nonzero(kept.per_work > 1) < 2:
         return None
-    head = highest(kept.per_work, min(options.head, np.count_nonzero(kept.per_work)))
+    head = highest(kept.per_work, min(options.head, int(np.count_nonzero(kept.per_work))))
     readers = kept.matrix((kept.per_reader[kept.readers] / _USUAL_HISTORY) ** -0.25)[:, head]
     described = [weight * getattr(terms, name)[head].T for name, weight in _TERM_WEIGHTS.items()]
-    rows = sparse.vstack([readers, *described], format="csr", dtype=np.float32)
+    spells = [_spells(kept, shift)[:, head] for shift in (0, _SPELL // 2)]
+    rows = sparse.vstack([readers, *spells, *described], format="csr", dtype=np.float32)
     weights, steps = fit_ease(rows.minimum(_HEAVIEST_ROW), options.regularisation)
     places = np.full(readings.shape[1], NO_ROW, np.int32)
     places[head] = np.arange(len(head))
     neighbours = _neighbours(kept, options.neighbours)
     return ItemItem(head.astype(np.int32), places, weights, steps, Links.of(neighbours))
+
+
+def _spells(readings: Readings, shift: int) -> sparse.csr_array:
+    """Histories cut into short runs: books read one after another are the most alike.
+
+    Where there are no times, the source's order stands in for them.
+    """
+    places = readings.places(np.arange(len(readings)))
+    spells = np.cumsum((places == 0) | (places % _SPELL == shift)) - 1
+    entries = np.full(len(spells), _SPELL_WEIGHT, np.float32), (spells, readings.works)
+    return sparse.csr_array(entries, (spells[-1] + 1, readings.shape[1]))
 
 
 def fit_ease(matrix: sparse.csr_array, regularisation: float) -> tuple[Array, Array]:
@@ -125,17 +152,19 @@ def fit_ease(matrix: sparse.csr_array, regularisation: float) -> tuple[Array, Ar
 def _neighbours(readings: Readings, count: int) -> sparse.csr_array:
     """For each work, the nearest of those with which it shares two readers or more."""
     kept = readings.where(readings.per_work[readings.works] > 1)
+    if not len(kept):
+        return sparse.csr_array((kept.shape[1],) * 2)
     # Two books on one vast shelf say less about each other than two on a short one.
     votes = 1 / np.log2(2 + kept.per_reader[kept.readers]) ** 2
     works, readers = Links.of(kept.matrix()), Links.of(sparse.csr_array(kept.matrix(votes).T))
-    lengths = np.sqrt(np.bincount(kept.works, votes, kept.shape[1])).astype(np.float32)
-    shrinkage = _SHRINKAGE * votes.mean()
+    lengths = np.sqrt(np.bincount(kept.works, votes, kept.shape[1]) + _DOUBT * votes.mean())
     sizes, targets, cosines = np.zeros(kept.shape[1] + 1, np.int64), [], []
-    for work in np.flatnonzero(kept.per_work):
+    for work in np.flatnonzero(kept.per_work).tolist():
         shared = works.spread(readers[work], readers.strengths_of(work))
         several = np.flatnonzero((shared.sums > shared.peaks)[:-1] & (shared.keys != work))
         others = shared.keys[several]
-        cosine = shared.sums[several] / (lengths[work] * lengths[others] + shrinkage)
+        # Any two books may meet on one shelf by chance, so the weightiest meeting is not counted.
+        cosine = (shared.sums - shared.peaks)[several] / (lengths[work] * lengths[others])
         best = highest(cosine, count)
         sizes[work + 1] = len(best)
         targets.append(others[best])

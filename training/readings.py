@@ -43,15 +43,17 @@ class Readings:
             .agg(rating=("rating", "last"), time=("time", "min"))
             .sort_values("reader", kind="stable")
         )
-        columns = (pairs[name].to_numpy() for name in ("reader", "work", "rating", "time"))
-        return cls(*columns, (len(index.readers), len(index.works)), index.rating_scale)
+        readers, works, ratings, times = (pairs[name].to_numpy() for name in rows.columns)
+        shape = len(index.readers), len(index.works)
+        return cls(readers, works, ratings, times, shape, index.rating_scale)
 
     def __len__(self) -> int:
         return len(self.works)
 
     def where(self, kept: Array) -> Self:
         columns = (self.readers, self.works, self.ratings, self.times)
-        return type(self)(*(column[kept] for column in columns), self.shape, self.scale)
+        readers, works, ratings, times = (column[kept] for column in columns)
+        return type(self)(readers, works, ratings, times, self.shape, self.scale)
 
     @cached_property
     def per_reader(self) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -68,14 +69,24 @@ def recommend(
 ) -> None:
     """Write what each reader should read next."""
     from shelfwise.importing import read_table
+    from shelfwise.importing.exports import is_export
     from shelfwise.serving.live import open_snapshot
     from shelfwise.settings import load_settings
     from shelfwise.spreadsheets import write_csv
 
     if everybody == (readers is not None):
         raise InputError("Give either a file of readers or --all.")
-    labels = languages, formats, audiences, authors, not_by, tags, not_tagged
-    filters = Filters(*(tuple(given or ()) for given in labels), min_year, max_year)
+    filters = Filters(
+        languages=tuple(languages or ()),
+        formats=tuple(formats or ()),
+        audiences=tuple(audiences or ()),
+        authors=tuple(authors or ()),
+        exclude_authors=tuple(not_by or ()),
+        tags=tuple(tags or ()),
+        exclude_tags=tuple(not_tagged or ()),
+        min_year=min_year,
+        max_year=max_year,
+    )
     wishes = Wishes(n, model, filters, max_per_author, max_per_series, novelty, series_in_order)
     settings = load_settings()
     with open_snapshot(settings) as snapshot:
@@ -83,6 +94,12 @@ def recommend(
             newcomers = (entry.reader_id for entry in snapshot.log.entries())
             known = dict.fromkeys([*snapshot.index.readers.all(), *newcomers])
             rows = _lists(snapshot, list(known), wishes, everybody=True)
+        elif is_export(readers):
+            rows = _for_export(snapshot, readers, wishes)
+            if output is None:
+                for row in rows:
+                    print("{rank:>3}. {title}, by {authors}\n     {reason}".format_map(row))
+                return
         else:
             asked = [reader_id for (reader_id,) in read_table(readers, settings, "reader_id")]
             rows = _lists(snapshot, list(dict.fromkeys(asked)), wishes, everybody=False)
@@ -109,6 +126,28 @@ def _lists(
             say(f"{start:,} of {len(reader_ids):,} readers")
     if impersonal:
         say(f"{impersonal:,} readers are unknown or have liked no book, and got a popular list.")
+
+
+def _for_export(snapshot: Snapshot, export: Path, wishes: Wishes) -> Iterator[Row]:
+    from shelfwise.catalogue.identity import Identities
+    from shelfwise.importing.exports import match_export, read_export
+    from shelfwise.progress import say
+    from shelfwise.recommend import answers
+    from shelfwise.recommend.histories import Asker
+    from shelfwise.recommend.taste import STARS
+
+    index, identities = snapshot.index, Identities.load(snapshot.release.identities)
+    match = match_export(read_export(export), identities, index.rating_scale or STARS)
+    total = len(match.history) + len(match.unmatched)
+    say(f"{len(match.history):,} of the {total:,} books read are in the catalogue.")
+    for entry in sorted(match.unmatched, key=lambda entry: entry.line):
+        say(f"Not matched, line {entry.line}: {entry.book.title}, {'; '.join(entry.book.authors)}")
+    given_up = tuple(index.works.take(index.works_of(match.given_up)))
+    wishes = replace(wishes, filters=replace(wishes.filters, exclude_work_ids=given_up))
+    answer = answers.recommend(snapshot, Asker.of(snapshot, None, match.history), wishes)
+    if answer["fallback"]:
+        say("The catalogue has no book that this reader liked, so this is a popular list.")
+    return _rows(answer)
 
 
 def _rows(answer: dict[str, Any]) -> Iterator[Row]:

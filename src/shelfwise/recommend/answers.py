@@ -76,7 +76,7 @@ def rerank(snapshot: Snapshot, asker: Asker, book_ids: Sequence[str], wishes: Wi
     books, works, scores = books[known][order], works[order], scores[order]
 
     flags = _flags(recommenders, taste, books, works, wishes)
-    items = [book | {"reason": None} for book in _books(index, books)]
+    items: list[Answer] = [book | {"reason": None} for book in _books(index, books)]
     for item, score, flag in zip(items, scores.tolist(), flags, strict=True):
         item.update(score=round(score, 6), flag=flag)
     sound = {w: item for w, item in zip(works.tolist(), items, strict=True) if not item["flag"]}

@@ -1,16 +1,20 @@
-"""Small models made of the simple ones, for similar books and for filling a list."""
+"""Small models made of the simple ones, for similar books and for popular lists."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from shelfwise.arrays import Array
+from shelfwise.arrays import NO_ROW, Array
 from shelfwise.recommend.factors import Factors
+from shelfwise.recommend.links import highest
 from shelfwise.recommend.models import Models
 from shelfwise.recommend.shelf import Offer
 from shelfwise.recommend.taste import Taste
 
 _CONTENT_SHARE = 0.2
+_LIKE_A_DISLIKE = -0.03
+# Each further book of one series or author counts this much less, or they would fill the list.
+_SAME_SERIES, _SAME_AUTHOR = 0.8, 0.92
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,27 @@ class Likeness:
         works, _ = self.models.content.suggest(taste, offer, count + 100)
         if self.models.item_item:
             works = np.union1d(works, self.models.item_item.near(taste).keys)
-        return offer.best(works, self.score(taste, works), count)
+        works, scores = offer.best(works, self.score(taste, works), count + 100)
+        for groups, fading in (
+            (offer.shelf.series, _SAME_SERIES),
+            (offer.shelf.author, _SAME_AUTHOR),
+        ):
+            scores = scores * fading ** _earlier_in_group(groups[works])
+        best = highest(scores, count)
+        return works[best], scores[best]
 
     def score(self, taste: Taste, works: Array) -> Array:
         scores = _CONTENT_SHARE * self.models.content.score(taste, works)
         if self.models.item_item:
             scores += self.models.item_item.near(taste).at(works)
         return scores
+
+
+def _earlier_in_group(groups: Array) -> Array:
+    order = groups.argsort(kind="stable")
+    earlier = np.empty(len(groups))
+    earlier[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
+    return np.where(groups == NO_ROW, 0, earlier)
 
 
 @dataclass(frozen=True)
@@ -47,8 +65,8 @@ class BoughtTogether:
 
 
 @dataclass(frozen=True)
-class Filler:
-    """`popular` as a fallback: works like those that the reader disliked come last."""
+class Bestsellers:
+    """`popular` as it is served: works like those that the reader disliked come last."""
 
     models: Models
 
@@ -62,4 +80,6 @@ class Filler:
 
     def score(self, taste: Taste, works: Array) -> Array:
         likeness = Likeness(self.models).score(taste, works)
-        return np.where(likeness < 0, likeness, self.models.popular.score(taste, works))
+        return np.where(
+            likeness < _LIKE_A_DISLIKE, likeness, self.models.popular.score(taste, works)
+        )

@@ -3,7 +3,7 @@
 Training and serving both call it, so the ranker learns from the rows that it will be shown.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -20,13 +20,14 @@ from shelfwise.recommend.taste import Taste
 Signals = dict[str, Array | float]
 
 AFFINITY = "affinity"
-"""The one signal that depends on the reader's ratings. All others say only what they read."""
+"""The one signal that depends on how high or low the reader's ratings are."""
 
 # The candidates that each source puts forward for a short list.
 _SHARES = {
     "ease": 120,
     "neighbours": 30,
     "crowd": 40,
+    "circle": 20,
     "lightfm": 15,
     "authors": 50,
     "series": 30,
@@ -86,6 +87,8 @@ class Evidence:
         profiles = {name: facet.profile(unrated) for name, facet in facets.items()}
         tallies = {name: facet.reach(profiles[name]) for name, facet in facets.items()}
         tallies |= {"neighbours": item_item.near(unrated), "crowd": models.crowd.votes(unrated)}
+        rare = replace(unrated, weights=unrated.weights / (models.popular.readers[read] + 1) ** 0.5)
+        tallies["circle"] = models.crowd.votes(rare)
         sources = {name: Source.of(t.keys, t.sums, t.places(read)) for name, t in tallies.items()}
         sources["ease"] = Source.of(item_item.head, ease, item_item.places[read])
         sources["lightfm"] = Source.of(lightfm.head, lightfm.head_scores(vector), read[:0])
@@ -144,6 +147,11 @@ class Evidence:
         depth = Kin.of(taste, works, shelf.author, following.author_share)
         publisher = Kin.of(taste, works, shelf.publisher, shelf.year)
         language = Kin.of(taste, works, shelf.language, shelf.year)
+        line = Kin.of(taste, works, shelf.isbn_block, shelf.isbn_number)
+        authors = np.unique(shelf.author[taste.works])
+        authors = authors[authors != NO_ROW]
+        kindred = following.kindred.spread(authors, np.ones(len(authors)))
+        found = kindred.places(shelf.author[works])
         author_share, series_share = following.author_share[works], following.series_share[works]
         return {
             AFFINITY: self._affinity(works, series, author),
@@ -167,12 +175,17 @@ class Evidence:
             "publisher_read": publisher.count,
             "publisher_of_history": publisher.count / size,
             "publisher_years_apart": publisher.spread,
+            "kindred": kindred.sums[found] / np.sqrt(size),
+            "kindred_peak": kindred.peaks[found],
+            "kindred_share": kindred.sums[found] * author_share / np.sqrt(size),
+            "isbn_block_read": line.count,
+            "isbn_distance": np.fmin(line.behind, line.ahead),
             "language_of_history": language.count / size,
             "years_apart": language.spread,
         }
 
     def _affinity(self, works: Array, series: Kin, author: Kin) -> Array:
-        """How the books that lead to each work were rated: 0 if not at all, under -1 if disliked."""
+        """How the books that lead to each work were rated: 0 if not at all, -1 if disliked."""
         near = self.tallies["neighbours"].at(works)
         ties = near + _SERIES_TIE * series.count + _AUTHOR_TIE * author.count + _NO_TIE
         liking = self.item_item.near(self.taste).at(works) - near
@@ -193,6 +206,7 @@ class Evidence:
         latest = self.item_item.neighbours.spread(taste.works[dated], taste.weights[dated])
         return {
             "history": size,
+            "rated_share": np.count_nonzero(~np.isnan(taste.reader.ratings)) / size,
             "authors_per_book": len(self.profiles["authors"].keys) / size,
             "readers": readers,
             "readers_usual": usual,

@@ -20,6 +20,8 @@ class Filters:
     only_book_ids: tuple[str, ...] | None = None
     """The only books allowed. An empty shelf allows none."""
     exclude_book_ids: tuple[str, ...] = ()
+    """Another edition of the work may still be offered."""
+    exclude_work_ids: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,3 @@ def _on_scale(rating: float | None, index: CatalogueIndex) -> float | None:
     if rating == 0:  # How exports and Book-Crossing say "read, but not rated".
         return None
     raise InputError(f"The rating {rating:g} is off the scale. Give {low:g} to {high:g}, or none.")
-
-
-def from_stars(stars: float | None, index: CatalogueIndex) -> float | None:
-    """A rating out of five stars, as another site gives it, on this catalogue's scale."""
-    return stars and float(np.interp(stars, STARS, index.rating_scale or STARS))

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from shelfwise.arrays import NO_ROW, Array
+from shelfwise.recommend.links import Links
 from shelfwise.recommend.stored import Stored
 from shelfwise.recommend.taste import Taste
 
@@ -21,6 +22,8 @@ class Following(Stored):
     """The author's works that such a reader reads, on average."""
     series_share: Array
     series_depth: Array
+    kindred: Links
+    """Author to author, by shared readers."""
 
 
 @dataclass(frozen=True)

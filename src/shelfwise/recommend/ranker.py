@@ -16,7 +16,12 @@ from shelfwise.store.source import Features
 from shelfwise.trees import Forest
 
 BOOSTER_FILE = "booster.txt"
-_AFFINITY_TILT = 0.5
+FEW_BOOKS = 5
+"""A history this short is a visitor's, and not the record of a reading life."""
+_DISLIKED = -0.7
+# Affinities, and what each adds to the log odds.
+_TILT = (-1.5, _DISLIKED, 0.2), (-2.5, -0.2, 0.06)
+_NEXT_VOLUME_ODDS = -0.5
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,14 @@ def ranker_matrix(signals: Signals, features: Array) -> Array:
 
 
 def chance(raw_scores: Array, signals: Signals) -> Array:
-    """Scores between 0 and 1, from the trees' log odds."""
+    """Scores between 0 and 1: the trees' log odds, corrected where they learn too little."""
+    # Any bookseller offers the next volume, though it be new, or the reader all but a stranger.
+    is_next = (signals["series_behind"] <= 1) & np.isnan(signals["series_ahead"])
+    unproven = (signals["readers"] == 0) | (signals["history"] <= FEW_BOOKS)
+    welcome = is_next & unproven & (signals[AFFINITY] > _DISLIKED)
+    odds = np.where(welcome, np.logaddexp(raw_scores, _NEXT_VOLUME_ODDS), raw_scores)
     # Trees that saw few dislikes would shrug at one, so ratings always count a little beside them.
-    scores: Array = 1 / (1 + np.exp(-raw_scores - _AFFINITY_TILT * signals[AFFINITY]))
+    scores: Array = 1 / (1 + np.exp(-odds - np.interp(signals[AFFINITY], *_TILT)))
     return scores
 
 

@@ -11,6 +11,9 @@ from shelfwise.recommend.lists import Pick
 from shelfwise.recommend.models import Models
 from shelfwise.recommend.taste import Taste
 
+# The least product of two TF-IDF weights that is worth a mention: "the" and "novel" are not.
+_TELLING_TAG, _TELLING_WORD = 0.002, 0.12
+
 
 @dataclass(frozen=True)
 class Reasons:
@@ -60,7 +63,7 @@ class Reasons:
     @cached_property
     def _near(self) -> Tally | None:
         item_item = self.models.item_item
-        return item_item and item_item.near(self.taste)
+        return item_item.near(self.taste) if item_item else None
 
     def _readers(self, work: int) -> str | None:
         if not (self._near and self.models.item_item):
@@ -77,22 +80,22 @@ class Reasons:
 
     def _tag(self, work: int) -> str | None:
         content = self.models.content
-        if shared := self._shared(content.tags.terms, work):
+        if shared := self._shared(content.tags.terms, work, _TELLING_TAG):
             tag, source = shared
             return f'tagged "{content.tag_names[tag]}", like {self.models.shelf.titles[source]}'
         return None
 
     def _title(self, work: int) -> str | None:
-        if shared := self._shared(self.models.content.titles.terms, work):
+        if shared := self._shared(self.models.content.titles.terms, work, _TELLING_WORD):
             return f"shares words with the title {self.models.shelf.titles[shared[1]]}"
         return None
 
-    def _shared(self, terms: Links, work: int) -> tuple[int, int] | None:
+    def _shared(self, terms: Links, work: int, least: float) -> tuple[int, int] | None:
         """The work's most telling term that a liked work has too, and that work."""
         profile = terms.spread(self._liked, np.ones(len(self._liked)))
         places = profile.places(terms[work])
         telling = profile.peaks[places] * terms.strengths_of(work)
-        if not telling.any():
+        if telling.max(initial=0) < least:
             return None
         best = places[telling.argmax()]
         return int(profile.keys[best]), int(profile.sources[best])

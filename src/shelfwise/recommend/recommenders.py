@@ -9,7 +9,7 @@ from shelfwise.arrays import NO_ROW
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.catalogue.reader import Reader
 from shelfwise.errors import InputError, ModelUnavailableError, UnknownBookError
-from shelfwise.recommend.blends import Filler
+from shelfwise.recommend.blends import Bestsellers
 from shelfwise.recommend.filters import Filters, Wishes
 from shelfwise.recommend.lists import Pick, choose
 from shelfwise.recommend.model import MODELS, Model
@@ -80,15 +80,19 @@ class Recommenders:
             raise ModelUnavailableError(
                 f"The catalogue has too few readers for {name}. Use {' or '.join(built)}."
             )
-        if name != "popular" and not len(taste.liked):
-            return "popular", Filler(self.models)
+        if name == "popular" or not len(taste.liked):
+            return "popular", Bestsellers(self.models)
         return name, built[name]
 
     def picks(
         self, name: str, model: Model, taste: Taste, wishes: Wishes
     ) -> tuple[str, list[Pick]]:
         """A model's list, filled up by content and popularity; and the first that added to it."""
-        chain = [(name, model), ("content", self.models.content), ("popular", Filler(self.models))]
+        chain = [
+            (name, model),
+            ("content", self.models.content),
+            ("popular", Bestsellers(self.models)),
+        ]
         picks = choose(self.models, chain, taste, self.offer(taste.reader, wishes), wishes)
         drawn_from = {pick.model for pick in picks}
         return next((link for link, _ in chain if link in drawn_from), name), picks

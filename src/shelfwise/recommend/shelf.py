@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array, Lookup, Texts
-from shelfwise.catalogue.index import CatalogueIndex
+from shelfwise.catalogue.index import CatalogueIndex, Ids
 from shelfwise.recommend.filters import Filters
 from shelfwise.recommend.links import Links, highest
 from shelfwise.recommend.stored import Stored
@@ -46,10 +46,14 @@ class Shelf(Stored):
     author: Array
     publisher: Array
     language: Array
+    isbn_block: Array
+    isbn_number: Array
+    """Publishers number a line of books one after another, so near ISBNs are of a kind."""
     year: Array
     series: Array
     position: Array
     titles: Texts
+    """Without a closing bracket, such as that of the series."""
     series_names: Texts
     """By the numbers in `series`."""
 
@@ -90,13 +94,15 @@ class Shelf(Stored):
         if filters.max_year is not None:
             passing &= self.book_years <= filters.max_year
         if filters.only_book_ids is not None:
-            passing &= _listed(index, filters.only_book_ids)
-        return passing & ~_listed(index, filters.exclude_book_ids)
+            passing &= _listed(index.books, filters.only_book_ids)
+        if filters.exclude_work_ids:
+            passing &= ~_listed(index.works, filters.exclude_work_ids)[index.book_keys["work_id"]]
+        return passing & ~_listed(index.books, filters.exclude_book_ids)
 
 
-def _listed(index: CatalogueIndex, book_ids: Iterable[str]) -> Array:
-    listed = np.zeros(len(index.books) + 1, bool)  # Unknown ids land on the extra place.
-    listed[index.books.rows(book_ids)] = True
+def _listed(ids: Ids, wanted: Iterable[str]) -> Array:
+    listed = np.zeros(len(ids) + 1, bool)  # Unknown ids land on the extra place.
+    listed[ids.rows(wanted)] = True
     return listed[:-1]
 
 

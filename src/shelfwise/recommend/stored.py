@@ -26,7 +26,9 @@ class Stored:
                 values[field.name] = value
         save_arrays(folder, **arrays)
         if values:
-            (folder / "values.json").write_text(json.dumps(values))
+            # Replaced and not overwritten, like the arrays: releases share files by hard links.
+            (partial := folder / "values.partial").write_text(json.dumps(values))
+            partial.replace(folder / "values.json")
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -36,14 +36,14 @@ class RankerSettings(Section):
     feature_service: str = "ranker"
     """The Feast feature service whose features join the candidates' scores."""
 
-    trees: PositiveInt = 220
+    trees: PositiveInt = 300
     leaves: int = Field(31, ge=2, le=64)
-    learning_rate: PositiveFloat = 0.05
+    learning_rate: PositiveFloat = 0.08
 
     held_out_share: float = Field(0.2, gt=0, lt=1)
     """The share of events that become labels: the latest ones, where there are times."""
 
-    max_readers: PositiveInt = 20_000
+    max_readers: PositiveInt = 30_000
     """The most readers whose events are held out. Training time grows with it."""
 
     min_readers: PositiveInt = 200
