@@ -100,7 +100,11 @@ def _recognised(
         if kind := kind_of(own_name, sheet.header, settings) or kind_by_name(own_name):
             found.append((kind, sheet))
         else:
-            notes.append(f"{sheet.name} was passed over: it has {listing(sheet.header)}.")
+            # Notes are stored, and a first row that is no header could hold a reader's id.
+            notes.append(
+                f"{sheet.name} was passed over: its columns are not those of books, ratings or "
+                "readers. Import that file alone to see what it lacks."
+            )
     if wanted and not found:
         raise InputError(
             f"{sheets[0].name} has {listing(sheets[0].header)}. Books need book_id and title; "
