@@ -50,7 +50,16 @@ export function table(rows) {
     rows.some((row) => row[c] != null),
   );
   const kind = (column) => (rows.some((row) => typeof row[column] === "number") ? ".number" : "");
-  const cell = (value) => (value instanceof Node ? value : show(value));
+  // Decimal points line up where a column's numbers all have as many places.
+  const fractional = columns.filter((c) =>
+    rows.some((row) => typeof row[c] === "number" && row[c] % 1),
+  );
+  const cell = (value, column) => {
+    if (value instanceof Node) return value;
+    return fractional.includes(column) && typeof value === "number"
+      ? value.toFixed(4)
+      : show(value);
+  };
   return h(
     "div.scroll",
     h(
@@ -67,7 +76,7 @@ export function table(rows) {
         rows.map((row) =>
           h(
             "tr",
-            columns.map((c) => h(`td${kind(c)}`, cell(row[c]))),
+            columns.map((c) => h(`td${kind(c)}`, cell(row[c], c))),
           ),
         ),
       ),

@@ -24,7 +24,7 @@ def test_status_names_no_folder_of_the_server(client, sample_source):
     assert str(sample_source.parent) not in answer.text
 
 
-@pytest.mark.parametrize("text", ["", "\0", 'Title,Author,Exclusive Shelf\n"open'])
+@pytest.mark.parametrize("text", ["", "\0", "Title,Author\nEmma,Jane Austen\n"])
 def test_what_is_no_export_is_refused(client, text):
     answer = client.post("/v1/console/export", json={"text": text})
     assert answer.json()["error"]["code"] == "invalid_input"

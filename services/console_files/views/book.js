@@ -136,7 +136,7 @@ function view({ name, description, entity_id, changed_at, features }, place) {
     Meaning: h("span.muted", description),
   });
   return h(
-    "details.view",
+    "details.fold.view",
     { open: place === 0 },
     h(
       "summary",

@@ -169,7 +169,9 @@ function evaluation({ metrics, tables }) {
       h("h3", "Held out during the build"),
       table(Object.entries(metrics).map(row)),
     ],
-    tables.map(({ title, rows }) => [h("h3", title), table(rows)]),
+    tables.map(({ title, rows }) =>
+      h("details.fold", h("summary", h("strong", title)), table(rows)),
+    ),
     !tables.length &&
       h(
         "p.muted",
