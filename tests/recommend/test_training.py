@@ -108,6 +108,18 @@ def test_a_few_loans_with_no_ratings_are_served_by_a_simpler_model(build_home):
             ]
 
 
+@pytest.mark.slow
+def test_the_ranker_trains_serves_and_is_compared_on_a_feature_service_of_ones_own(build_home):
+    own = {"ranker": {"feature_service": "ranker,work:edition_count"}}
+    settings = build_home(planted_library.books(), planted_library.ratings(), recommendations=own)
+    with open_snapshot(settings) as snapshot:
+        assert snapshot.loaded(Recommenders.load).trees.columns[-1] == "work:edition_count"
+        assert recommend(snapshot, reader_id="crime-3")["model"] == "ranker"
+        overall, _ = train_recommenders.evaluate(snapshot.release, settings)
+    compared = [row["model"] for row in overall.rows[-2:]]
+    assert compared == ["ranker (ranker)", "ranker (ranker,work:edition_count)"]
+
+
 @pytest.fixture(scope="module")
 def next_night(library_settings, tmp_path_factory):
     """Books and readers come and go, rows move, and two works become one; nothing is trained."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shelfwise.arrays import Array, Texts
-from shelfwise.recommend.links import Links, Tally
+from shelfwise.recommend.links import Links, Tally, distinct
 from shelfwise.recommend.shelf import Offer
 from shelfwise.recommend.stored import Stored
 from shelfwise.recommend.taste import Taste
@@ -55,7 +55,7 @@ class Content(Stored):
             reached = [
                 facet.reach(facet.profile(taste), depth).keys for facet in self.facets.values()
             ]
-            works = np.unique(np.concatenate(reached))
+            works = distinct(np.concatenate(reached))
         return offer.best(works, self.score(taste, works), count)
 
     def score(self, taste: Taste, works: Array) -> Array:

@@ -12,7 +12,7 @@ from shelfwise.arrays import NO_ROW, Array
 from shelfwise.recommend.factors import Factors
 from shelfwise.recommend.item_item import ItemItem
 from shelfwise.recommend.kin import Kin
-from shelfwise.recommend.links import Tally
+from shelfwise.recommend.links import Tally, distinct
 from shelfwise.recommend.models import Models
 from shelfwise.recommend.shelf import Offer
 from shelfwise.recommend.taste import Taste
@@ -87,6 +87,7 @@ class Evidence:
         profiles = {name: facet.profile(unrated) for name, facet in facets.items()}
         tallies = {name: facet.reach(profiles[name]) for name, facet in facets.items()}
         tallies |= {"neighbours": item_item.near(unrated), "crowd": models.crowd.votes(unrated)}
+        # A second crowd, of those who share the reader's obscure books.
         rare = replace(unrated, weights=unrated.weights / (models.popular.readers[read] + 1) ** 0.5)
         tallies["circle"] = models.crowd.votes(rare)
         sources = {name: Source.of(t.keys, t.sums, t.places(read)) for name, t in tallies.items()}
@@ -107,7 +108,7 @@ class Evidence:
         else:
             found = [source.top(share) for source, share in shares]
         popular, _ = self.models.popular.suggest(self.taste, offer, max(_POPULAR, count))
-        works = np.unique(np.concatenate([popular, *found]))
+        works = distinct(np.concatenate([popular, *found]))
         return works[offer.allows(works)]
 
     def signals(self, works: Array) -> Signals:
@@ -148,8 +149,7 @@ class Evidence:
         publisher = Kin.of(taste, works, shelf.publisher, shelf.year)
         language = Kin.of(taste, works, shelf.language, shelf.year)
         line = Kin.of(taste, works, shelf.isbn_block, shelf.isbn_number)
-        authors = np.unique(shelf.author[taste.works])
-        authors = authors[authors != NO_ROW]
+        authors = distinct(shelf.author[taste.works])
         kindred = following.kindred.spread(authors, np.ones(len(authors)))
         found = kindred.places(shelf.author[works])
         author_share, series_share = following.author_share[works], following.series_share[works]
@@ -186,6 +186,8 @@ class Evidence:
 
     def _affinity(self, works: Array, series: Kin, author: Kin) -> Array:
         """How the books that lead to each work were rated: 0 if not at all, -1 if disliked."""
+        if np.isnan(self.taste.reader.ratings).all():
+            return np.zeros(len(works))
         near = self.tallies["neighbours"].at(works)
         ties = near + _SERIES_TIE * series.count + _AUTHOR_TIE * author.count + _NO_TIE
         liking = self.item_item.near(self.taste).at(works) - near

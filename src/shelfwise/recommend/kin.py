@@ -14,7 +14,7 @@ from shelfwise.recommend.taste import Taste
 
 @dataclass(frozen=True)
 class Following(Stored):
-    """For each work, how those who read its author, or its series, spread their reading."""
+    """How those who read an author, or a series, spread their reading. The arrays are by work."""
 
     author_share: Array
     """The share of the author's readers who read this work."""
@@ -43,30 +43,31 @@ class Kin:
     def of(cls, taste: Taste, works: Array, groups: Array, axis: Array) -> Self:
         """`groups` and `axis`, such as series and position, cover all works of the catalogue."""
         order = groups[taste.works].argsort()
-        read = taste.works[order]
-        known, asked = groups[read], groups[works]
-        starts = known.searchsorted(asked)
         liking = (taste.weights - taste.recency)[order]
-        return cls(*_compare(known, axis[read], liking, asked, axis[works], starts))
+        read, asked = (rows.astype(np.int32, copy=False) for rows in (taste.works[order], works))
+        return cls(*_compare(read, liking, asked, groups, axis))
 
 
 @njit(cache=True, nogil=True)
-def _compare(
-    known: Array, known_axis: Array, weights: Array, asked: Array, asked_axis: Array, starts: Array
-) -> Array:
+def _compare(read: Array, likings: Array, asked: Array, groups: Array, axis: Array) -> Array:
+    """`read` is sorted by group."""
+    known, known_axis = np.empty(len(read), np.int32), np.empty(len(read), np.float32)
+    for at in range(len(read)):
+        known[at], known_axis[at] = groups[read[at]], axis[read[at]]
     found = np.empty((5, len(asked)), np.float32)
     for at in range(len(asked)):
+        group, place = groups[asked[at]], axis[asked[at]]
+        first = end = np.searchsorted(known, group)
         placed, liking, spread, behind, ahead = 0, 0.0, 0.0, np.inf, np.inf
-        read = starts[at]
-        while read < len(known) and known[read] == asked[at] != NO_ROW:
-            liking += weights[read]
-            distance = asked_axis[at] - known_axis[read]
+        while end < len(known) and known[end] == group != NO_ROW:
+            liking += likings[end]
+            distance = place - known_axis[end]
             if distance >= 0:
                 behind, spread, placed = min(behind, distance), spread + distance, placed + 1
             elif distance < 0:  # Neither holds if a place on the axis is missing.
                 ahead, spread, placed = min(ahead, -distance), spread - distance, placed + 1
-            read += 1
-        found[0, at] = read - starts[at]
+            end += 1
+        found[0, at] = end - first
         found[1, at] = liking
         found[2, at] = behind if behind < np.inf else np.nan
         found[3, at] = ahead if ahead < np.inf else np.nan

@@ -23,6 +23,12 @@ def highest(scores: Array, count: int) -> Array:
     return places[np.argsort(-scores[places], kind="stable")[:count]]
 
 
+def distinct(rows: Array) -> Array:
+    """The rows in order, each once, less NO_ROW. np.unique takes far longer on short arrays."""
+    rows = np.sort(np.append(rows, np.int32(NO_ROW)))
+    return rows[1:][rows[1:] != rows[:-1]]
+
+
 @dataclass(frozen=True)
 class Tally:
     """What arrived at each target that some link reached."""

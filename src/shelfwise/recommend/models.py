@@ -1,4 +1,4 @@
-"""The five simple models of a release, and the shelf that they draw from."""
+"""The five simple models of a release, the shelf that they draw from, and the ranker's counts."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
