@@ -26,7 +26,7 @@ from shelfwise.releases.release import Release
 from shelfwise.serving.snapshot import Snapshot
 from shelfwise.settings import Settings, load_settings
 from shelfwise.store.online import backend_for
-from shelfwise.store.redis_backend import connect
+from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.registry import open_store
 
 ratings = paths.program("services", "ratings")
@@ -35,7 +35,7 @@ recommendations = paths.program("services", "recommendations")
 
 def stock_online_store(settings: Settings) -> dict[str, str]:
     """Feast's own Redis store, on the benchmark's Redis."""
-    address = connect(settings.redis_url.get_secret_value()).get_connection_kwargs()
+    address = RedisClient(settings.redis_url.get_secret_value()).stock.get_connection_kwargs()
     return {"type": "redis", "connection_string": f"{address['host']}:{address['port']}"}
 
 
@@ -88,7 +88,7 @@ class StockSnapshot(Snapshot):
     def __init__(self, frames: bool) -> None:
         settings = load_settings()
         release = Home(settings.home).current()
-        backend = backend_for(release, connect(settings.redis_url.get_secret_value()))
+        backend = backend_for(release, RedisClient(settings.redis_url.get_secret_value()))
         super().__init__(release, backend, FeedbackLog(settings), settings)
         store = open_store(release, FeatureStore, stock_online_store(settings))
         self.features = StockFeatures(release, store, frames)

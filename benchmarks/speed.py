@@ -29,7 +29,7 @@ from shelfwise.serving.live import open_snapshot
 from shelfwise.serving.snapshot import Snapshot
 from shelfwise.settings import Settings
 from shelfwise.store.online import OnlineFeatures
-from shelfwise.store.redis_backend import connect
+from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.registry import open_store
 
 PREDICT, RECOMMEND = "/v1/ratings/predict", "/v1/recommendations"
@@ -146,7 +146,7 @@ def ms(function: Any, *arguments: Any) -> float:
 def measure_materializing(snapshot: Snapshot, _: int) -> Iterator[Table]:
     """The whole `feast materialize` command into an empty Redis, with and without our engine."""
     settings, rows = snapshot.settings, []
-    client = connect(settings.redis_url.get_secret_value())
+    client = RedisClient(settings.redis_url.get_secret_value()).stock
     with tempfile.TemporaryDirectory() as folder:
         repo = shutil.copytree(paths.folder("feature_repo"), Path(folder) / "repo")
         ours = yaml.safe_load((repo / "feature_store.yaml").read_text())

@@ -1,9 +1,8 @@
 """Both services and the console, in one process on one port."""
 
-import recommendations
-
 import console
 import ratings
+import recommendations
 from shelfwise.serving.bento import bento_service
 from shelfwise.serving.snapshot import Snapshot
 

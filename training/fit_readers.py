@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
-from fit_catalogue import Terms, unit_rows
+from fit_catalogue import Terms, strongest_first, unit_rows
 from readings import Readings
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.catalogue.index import CatalogueIndex
@@ -19,6 +19,8 @@ from shelfwise.settings.recommendations import RecommendationSettings
 
 _BLOCK = 1000
 _CROWD, _KINDRED = 60, 50
+# A bestseller says little about a reader, and would otherwise make every request slower.
+_CROWD_PER_WORK = 2500
 # Readers or books added to a cosine's lengths, so that two shared out of two is no certainty.
 _DOUBT = 5
 # In EASE a reader with this many works weighs 1, and one with more weighs less.
@@ -99,7 +101,7 @@ def fit_crowd(readings: Readings) -> Crowd:
     kept = readings.where(readings.per_reader[readings.readers] > 1)
     rarity = np.log1p(np.count_nonzero(kept.per_reader) / kept.per_work[kept.works])
     appetite = np.sqrt(kept.per_reader[kept.readers] + _DOUBT)
-    readers = sparse.csr_array(kept.matrix(rarity / appetite).T)
+    readers = strongest_first(sparse.csr_array(kept.matrix(rarity / appetite).T), _CROWD_PER_WORK)
     return Crowd(Links.of(readers), Links.of(kept.matrix()), _CROWD)
 
 

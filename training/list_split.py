@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from readings import Readings
+from readings import Readings, rows_of
 from shelfwise.arrays import Array, text_hashes
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.catalogue.reader import Reader
@@ -51,7 +51,10 @@ class Split:
             by_time = bool(events.reader_id[later].isin(events.reader_id[~later]).any())
         if not by_time:
             chosen = _by_hash(everything, hashes, text_hashes(index.works.all()), settings)
-            readers, works = index.readers.rows(events.reader_id), index.works.rows(events.work_id)
+            readers, works = (
+                rows_of(events.reader_id, index.readers),
+                rows_of(events.work_id, index.works),
+            )
             hidden = np.isin(_pairs(readers, works), _pairs(chosen.readers, chosen.works))
         seen = Readings.of(events[~hidden], index)
         wanted = everything.where(

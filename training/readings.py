@@ -9,8 +9,15 @@ import pandas as pd
 from scipy import sparse
 
 from shelfwise.arrays import Array
-from shelfwise.catalogue.index import CatalogueIndex
+from shelfwise.catalogue.index import CatalogueIndex, Ids
 from shelfwise.catalogue.reader import Reader
+
+
+def rows_of(column: pd.Series, ids: Ids) -> Array:
+    """Events name each reader and work many times, so each is looked up once."""
+    codes, distinct = pd.factorize(column)
+    rows: Array = ids.rows(distinct)[codes]
+    return rows
 
 
 @dataclass(frozen=True)
@@ -29,8 +36,8 @@ class Readings:
         """A work keeps the reader's last rating, and the time at which they first read it."""
         rows = pd.DataFrame(
             {
-                "reader": index.readers.rows(events.reader_id),
-                "work": index.works.rows(events.work_id),
+                "reader": rows_of(events.reader_id, index.readers),
+                "work": rows_of(events.work_id, index.works),
                 "rating": events.rating.to_numpy(np.float32),
                 "time": (events.timestamp - pd.Timestamp(0, tz="UTC"))
                 .dt.total_seconds()

@@ -40,7 +40,6 @@ def historical_features(
 
     settings = settings or load_settings()
     release = Home(settings.home).current()
+    names = [features] if isinstance(features, str) else features
     with FeedbackLog(settings) as log:
-        return join_history(
-            release, frame, [features] if isinstance(features, str) else features, log
-        )
+        return join_history(release, frame, names, log, settings.ray_address)

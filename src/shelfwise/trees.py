@@ -23,12 +23,14 @@ if TYPE_CHECKING:
 
 MAX_LEAVES = 64
 _BLOCK = 256  # rows scored together: their features stay in the processor's cache
+_SPLITS_AT_ONCE = 3  # in one pass over the rows, which then waits less on memory
 _LANES = 32  # a block is padded to whole vectors, as the leftover rows would go one by one
 
 
 @dataclass(frozen=True)
 class Forest:
-    first_splits: Array
+    """One row for each tree. A short one is filled up with splits that lose no leaf."""
+
     lanes: Array
     """Twice a split's feature, plus one if a missing value goes right."""
     thresholds: Array
@@ -37,24 +39,20 @@ class Forest:
 
     @classmethod
     def of(cls, booster: Booster) -> Self:
-        splits: list[tuple[int, float, int]] = []
-        first_splits, leaves = [0], []
-        for tree in booster.dump_model()["tree_info"]:
-            if tree["num_leaves"] > MAX_LEAVES:
-                raise InputError(
-                    f"A tree has {tree['num_leaves']} leaves. Set num_leaves to {MAX_LEAVES} "
-                    "or fewer."
-                )
-            leaves.append(_flatten(tree["tree_structure"], splits, first_leaf=0))
-            first_splits.append(len(splits))
-        width = max(map(len, leaves))
-        return cls(
-            first_splits=np.array(first_splits, np.uint32),
-            lanes=np.array([split[0] for split in splits], np.uint32),
-            thresholds=_round_down(np.array([split[1] for split in splits], np.float64)),
-            lost_leaves=np.array([s[2] for s in splits], np.uint32 if width <= 32 else np.uint64),
-            leaf_values=np.array([tree + [0.0] * (width - len(tree)) for tree in leaves]),
-        )
+        trees = booster.dump_model()["tree_info"]
+        if (width := max(tree["num_leaves"] for tree in trees)) > MAX_LEAVES:
+            raise InputError(f"A tree has {width} leaves. Set num_leaves to {MAX_LEAVES} or fewer.")
+        shape = len(trees), -(-(width - 1) // _SPLITS_AT_ONCE) * _SPLITS_AT_ONCE
+        lanes, thresholds = np.zeros(shape, np.uint32), np.zeros(shape)
+        lost_leaves = np.zeros(shape, np.uint32 if width <= 32 else np.uint64)
+        leaf_values = np.zeros((len(trees), width))
+        for row, tree in enumerate(trees):
+            splits: list[tuple[int, float, int]] = []
+            leaves = _flatten(tree["tree_structure"], splits, first_leaf=0)
+            leaf_values[row, : len(leaves)] = leaves
+            for column, split in enumerate(splits):
+                lanes[row, column], thresholds[row, column], lost_leaves[row, column] = split
+        return cls(lanes, _round_down(thresholds), lost_leaves, leaf_values)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -103,7 +101,6 @@ def _round_down(thresholds: Array) -> Array:
 @numba.njit(cache=True, nogil=True)
 def _score(
     matrix: Array,
-    first_splits: Array,
     lanes: Array,
     thresholds: Array,
     lost_leaves: Array,
@@ -112,24 +109,34 @@ def _score(
     rows, features = matrix.shape
     scores = np.zeros(rows)
     values = np.zeros((2 * features, _BLOCK), np.float32)
-    lost = np.empty(_BLOCK, lost_leaves.dtype)
+    lost, none = np.empty(_BLOCK, lost_leaves.dtype), lost_leaves.dtype.type(0)
     for start in range(0, rows, _BLOCK):
-        size = min(_BLOCK, rows - start)
-        padded = size if size < 4 else -(-size // _LANES) * _LANES
-        for row in range(size):
-            for feature in range(features):
-                value = matrix[start + row, feature]
+        block, sums = matrix[start : start + _BLOCK], scores[start:]
+        padded = len(block) if len(block) < 4 else -(-len(block) // _LANES) * _LANES
+        for feature in range(features):
+            for row in range(len(block)):
+                value = block[row, feature]
                 values[2 * feature, row] = -np.inf if np.isnan(value) else value
                 values[2 * feature + 1, row] = np.inf if np.isnan(value) else value
         for tree in range(len(leaf_values)):
             for row in range(padded):
                 lost[row] = 0
-            for split in range(first_splits[tree], first_splits[tree + 1]):
-                lane, threshold, leaves = lanes[split], thresholds[split], lost_leaves[split]
+            for at in range(0, lanes.shape[1], _SPLITS_AT_ONCE):
+                a, b, c = _three(lanes, tree, at)
+                a_limit, b_limit, c_limit = _three(thresholds, tree, at)
+                a_leaves, b_leaves, c_leaves = _three(lost_leaves, tree, at)
                 for row in range(padded):
-                    if values[lane, row] > threshold:
-                        lost[row] |= leaves
-            for row in range(size):
-                leaf: int = trailing_zeros(~lost[row])  # type: ignore[call-arg]
-                scores[start + row] += leaf_values[tree, leaf]
+                    lost[row] |= (
+                        (a_leaves if values[a, row] > a_limit else none)
+                        | (b_leaves if values[b, row] > b_limit else none)
+                        | (c_leaves if values[c, row] > c_limit else none)
+                    )
+            for row in range(len(block)):
+                leaf = np.uint32(trailing_zeros(~lost[row]))  # type: ignore[call-arg]
+                sums[row] += leaf_values[tree, leaf]
     return scores
+
+
+@numba.njit(inline="always")
+def _three(table: Array, row: int, first: int) -> tuple[Any, Any, Any]:
+    return table[row, first], table[row, first + 1], table[row, first + 2]

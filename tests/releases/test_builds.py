@@ -16,7 +16,7 @@ from shelfwise.releases.publish import roll_back
 from shelfwise.releases.release import Manifest
 from shelfwise.serving.live import open_snapshot
 from shelfwise.settings.releases import ReleaseSettings
-from shelfwise.store.redis_backend import connect
+from shelfwise.store.redis_client import RedisClient
 
 BOOKS = [
     {"book_id": "900", "title": "Emma", "authors": "Jane Austen", "year": 1850, "pages": 474},
@@ -72,7 +72,7 @@ def test_a_removed_book_is_in_no_answer_but_still_counts_as_read(build_home):
 
 
 def test_two_releases_are_kept_and_only_our_own_keys_are_dropped(build_home, redis_url):
-    client = connect(redis_url)
+    client = RedisClient(redis_url).stock
     settings = build_home(BOOKS, RATINGS)
     first, store = Home(settings.home).current(), shelfwise.feature_store(settings)
     client.set("a neighbour's key", "safe")

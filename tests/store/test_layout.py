@@ -14,7 +14,8 @@ from shelfwise.store import history, wire
 from shelfwise.store.backend import Lookups, NotFilledError
 from shelfwise.store.definitions import view_layout
 from shelfwise.store.layout import NUMERIC_TYPES
-from shelfwise.store.redis_backend import RedisBackend, connect
+from shelfwise.store.redis_backend import RedisBackend
+from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.sqlite_backend import SqliteBackend
 
 floats = st.floats(width=32)
@@ -75,7 +76,7 @@ def on_redis(tmp_path_factory, redis_url):
     online = {"type": "redis", "connection_string": address, "skip_dedup": True}
     store = stock_store(tmp_path_factory.mktemp("feast"), online)
     store.apply([WORK, DECLARED])
-    return store, RedisBackend(connect(redis_url), store.project)
+    return store, RedisBackend(RedisClient(redis_url), store.project)
 
 
 @pytest.fixture(scope="module")
@@ -108,8 +109,8 @@ def test_our_bytes_in_redis_equal_feasts(on_redis, rows):
     store, backend = on_redis
 
     def contents():
-        keys = backend.client.keys(f"*{store.project}")
-        found = {key: backend.client.hgetall(key) for key in keys}
+        keys = backend.client.stock.keys(f"*{store.project}")
+        found = {key: backend.client.stock.hgetall(key) for key in keys}
         backend.drop()
         return found
 

@@ -1,14 +1,18 @@
 """The canonical tables: what import writes and every later stage reads."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from shelfwise.arrays import Array
 from shelfwise.books import TAG_KINDS
 
 TEXT = pa.string()
@@ -77,7 +81,7 @@ SCHEMAS = {
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Missing text is None, a missing number NaN, and a missing list empty."""
+    """Missing text is None, a missing number NaN. Lists are tuples, and a missing one is empty."""
 
     books: pd.DataFrame
     works: pd.DataFrame
@@ -90,7 +94,7 @@ class Catalogue:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        tables = {name: pd.read_parquet(folder / f"{name}.parquet") for name in SCHEMAS}
+        tables = _frames(lambda name: pq.read_table(folder / f"{name}.parquet"))
         scale = json.loads((folder / "rating_scale.json").read_text())
         return cls(**tables, rating_scale=scale and tuple(scale))
 
@@ -105,7 +109,7 @@ class Catalogue:
 
     def as_stored(self) -> Self:
         """With exactly the types that saving and loading would give."""
-        return replace(self, **{name: self._arrow(name).to_pandas() for name in SCHEMAS})
+        return replace(self, **_frames(self._arrow))
 
     def _arrow(self, name: str) -> pa.Table:
         frame, schema = getattr(self, name), SCHEMAS[name]
@@ -119,3 +123,33 @@ class Catalogue:
             for field in fields
         ]
         return pa.table(columns, schema=fields)
+
+
+def _frames(table_named: Callable[[str], pa.Table]) -> dict[str, pd.DataFrame]:
+    """Equal texts, and equal lists, are one object throughout. That halves the memory."""
+    known: dict[object, object] = {}
+
+    def shared(values: list[Any]) -> Array:
+        return np.fromiter(map(known.setdefault, values, values), object, len(values))
+
+    def texts(column: pa.Array) -> Array:
+        coded = column.dictionary_encode()
+        distinct = shared([*coded.dictionary.to_numpy(zero_copy_only=False), None])
+        cells: Array = distinct[coded.indices.fill_null(-1).to_numpy()]
+        return cells
+
+    def convert(column: pa.ChunkedArray) -> Array | pd.Series:
+        if column.type == TEXT:
+            return texts(column.combine_chunks())
+        if column.type == TEXTS:
+            lists = column.combine_chunks()
+            items, spans = tuple(texts(lists.values)), pairwise(lists.offsets.to_numpy().tolist())
+            return shared([items[start:end] for start, end in spans])
+        return column.to_pandas()
+
+    def frame(table: pa.Table) -> pd.DataFrame:
+        return pd.DataFrame({name: convert(table[name]) for name in table.column_names}, copy=False)
+
+    frames = {name: frame(table_named(name)) for name in SCHEMAS}
+    pa.default_memory_pool().release_unused()
+    return frames

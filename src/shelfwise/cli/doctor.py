@@ -74,16 +74,14 @@ def _online_store(settings: Settings) -> str:
     from shelfwise.releases.home import Home
     from shelfwise.store.online import backend_for
     from shelfwise.store.private_redis import redis_program
-    from shelfwise.store.redis_backend import connect, reaching_redis
+    from shelfwise.store.redis_client import RedisClient
 
     if settings.redis_url is None:
         if program := redis_program():
             return f"each command starts {program}. Set SHELFWISE_REDIS_URL to share one."
         return "SQLite. For speed, install redis-server or set SHELFWISE_REDIS_URL."
     url = settings.redis_url.get_secret_value()
-    with connect(url, settings.serving.timeout_seconds) as client:
-        with reaching_redis():
-            client.ping()
+    with RedisClient(url, settings.serving.timeout_seconds) as client:
         if not backend_for(Home(settings.home).current(), client).is_filled():
             raise ShelfwiseError("Redis lacks the current release. Run `shelfwise materialize`.")
     return "Redis holds the current release."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,18 +17,7 @@ from shelfwise.recommend.filters import Filters, Wishes
 if TYPE_CHECKING:
     from shelfwise.serving.snapshot import Snapshot
 
-COLUMNS = (
-    "reader_id",
-    "rank",
-    "book_id",
-    "score",
-    "work_id",
-    "title",
-    "authors",
-    "reason",
-    "model",
-)
-_BATCH = 500
+_PART = 20_000  # readers
 
 Row = dict[str, Any]
 
@@ -70,6 +60,7 @@ def recommend(
     """Write what each reader should read next."""
     from shelfwise.importing import read_table
     from shelfwise.importing.exports import is_export
+    from shelfwise.recommend.batches import COLUMNS
     from shelfwise.serving.live import open_snapshot
     from shelfwise.settings import load_settings
     from shelfwise.spreadsheets import write_csv
@@ -103,27 +94,30 @@ def recommend(
         else:
             asked = [reader_id for (reader_id,) in read_table(readers, settings, "reader_id")]
             rows = _lists(snapshot, list(dict.fromkeys(asked)), wishes, everybody=False)
-        write_csv(output or sys.stdout, COLUMNS, (map(row.get, COLUMNS) for row in rows))
+        columns = COLUMNS.names
+        write_csv(output or sys.stdout, columns, (map(row.get, columns) for row in rows))
 
 
 def _lists(
     snapshot: Snapshot, reader_ids: Sequence[str], wishes: Wishes, everybody: bool
 ) -> Iterator[Row]:
-    from shelfwise.progress import say
-    from shelfwise.recommend import answers
-    from shelfwise.recommend.histories import Asker
+    import pyarrow as pa
 
-    impersonal = 0
-    for start in range(0, len(reader_ids), _BATCH):
-        batch = reader_ids[start : start + _BATCH]
-        for reader_id, reader in zip(batch, snapshot.readers(batch), strict=True):
-            if everybody and (reader is None or not len(reader.works)):
-                continue
-            answer = answers.recommend(snapshot, Asker(reader), wishes)
-            impersonal += answer["fallback"] is not None
-            yield from ({"reader_id": reader_id, **row} for row in _rows(answer))
-        if start and not start % (40 * _BATCH):
-            say(f"{start:,} of {len(reader_ids):,} readers")
+    from shelfwise.progress import say
+    from shelfwise.recommend.batches import lists
+    from shelfwise.spread import spread
+
+    ray_address = snapshot.settings.ray_address if everybody else None
+    if ray_address and not snapshot.settings.redis_url:
+        raise InputError("Ray's workers need a Redis that they share. Set SHELFWISE_REDIS_URL.")
+    readers, listed, impersonal = pa.table({"reader_id": reader_ids}), 0, 0
+    for part in spread(partial(lists, snapshot, wishes, everybody), readers, _PART, ray_address):
+        for row in part.to_pylist():
+            listed += row["rank"] == 1
+            impersonal += row["rank"] == 1 and row["fallback"] is not None
+            yield row
+        if len(readers) > _PART:
+            say(f"{listed:,} readers have their lists.")
     if impersonal:
         say(f"{impersonal:,} readers are unknown or have liked no book, and got a popular list.")
 
@@ -133,6 +127,7 @@ def _for_export(snapshot: Snapshot, export: Path, wishes: Wishes) -> Iterator[Ro
     from shelfwise.importing.exports import match_export, read_export
     from shelfwise.progress import say
     from shelfwise.recommend import answers
+    from shelfwise.recommend.batches import rows_of
     from shelfwise.recommend.histories import Asker
     from shelfwise.recommend.taste import STARS
 
@@ -147,9 +142,4 @@ def _for_export(snapshot: Snapshot, export: Path, wishes: Wishes) -> Iterator[Ro
     answer = answers.recommend(snapshot, Asker.of(snapshot, None, match.history), wishes)
     if answer["fallback"]:
         say("The catalogue has no book that this reader liked, so this is a popular list.")
-    return _rows(answer)
-
-
-def _rows(answer: dict[str, Any]) -> Iterator[Row]:
-    for rank, item in enumerate(answer["items"], 1):
-        yield item | {"rank": rank, "authors": "; ".join(item["authors"])}
+    return rows_of(answer)

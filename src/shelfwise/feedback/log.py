@@ -4,7 +4,7 @@ import hmac
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, Self
 
 import sqlalchemy as sql
@@ -64,7 +64,11 @@ class FeedbackLog:
     def __init__(self, settings: Settings) -> None:
         self._key = bytes.fromhex(Home(settings.home).identity.erasure_key)
         self._engine = _engine(settings)
-        self._created = False
+        self._anything_of = _ANYTHING_OF.compile(self._engine)
+        self._settings, self._created = settings, False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FeedbackLog, (self._settings,)
 
     def append(self, entries: Sequence[Entry]) -> None:
         """Durable once it returns."""
@@ -81,11 +85,8 @@ class FeedbackLog:
 
     def about(self, reader_ids: Sequence[str]) -> tuple[dict[str, float], list[Entry]]:
         """These readers' erasures and entries. For one reader with neither, it takes one query."""
-        if len(reader_ids) == 1:
-            with self._connection() as db:
-                keys = {"reader_id": reader_ids[0], "digest": self._digest(reader_ids[0])}
-                if not db.scalar(_ANYTHING_OF, keys):
-                    return {}, []
+        if len(reader_ids) == 1 and self._created and not self._knows(reader_ids[0]):
+            return {}, []
         return self.erasures(reader_ids), self.entries(reader_ids)
 
     def erase(self, reader_id: str) -> None:
@@ -128,17 +129,30 @@ class FeedbackLog:
     def __exit__(self, *_: object) -> None:
         self._engine.dispose()
 
+    def _knows(self, reader_id: str) -> bool:
+        """Every personal request asks this, and SQLAlchemy would take longer than the database."""
+        query, keys = self._anything_of, {"reader_id": reader_id, "digest": self._digest(reader_id)}
+        values = [keys[name] for name in query.positiontup] if query.positiontup else keys
+        with self._reaching(), closing(self._engine.raw_connection()) as db:
+            cursor = db.cursor()
+            cursor.execute(query.string, values)
+            return bool(cursor.fetchall()[0][0])
+
     def _digest(self, reader_id: str) -> str:
         return hmac.digest(self._key, reader_id.encode(errors="replace"), "sha256").hex()
 
     @contextmanager
     def _connection(self) -> Iterator[sql.Connection]:
+        with self._reaching(), self._engine.connect() as db:
+            if not self._created:
+                self._create(db)
+            yield db
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
         try:
-            with self._engine.connect() as db:
-                if not self._created:
-                    self._create(db)
-                yield db
-        except sql.exc.SQLAlchemyError as error:
+            yield
+        except (sql.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
             # A driver's message can quote the statement, and with it a reader's id.
             cause = type(getattr(error, "orig", None) or error).__name__
             raise StoreUnavailableError(

@@ -64,10 +64,12 @@ def import_catalogue(
     else:
         editions = _editions(tables, previous, append, report)
         books, works = books_and_works(editions, links, linked_tags, previous, settings.source)
+        del editions
 
     scale = settings.source.rating_scale or (base.rating_scale if base else None)
     events, scale = read_events(tables.get("ratings", ()), books, scale, settings.source, report)
     readers = read_readers(tables.get("readers", ()), report)
+    tables.clear()  # The raw text has served, and memory peaks below.
     if previous is not None:
         events = _with_earlier_events(events, previous, books, readers, append, report)
         # Remembered ratings need their scale even if the source has none left.
@@ -104,8 +106,7 @@ def _editions(
         listed = frames[0].book_id if frames else []
         of_work = previous.works[["work_id", "series", "series_position", *TAG_KINDS]]
         carried = previous.books[~previous.books.book_id.isin(listed)].merge(of_work, how="left")
-        lists = {column: carried[column].map(tuple) for column in ("authors", *TAG_KINDS)}
-        frames.append(carried.assign(**lists, removed=carried.removed | (not append)))
+        frames.append(carried.assign(removed=carried.removed | (not append)))
     return pd.concat([frame for frame in frames if len(frame)], ignore_index=True)
 
 

@@ -1,6 +1,7 @@
 """`content`: works that share authors, series, title words and tags. It needs no readers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -43,7 +44,7 @@ class Content(Stored):
     standing: Array
     """Between 0.5 and 1, by how widely read each work is: it decides between equal matches."""
 
-    @property
+    @cached_property
     def facets(self) -> dict[str, Facet]:
         return {name: getattr(self, name) for name in ("authors", "series", "titles", "tags")}
 

@@ -3,6 +3,7 @@
 Training and serving both call it, so the ranker learns from the rows that it will be shown.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -113,13 +114,14 @@ class Evidence:
 
     def signals(self, works: Array) -> Signals:
         """The columns that depend on the reader's history. None depends on the other works."""
+        works = works.astype(np.intp)  # or numpy would convert them at each of forty lookups
         return self._scores(works) | self._kinship(works) | self._habits(works)
 
     def _scores(self, works: Array) -> Signals:
         places = self.item_item.places[works]
         ease = np.where(places == NO_ROW, np.nan, self.ease[places])
-        lightfm = self.lightfm.vectors[works] @ self.vector
-        lengths = self.lightfm.lengths[works] * np.linalg.norm(self.vector)
+        lightfm = self.lightfm.vectors.take(works, axis=0) @ self.vector
+        lengths = self.lightfm.lengths[works] * _length(self.vector)
         signals: Signals = {
             "ease": ease,
             "ease_of_best": ease / self.sources["ease"].best,
@@ -136,7 +138,7 @@ class Evidence:
         signals["crowd_lift"] = signals["crowd"] / np.sqrt(self.models.popular.readers[works] + 1)
         for name, facet in self.models.content.facets.items():
             profile = self.profiles[name]
-            length = np.linalg.norm(profile.sums) or 1
+            length = _length(profile.sums) or 1
             signals[f"{name}_cosine"] = facet.terms.match(works, profile) / length
         return signals
 
@@ -219,3 +221,7 @@ class Evidence:
             "year_after_newest": shelf.year[works] - newest,
             "near_latest": latest.at(works),
         }
+
+
+def _length(vector: Array) -> float:
+    return math.sqrt(vector.dot(vector))

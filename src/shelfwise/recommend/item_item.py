@@ -59,7 +59,7 @@ class ItemItem(Stored):
         return scores
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _sum_rows(matrix: Array, rows: Array, weights: Array) -> Array:
     sums = np.zeros(matrix.shape[1] + 1, np.float32)
     for at in range(len(rows)):

@@ -43,12 +43,11 @@ class Kin:
     def of(cls, taste: Taste, works: Array, groups: Array, axis: Array) -> Self:
         """`groups` and `axis`, such as series and position, cover all works of the catalogue."""
         order = groups[taste.works].argsort()
-        liking = (taste.weights - taste.recency)[order]
-        read, asked = (rows.astype(np.int32, copy=False) for rows in (taste.works[order], works))
-        return cls(*_compare(read, liking, asked, groups, axis))
+        read, liking = taste.works[order], (taste.weights - taste.recency)[order]
+        return cls(*_compare(read, liking, works.astype(np.int32), groups, axis))
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _compare(read: Array, likings: Array, asked: Array, groups: Array, axis: Array) -> Array:
     """`read` is sorted by group."""
     known, known_axis = np.empty(len(read), np.int32), np.empty(len(read), np.float32)

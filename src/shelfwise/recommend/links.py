@@ -11,22 +11,28 @@ from shelfwise.recommend.stored import Stored
 
 # An odd multiplier permutes the low bits, so a table as wide as its keys has no collisions.
 _SCATTER = 40503
+_SHORT_LIST = 64
 
 
 def highest(scores: Array, count: int) -> Array:
-    """The places of the `count` highest scores, highest first."""
-    if len(scores) <= count:
-        return np.argsort(-scores, kind="stable")
-    # Ties go to the earlier place, so that a short list is the start of a longer one.
-    cut = np.partition(scores, -count)[-count]
-    places = np.flatnonzero(scores >= cut)
-    return places[np.argsort(-scores[places], kind="stable")[:count]]
+    """The places of the `count` highest scores, highest first.
+
+    Ties go to the earlier place, so that a short list is the start of a longer one.
+    """
+    if count > _SHORT_LIST:
+        places = np.arange(len(scores))
+        if len(scores) > count:
+            places = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+        return places[np.argsort(-scores[places], kind="stable")[:count]]
+    best: Array = _insert_highest(scores, count)
+    return best
 
 
 def distinct(rows: Array) -> Array:
     """The rows in order, each once, less NO_ROW. np.unique takes far longer on short arrays."""
     rows = np.sort(np.append(rows, np.int32(NO_ROW)))
-    return rows[1:][rows[1:] != rows[:-1]]
+    firsts: Array = rows[1:][rows[1:] != rows[:-1]]
+    return firsts
 
 
 @dataclass(frozen=True)
@@ -113,7 +119,21 @@ class Links(Stored):
         return products
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True)
+def _insert_highest(scores: Array, count: int) -> Array:
+    places = np.empty(min(count, len(scores)), np.int64)
+    for place in range(len(scores) if count else 0):
+        at = min(place, count - 1)
+        if place >= count and not scores[place] > scores[places[at]]:
+            continue
+        while at and scores[place] > scores[places[at - 1]]:
+            places[at] = places[at - 1]
+            at -= 1
+        places[at] = place
+    return places
+
+
+@njit(inline="always")
 def _slot(table: Array, keys: Array, key: int) -> int:
     mask = len(table) - 1
     slot = key * _SCATTER & mask
@@ -122,7 +142,7 @@ def _slot(table: Array, keys: Array, key: int) -> int:
     return slot
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _spread(
     starts: Array,
     targets: Array,
@@ -162,7 +182,7 @@ def _spread(
     return keys[:used], sums[: used + 1], peaks[: used + 1], sources[: used + 1], table
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _places(table: Array, keys: Array, wanted: Array) -> Array:
     places = np.empty(len(wanted), np.int32)
     for at in range(len(wanted)):
@@ -170,7 +190,7 @@ def _places(table: Array, keys: Array, wanted: Array) -> Array:
     return places
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _match(
     starts: Array,
     targets: Array,

@@ -4,8 +4,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import redis
-
 from shelfwise.errors import InputError, ShelfwiseError
 from shelfwise.progress import say, step
 from shelfwise.releases.gate import objections
@@ -16,7 +14,7 @@ from shelfwise.releases.release import Release
 from shelfwise.settings import Settings
 from shelfwise.store.online import backend_for
 from shelfwise.store.private_redis import redis_program
-from shelfwise.store.redis_backend import connect
+from shelfwise.store.redis_client import RedisClient
 
 
 def publish(settings: Settings, draft: Release, *, force: bool = False) -> Release:
@@ -69,19 +67,19 @@ def purge_now(settings: Settings) -> int:
 
 
 @contextmanager
-def _shared_redis(settings: Settings) -> Iterator[redis.Redis | None]:
+def _shared_redis(settings: Settings) -> Iterator[RedisClient | None]:
     if settings.redis_url is None:
         yield None
     else:
-        with connect(settings.redis_url.get_secret_value()) as client:
+        with RedisClient(settings.redis_url.get_secret_value()) as client:
             yield client
 
 
-def _fill_if_lasting(settings: Settings, release: Release, client: redis.Redis | None) -> None:
+def _fill_if_lasting(settings: Settings, release: Release, client: RedisClient | None) -> None:
     if client is None and redis_program():
         say("SHELFWISE_REDIS_URL is not set, so each command fills a private Redis as it starts.")
         return
     if client is None:
         say("No redis-server or valkey-server is on PATH, so online features are kept in SQLite.")
     with step("Materializing"):
-        fill(settings, release, client)
+        fill(settings, release, client, settings.ray_address if client else None)

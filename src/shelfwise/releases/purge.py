@@ -14,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-import redis
 
 from shelfwise.feedback.log import FeedbackLog
 from shelfwise.feedback.tables import without_erased, without_events_before
@@ -28,6 +27,7 @@ from shelfwise.store import history
 from shelfwise.store.layout import READER_HISTORY, STABLE_PROJECT, TIMESTAMP
 from shelfwise.store.online import backend_for
 from shelfwise.store.redis_backend import RedisBackend
+from shelfwise.store.redis_client import RedisClient
 
 
 def retention_cutoff(settings: Settings, imported_at: float) -> float | None:
@@ -35,7 +35,7 @@ def retention_cutoff(settings: Settings, imported_at: float) -> float | None:
     return days and imported_at - days * 86_400
 
 
-def purge(settings: Settings, client: redis.Redis | None) -> int:
+def purge(settings: Settings, client: RedisClient | None) -> int:
     """Returns how many erased readers were still to be found."""
     home, found = Home(settings.home), set[str]()
     _drop_leftovers(home)
@@ -68,7 +68,7 @@ def _named_readers(release: Release) -> list[str]:
     return list(named - {""})
 
 
-def _erase(release: Release, erasures: Mapping[str, float], client: redis.Redis | None) -> set[str]:
+def _erase(release: Release, erasures: Mapping[str, float], client: RedisClient | None) -> set[str]:
     readers = release.index.readers
     # Somebody who came back after an erasure keeps what they have done since.
     returned = {reader for reader in erasures if readers.row(reader) >= 0}
@@ -95,7 +95,7 @@ def _erase(release: Release, erasures: Mapping[str, float], client: redis.Redis 
     return set(gone)
 
 
-def _expire(release: Release, cutoff: float, client: redis.Redis | None) -> None:
+def _expire(release: Release, cutoff: float, client: RedisClient | None) -> None:
     for file in (release.history / "reader").glob("*.parquet"):
         _rewrite(file, partial(_without_events_before, cutoff))
     events = release.catalogue().events

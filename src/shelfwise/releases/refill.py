@@ -9,12 +9,12 @@ from shelfwise.errors import ShelfwiseError
 from shelfwise.releases.home import Home
 from shelfwise.releases.materialize import drop_pruned, fill_if_empty
 from shelfwise.settings import Settings, load_settings
-from shelfwise.store.redis_backend import connect
+from shelfwise.store.redis_client import RedisClient
 
 
 def refill(settings: Settings) -> None:
     home = Home(settings.home)
-    client = connect(settings.redis_url.get_secret_value()) if settings.redis_url else None
+    client = RedisClient(settings.redis_url.get_secret_value()) if settings.redis_url else None
     # One worker of a machine fills and the others wait. The home may be read-only.
     lock = FileLock(Path(tempfile.gettempdir()) / f"shelfwise-{home.identity.id}.lock")
     with lock:

@@ -61,6 +61,10 @@ class Release:
         metrics = {name: Metric(**metric) for name, metric in saved["metrics"].items()}
         return cls(path, Manifest(**saved | {"metrics": metrics}))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the files for itself."""
+        return Release, (self.path, self.manifest)
+
     def amended(self, **changes: Any) -> Self:
         """Save the manifest, with changes."""
         manifest = replace(self.manifest, **changes)

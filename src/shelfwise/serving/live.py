@@ -9,8 +9,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-import redis
-
 from shelfwise.errors import NoReleaseError, ShelfwiseError, StoreUnavailableError
 from shelfwise.feedback.log import FeedbackLog
 from shelfwise.releases.home import Home
@@ -20,7 +18,7 @@ from shelfwise.settings import Settings
 from shelfwise.store.backend import NotFilledError
 from shelfwise.store.online import backend_for
 from shelfwise.store.private_redis import redis_for
-from shelfwise.store.redis_backend import connect
+from shelfwise.store.redis_client import RedisClient
 
 logger = logging.getLogger("shelfwise")
 
@@ -35,7 +33,7 @@ def open_snapshot(settings: Settings) -> Iterator[Snapshot]:
     release = Home(settings.home).current()
     with ExitStack() as stack:
         url = stack.enter_context(redis_for(settings))
-        client = stack.enter_context(connect(url)) if url else None
+        client = stack.enter_context(RedisClient(url)) if url else None
         log = stack.enter_context(FeedbackLog(settings))
         fill_if_empty(settings, release, client)
         yield Snapshot(release, backend_for(release, client), log, settings)
@@ -49,10 +47,10 @@ class Live:
         self._home = Home(settings.home)
         self._stack = ExitStack()
         self._url = self._stack.enter_context(redis_for(settings))
-        self._client: redis.Redis | None = None
+        self._client: RedisClient | None = None
         if self._url:
             timeout = settings.serving.timeout_seconds
-            self._client = self._stack.enter_context(connect(self._url, timeout))
+            self._client = self._stack.enter_context(RedisClient(self._url, timeout))
         self._snapshot: Snapshot | None = None
         self._log: FeedbackLog | None = None
         self._fault: ShelfwiseError | None = NoReleaseError("The service is starting.")
@@ -67,6 +65,8 @@ class Live:
 
     def snapshot(self) -> Snapshot:
         """What to answer from. While a store is down this raises at once, with no waiting."""
+        if isinstance(self._fault, NotFilledError):
+            self._check()  # Another worker may have seen the filling end, and said it is ready.
         if fault := self._fault:
             raise fault.with_traceback(None)
         # A frozen database keeps its connections open, and not every driver can time that out.

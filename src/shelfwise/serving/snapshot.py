@@ -35,6 +35,9 @@ class Snapshot:
         self._loaded: dict[Any, Any] = {}
         self._loading = threading.RLock()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Snapshot, (self.release, self.backend, self.log, self.settings)
+
     def loaded(self, loader: Callable[[Release], T]) -> T:
         """`loader(release)`, called once."""
         if loader not in self._loaded:

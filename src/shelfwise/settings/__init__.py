@@ -26,7 +26,7 @@ SETTINGS_FILE = "shelfwise.toml"
 
 
 class Settings(BaseSettings):
-    """Secrets are excluded from every dump, so a release can record the rest."""
+    """Secrets and addresses are excluded from every dump, so a release can record the rest."""
 
     model_config = SettingsConfigDict(
         env_prefix="SHELFWISE_",
@@ -48,6 +48,7 @@ class Settings(BaseSettings):
     source_password: SecretStr | None = Field(None, exclude=True)
     api_key: SecretStr | None = Field(None, exclude=True)
     admin_key: SecretStr | None = Field(None, exclude=True)
+    ray_address: str | None = Field(None, exclude=True)
 
     source: SourceSettings = SourceSettings()
     openlibrary: OpenLibrarySettings = OpenLibrarySettings()

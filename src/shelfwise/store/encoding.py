@@ -39,16 +39,14 @@ def encode(column: pa.Array, kind: str) -> pa.Array:
     return _join(wire.TAGS[kind], body).fill_null(b"")
 
 
-def hset_commands(project: str, view: View, batch: pa.RecordBatch) -> memoryview:
-    """One HSET for each row, in the Redis protocol, back to back."""
+def hset_commands(view: View, keys: pa.Array, batch: pa.RecordBatch) -> pa.Array:
+    """One HSET for each row, in the Redis protocol."""
     fields = {wire.field(f): encode(batch[f.name], f.type) for f in view.features}
     fields[wire.stamp_field(view.name)] = _each_distinct(batch[TIMESTAMP], _timestamp)
-    keys = entity_keys(view.join_key, batch[view.join_key], project)
     parts = [b"*%d\r\n$4\r\nHSET" % (2 + 2 * len(fields)), _bulk_header(keys), keys]
     for name, cells in fields.items():
         parts += [b"\r\n$%d\r\n%b" % (len(name), name), _bulk_header(cells), cells]
-    commands = _join(*parts, b"\r\n")
-    return memoryview(commands.buffers()[2])[: pc.sum(pc.binary_length(commands)).as_py()]
+    return _join(*parts, b"\r\n")
 
 
 def _join(*parts: bytes | pa.Array) -> pa.Array:

@@ -14,7 +14,8 @@ from feast.repo_config import FeastConfigBaseModel
 
 from shelfwise.store import history
 from shelfwise.store.definitions import COMPUTED, view_layout
-from shelfwise.store.redis_backend import RedisBackend, connect
+from shelfwise.store.redis_backend import RedisBackend
+from shelfwise.store.redis_client import RedisClient
 
 
 class RedisUrlOnlineStoreConfig(RedisOnlineStoreConfig):
@@ -28,12 +29,14 @@ class RedisUrlOnlineStore(RedisOnlineStore):
 
     def _get_client(self, online_store_config: RedisOnlineStoreConfig) -> Any:
         if not self._client:
-            self._client = connect(online_store_config.connection_string)
+            self._client = RedisClient(online_store_config.connection_string).stock
         return self._client
 
     async def _get_client_async(self, online_store_config: RedisOnlineStoreConfig) -> Any:
         if not self._client_async:
-            self._client_async = redis.asyncio.from_url(online_store_config.connection_string)
+            clustered = isinstance(self._get_client(online_store_config), redis.RedisCluster)
+            kind = redis.asyncio.RedisCluster if clustered else redis.asyncio.Redis
+            self._client_async = kind.from_url(online_store_config.connection_string.split()[0])
         return self._client_async
 
 
@@ -51,13 +54,14 @@ class ArrowEngine(LocalComputeEngine):
         if not (
             isinstance(declared, FeatureView)
             and COMPUTED.items() <= declared.tags.items()
-            and isinstance(store, RedisOnlineStore)
+            and isinstance(store, RedisUrlOnlineStore)
             and not task.disable_event_timestamp
         ):
             return super()._materialize_one(registry, task, **kwargs)
         view = view_layout(declared, declared.join_keys[0])
         folder = Path(declared.batch_source.path)  # type: ignore[union-attr]
-        backend = RedisBackend(store._get_client(self.repo_config.online_store), task.project)
+        client = RedisClient(self.repo_config.online_store.connection_string)
+        backend = RedisBackend(client, task.project)
         # The start time is ignored. A row is stamped when its build begins, which can be before the
         # last incremental run, so any start time could miss it for good.
         backend.write(view, history.latest(folder, view, task.end_time))

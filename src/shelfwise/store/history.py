@@ -78,13 +78,13 @@ def write(path: Path, rows: pa.Table) -> None:
 
 
 def latest(
-    folder: Path, view: View, until: datetime, ids: list[str] | None = None
+    folder: Path, view: View, until: datetime, entities: pa.Table | None = None
 ) -> Iterator[pa.RecordBatch]:
-    """Each entity's last row up to a time. Given `ids`: exactly one row for each of them."""
+    """Each entity's last row up to a time. Given `entities`: exactly one row for each."""
     with _connect() as db:
         rows = _latest(db, folder, view, until)
-        if ids is not None:
-            wanted = db.from_arrow(pa.table({view.join_key: pa.array(ids, pa.string())}))
+        if entities is not None:
+            wanted = db.from_arrow(entities)
             stamp = f"coalesce({TIMESTAMP}, {_literal(until)}) AS {TIMESTAMP}"
             rows = wanted.join(rows, view.join_key, how="left").select(f"* REPLACE ({stamp})")
         for batch in rows.to_arrow_reader(_BATCH_ROWS):

@@ -1,7 +1,7 @@
 """Historical features from Feast's DuckDB store: one row out for each row in."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from feast import FeatureStore
 from shelfwise.arrays import Array
 from shelfwise.catalogue.index import Keys
 from shelfwise.releases.release import Release
+from shelfwise.spread import spread
 from shelfwise.store import history
 from shelfwise.store.layout import NUMERIC_TYPES, TIMESTAMP, Feature, View
 from shelfwise.store.registry import open_store
@@ -21,14 +22,10 @@ _CHUNK_ROWS = 150_000  # Feast joins a chunk to all of its entities' history at 
 class HistoricalFeatures:
     """A release's features as they were at its own time, or at any other."""
 
-    def __init__(self, release: Release) -> None:
-        self._release = release
+    def __init__(self, release: Release, ray_address: str | None = None) -> None:
+        self._release, self._ray_address = release, ray_address
         self._columns: dict[str, Array] = {}
         self._blocks: dict[str, list[tuple[str, list[int], Array]]] = {}
-
-    @cached_property
-    def _store(self) -> FeatureStore:
-        return open_store(self._release, FeatureStore)
 
     def columns(self, service: str) -> tuple[str, ...]:
         return tuple(feature.ref for feature in self._release.layout.resolve(service))
@@ -69,27 +66,22 @@ class HistoricalFeatures:
         entity, distinct_ids = pd.factorize(ids)
         askable = (entity >= 0) & (era >= 0) & times.notna().to_numpy()
         pairs, answer = np.unique((entity * len(stamps) + era)[askable], return_inverse=True)
-        asked = pd.DataFrame(
-            {
-                view.join_key: distinct_ids[pairs // len(stamps)],
-                TIMESTAMP: stamps[pairs % len(stamps)],
-                "pair": np.arange(len(pairs)),
-            }
-        )
+        asked = {
+            view.join_key: pa.array(distinct_ids[pairs // len(stamps)], pa.string()),
+            TIMESTAMP: stamps[pairs % len(stamps)],
+        }
         schema = pa.schema([history.schema(view).field(feature.name) for feature in features])
-        chunks = [
-            self._store.get_historical_features(
-                asked.iloc[start : start + _CHUNK_ROWS].copy(), [f.ref for f in features]
-            )
-            .to_arrow()
-            .sort_by("pair")
-            .select(schema.names)
-            .cast(schema)
-            for start in range(0, len(asked), _CHUNK_ROWS)
-        ]
-        found = pa.concat_tables([schema.empty_table(), *chunks])
-        if len(found) != len(asked):
-            raise RuntimeError(f"Feast gave {len(found)} rows of {view.name} for {len(asked)}.")
+        retrieve = partial(_retrieve, self._release, view.name, schema)
+        chunks = spread(retrieve, pa.table(asked), _CHUNK_ROWS, self._ray_address)
         rows = np.zeros(len(ids), np.int64)
         rows[askable] = answer
-        return found.take(pa.array(rows, mask=~askable))
+        return pa.concat_tables([schema.empty_table(), *chunks]).take(pa.array(rows, mask=~askable))
+
+
+def _retrieve(release: Release, view: str, schema: pa.Schema, asked: pa.Table) -> pa.Table:
+    store, refs = open_store(release, FeatureStore), [f"{view}:{name}" for name in schema.names]
+    frame = asked.to_pandas().assign(pair=np.arange(len(asked)))
+    found = store.get_historical_features(frame, refs).to_arrow()
+    if len(found) != len(asked):
+        raise RuntimeError(f"Feast gave {len(found)} rows of {view} for {len(asked)}.")
+    return found.sort_by("pair").select(schema.names).cast(schema)

@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
-import redis
 
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.catalogue.index import Keys
@@ -14,10 +14,11 @@ from shelfwise.store import wire
 from shelfwise.store.backend import Backend, Lookups
 from shelfwise.store.layout import Block
 from shelfwise.store.redis_backend import RedisBackend
+from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.sqlite_backend import SqliteBackend
 
 
-def backend_for(release: Release, client: redis.Redis | None) -> Backend:
+def backend_for(release: Release, client: RedisClient | None) -> Backend:
     if client is None:
         return SqliteBackend(release.path / "online.db", release.project)
     return RedisBackend(client, release.project)
@@ -27,7 +28,7 @@ class RowCache:
     """Feature rows in a fixed number of slots. A release never changes, so none goes stale."""
 
     def __init__(self, slots: int, width: int) -> None:
-        self._slots = slots
+        self.slots = slots
         # The last slot is NO_ROW's. Zeros take no memory until they are written to.
         self._owners = np.full(slots + 1, NO_ROW, np.int32)
         self._values = np.zeros((slots + 1, width), np.float32)
@@ -41,13 +42,13 @@ class RowCache:
             return self._values.take(slots, axis=0), self._owners[slots] != rows
 
     def put(self, rows: Array, values: Array) -> None:
-        if self._slots:
+        if self.slots:
             slots = self._slots_of(rows)
             with self._lock:
                 self._owners[slots], self._values[slots] = rows, values
 
     def _slots_of(self, rows: Array) -> Array:
-        return np.fmod(rows, self._slots or 1)  # unlike %, it leaves NO_ROW as it is
+        return np.fmod(rows, self.slots or 1)  # unlike %, it leaves NO_ROW as it is
 
 
 class OnlineFeatures:
@@ -98,17 +99,26 @@ class OnlineFeatures:
     def values(
         self, view: str, ids: Sequence[str], names: Sequence[str] = ()
     ) -> list[dict[str, Any] | None]:
-        """Each entity's features in a view (all, or those named); None for an unknown id."""
+        """Each entity's features in a view (all, or those named); None for an unknown id.
+
+        A model will want their other features next, so the same round trip brings those too.
+        """
         layout = self._release.layout.views[view]
         features = tuple(f for f in layout.features if not names or f.name in names)
-        rows = self._release.index.ids[layout.join_key].rows(ids).tolist()
-        known = [text for text, row in zip(ids, rows, strict=True) if row != NO_ROW]
+        rows = self._release.index.ids[layout.join_key].rows(ids)
+        known = [text for text, row in zip(ids, rows.tolist(), strict=True) if row != NO_ROW]
         if not known:
             return [None] * len(ids)
-        cells = iter(self._backend.read([Lookups(layout.join_key, known, features)])[0])
+        planned = chain.from_iterable(list(self._plans.values()))
+        ahead = [(b.features, c) for b, c in planned if b.join_key == layout.join_key and c.slots]
+        wanted = [features, *(more for more, _ in ahead)]
+        first, *others = self._backend.read([Lookups(layout.join_key, known, w) for w in wanted])
+        for (more, cache), other in zip(ahead, others, strict=True):
+            cache.put(rows[rows != NO_ROW], wire.decode_matrix(other, more))
+        cells = iter(first)
         return [
             None if row == NO_ROW else {f.name: wire.decode(next(cells), f.type) for f in features}
-            for row in rows
+            for row in rows.tolist()
         ]
 
     def _plan(self, service: str) -> list[tuple[Block, RowCache]]:

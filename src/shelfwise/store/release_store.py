@@ -4,7 +4,6 @@ import weakref
 from contextlib import ExitStack
 from typing import Any
 
-import redis
 from feast import FeatureStore
 
 from shelfwise.errors import NoReleaseError
@@ -13,7 +12,7 @@ from shelfwise.releases.materialize import fill_if_empty
 from shelfwise.releases.release import Release
 from shelfwise.settings import Settings
 from shelfwise.store.private_redis import redis_for, redis_program
-from shelfwise.store.redis_backend import connect
+from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.registry import open_store
 
 
@@ -22,7 +21,7 @@ class ReleaseStore(FeatureStore):
 
     release: Release
     settings: Settings
-    _redis: redis.Redis | None = None
+    _redis: RedisClient | None = None
 
     def get_historical_features(self, *args: Any, **kwargs: Any) -> Any:
         self._require_release()
@@ -51,7 +50,7 @@ class ReleaseStore(FeatureStore):
             url = self.config.online_store.connection_string = stack.enter_context(
                 redis_for(self.settings)
             )
-            self._redis = connect(str(url))
+            self._redis = RedisClient(str(url))
         fill_if_empty(self.settings, self.release, self._redis)
 
 

@@ -17,10 +17,14 @@ from shelfwise.store.offline import HistoricalFeatures
 
 
 def join_history(
-    release: Release, frame: pd.DataFrame, names: Sequence[str], log: FeedbackLog
+    release: Release,
+    frame: pd.DataFrame,
+    names: Sequence[str],
+    log: FeedbackLog,
+    ray_address: str | None,
 ) -> pd.DataFrame:
     """`frame` with a `view__feature` column for each feature, as it was at each row's time."""
-    layout, offline = release.layout, HistoricalFeatures(release)
+    layout, offline = release.layout, HistoricalFeatures(release, ray_address)
     features = layout.resolve(",".join(names))
     times = _times(frame, release)
     columns: dict[str, pd.api.extensions.ExtensionArray] = {}

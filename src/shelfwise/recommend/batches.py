@@ -1,0 +1,40 @@
+"""Lists for many readers, as rows of a table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from shelfwise.recommend import answers
+from shelfwise.recommend.filters import Wishes
+from shelfwise.recommend.histories import Asker
+from shelfwise.serving.snapshot import Snapshot
+
+COLUMNS = pa.schema(
+    {
+        "reader_id": pa.string(),
+        "rank": pa.int32(),
+        "book_id": pa.string(),
+        "score": pa.float64(),
+        **dict.fromkeys(("work_id", "title", "authors", "reason", "model"), pa.string()),
+    }
+)
+_READ_AT_ONCE = 500
+
+
+def lists(snapshot: Snapshot, wishes: Wishes, skip_unread: bool, readers: pa.Table) -> pa.Table:
+    """COLUMNS, and the answer's `fallback`, for the readers of a table's `reader_id`."""
+    rows = []
+    for batch in readers.to_batches(_READ_AT_ONCE):
+        reader_ids = batch["reader_id"].to_pylist()
+        for reader_id, reader in zip(reader_ids, snapshot.readers(reader_ids), strict=True):
+            if not skip_unread or (reader and len(reader.works)):
+                answer = answers.recommend(snapshot, Asker(reader), wishes)
+                whose = {"reader_id": reader_id, "fallback": answer["fallback"]}
+                rows += [row | whose for row in rows_of(answer)]
+    return pa.Table.from_pylist(rows, COLUMNS.append(pa.field("fallback", pa.string())))
+
+
+def rows_of(answer: answers.Answer) -> Iterator[dict[str, Any]]:
+    for rank, item in enumerate(answer["items"], 1):
+        yield item | {"rank": rank, "authors": "; ".join(item["authors"])}

@@ -1,0 +1,51 @@
+"""One function over the parts of a table: in this process, or on a Ray cluster."""
+
+import logging
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+
+from shelfwise.errors import InputError, ShelfwiseError
+
+Work = Callable[[pa.Table], pa.Table]
+"""It must be safe to repeat: Ray does a part again if its worker dies."""
+
+
+def spread(work: Work, rows: pa.Table, at_most: int, ray_address: str | None) -> Iterator[pa.Table]:
+    """What `work` makes of `rows`, in order. It is given up to `at_most` of them at a time."""
+    if ray_address and len(rows):
+        return _on_ray(work, rows, at_most, ray_address)
+    return map(work, _parts(rows, at_most))
+
+
+def _parts(rows: pa.Table, size: int) -> list[pa.Table]:
+    return [rows.slice(start, size) for start in range(0, len(rows), size)]
+
+
+def _on_ray(work: Work, rows: pa.Table, at_most: int, address: str) -> Iterator[pa.Table]:
+    try:
+        import ray.data
+        from ray.exceptions import RayTaskError
+    except ImportError:
+        raise InputError(
+            "SHELFWISE_RAY_ADDRESS is set, but Ray is not installed. Install shelfwise[ray]."
+        ) from None
+    if not ray.is_initialized():
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, ValueError) as error:
+            raise ShelfwiseError(
+                f"Ray cannot be reached at {address} ({error}). Start it, or unset "
+                "SHELFWISE_RAY_ADDRESS."
+            ) from None
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    processors = int(ray.cluster_resources().get("CPU", 1))
+    parts = ray.data.from_arrow(_parts(rows, min(at_most, -(-len(rows) // processors))))
+    parts.context.execution_options.preserve_order = True
+    parts.context.enable_progress_bars = parts.context.print_on_execution_start = False
+    done = parts.map_batches(work, batch_size=None, batch_format="pyarrow")
+    try:
+        yield from done.iter_batches(batch_size=None, batch_format="pyarrow")
+    except RayTaskError as error:
+        cause = error.cause.__cause__ or error.cause
+        raise cause if isinstance(cause, ShelfwiseError) else error from None

@@ -1,0 +1,182 @@
+"""Many commands in one round trip, to one Redis or to each primary of a cluster.
+
+redis-py connects, signs in and keeps the map of a cluster. Commands go straight down its sockets,
+because its handling of each reply costs more than the reply does.
+"""
+
+import socket
+import ssl
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import hiredis
+import redis
+from redis.backoff import NoBackoff
+from redis.cluster import ClusterNode
+from redis.crc import key_slot
+from redis.exceptions import RedisClusterException
+from redis.retry import Retry
+
+from shelfwise.errors import InputError, StoreUnavailableError
+
+T = TypeVar("T")
+
+BULK_TIMEOUT = 60.0
+"""Seconds that a command which writes a whole release waits for Redis."""
+
+_FAULTS = (redis.RedisError, RedisClusterException, ConnectionError, TimeoutError, ssl.SSLError)
+_PASSING = ("MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING")
+"""What a cluster says while a slot changes hands."""
+_RETRY_PAUSE = 0.05
+
+
+class RedisClient:
+    """It connects at first use, and finds out then whether the server is part of a cluster."""
+
+    def __init__(self, url: str, timeout: float = BULK_TIMEOUT) -> None:
+        """`url` may name several nodes of a cluster, with spaces between."""
+        self._url, self._timeout = url, timeout
+        self._options: dict[str, Any] = {
+            "socket_timeout": timeout,
+            "socket_connect_timeout": timeout,
+            "retry": Retry(NoBackoff(), 0),
+        }
+        try:
+            self._seeds = {u: redis.Redis.from_url(u, **self._options) for u in url.split() or [""]}
+        except ValueError:
+            raise InputError(
+                "SHELFWISE_REDIS_URL must look like redis://[:password@]host:6379/0, or start with "
+                "rediss:// or unix://."
+            ) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RedisClient, (self._url, self._timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for client in filter(None, [*self._seeds.values(), vars(self).get("stock")]):
+            client.close()
+
+    @cached_property
+    def stock(self) -> redis.Redis | redis.RedisCluster:
+        """redis-py's own client, of the kind that the server needs."""
+        *spare, last = self._seeds
+        for url in spare:
+            with suppress(*_FAULTS):
+                return self._client_at(url)
+        with _reaching_redis():
+            return self._client_at(last)
+
+    def call(self, command: str, key: str, *arguments: str) -> Any:
+        words: Any = (command, key, *arguments)
+        return self.exchange([key.encode()], [hiredis.pack_command(words)])[0]
+
+    def unlink(self, keys: Sequence[bytes]) -> None:
+        self.exchange(keys, [b"*2\r\n$6\r\nUNLINK\r\n$%d\r\n%b\r\n" % (len(k), k) for k in keys])
+
+    def scan(self, pattern: str) -> Iterator[list[bytes]]:
+        """Matching keys, a few thousand at a time."""
+        with _reaching_redis():
+            servers = [self.stock]
+            if isinstance(cluster := self.stock, redis.RedisCluster):
+                cluster.nodes_manager.initialize()
+                servers = [cluster.get_redis_connection(node) for node in cluster.get_primaries()]
+            for server in servers:
+                cursor = None
+                while cursor != 0:
+                    cursor, keys = server.scan(cursor or 0, pattern, count=5000)  # type: ignore[misc]
+                    yield keys
+
+    def exchange(self, keys: Sequence[bytes], commands: Sequence[bytes]) -> list[Any]:
+        """The reply to each command, which is in the Redis protocol and must be safe to repeat."""
+        client = self.stock
+        with _reaching_redis():
+            if isinstance(client, redis.RedisCluster):
+                return self._outlasting_failover(client, lambda: _sharded(client, keys, commands))
+            with _socket(client) as link:
+                link.sendall(b"".join(commands))
+                return _replies(link, len(commands))
+
+    def _client_at(self, url: str) -> redis.Redis | redis.RedisCluster:
+        try:
+            self._seeds[url].execute_command("CLUSTER", "INFO")
+        except redis.ResponseError:
+            return self._seeds[url]
+        return redis.RedisCluster.from_url(url, **self._options)
+
+    def _outlasting_failover(self, cluster: redis.RedisCluster, attempt: Callable[[], T]) -> T:
+        deadline = None
+        while True:
+            try:
+                return attempt()
+            except _FAULTS as fault:
+                refused = isinstance(fault, redis.ResponseError)
+                if refused and not str(fault).startswith(_PASSING):
+                    raise
+                deadline = deadline or time.monotonic() + self._timeout
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(_RETRY_PAUSE)
+            with suppress(*_FAULTS):
+                cluster.nodes_manager.initialize()
+
+
+def _sharded(
+    cluster: redis.RedisCluster, keys: Sequence[bytes], commands: Sequence[bytes]
+) -> list[Any]:
+    owners = cluster.nodes_manager.slots_cache
+    shares: defaultdict[ClusterNode, list[int]] = defaultdict(list)
+    for place, slot in enumerate(map(key_slot, keys)):
+        shares[owners[slot][0]].append(place)
+    replies: list[Any] = [None] * len(commands)
+    with ExitStack() as stack:
+        links = [stack.enter_context(_socket(cluster.get_redis_connection(n))) for n in shares]
+        # Every primary has its share before the first is waited for.
+        for link, places in zip(links, shares.values(), strict=True):
+            link.sendall(b"".join([commands[place] for place in places]))
+        for link, places in zip(links, shares.values(), strict=True):
+            for place, reply in zip(places, _replies(link, len(places)), strict=True):
+                replies[place] = reply
+    return replies
+
+
+@contextmanager
+def _socket(server: redis.Redis) -> Iterator[socket.socket]:
+    connection: Any = server.connection_pool.get_connection()
+    try:
+        yield connection._sock
+    except BaseException:
+        connection.disconnect()  # or the next user would read our remaining replies
+        raise
+    finally:
+        server.connection_pool.release(connection)
+
+
+def _replies(link: socket.socket, count: int) -> list[Any]:
+    parser = hiredis.Reader(protocolError=redis.InvalidResponse, replyError=redis.ResponseError)
+    replies: list[Any] = []
+    while len(replies) < count:
+        if not (received := link.recv(65_536)):
+            raise redis.ConnectionError("it closed the connection")
+        parser.feed(received)
+        while (reply := parser.gets()) is not False:
+            if isinstance(reply, Exception):
+                raise reply
+            replies.append(reply)
+    return replies
+
+
+@contextmanager
+def _reaching_redis() -> Iterator[None]:
+    try:
+        yield
+    except _FAULTS as error:
+        raise StoreUnavailableError(
+            f"Redis cannot be used ({str(error).rstrip('.')}). Check it and SHELFWISE_REDIS_URL."
+        ) from None
