@@ -4,7 +4,7 @@ VENV ?= .venv
 PORT ?= 3000
 RUN = PATH="$(abspath $(VENV))/bin:$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: demo test test-slow lint lock redis
+.PHONY: demo test test-slow test-cluster lint lock redis
 
 demo: $(VENV)/.installed redis
 	@$(RUN) shelfwise demo --port $(PORT)
@@ -14,6 +14,10 @@ test: $(VENV)/.installed-dev redis
 
 test-slow: $(VENV)/.installed-dev redis
 	@$(RUN) pytest -m slow $(ARGS)
+
+test-cluster: $(VENV)/.installed-dev redis
+	@$(RUN) pytest -m "not slow" --cluster tests/store tests/serving tests/releases tests/feedback \
+		tests/ratings tests/recommend $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	@$(RUN) ruff check .

@@ -7,11 +7,16 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from clusters import redis_cluster
 from shelfwise.settings import Settings
 from shelfwise.store.private_redis import private_redis, redis_program
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cluster", action="store_true", help="share a Redis Cluster, not one Redis")
 
 
 def pytest_configure():
@@ -29,11 +34,15 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def redis_url():
+def redis_url(pytestconfig, tmp_path_factory):
     program = redis_program()
     assert program, "No redis-server is on PATH. `make test` installs one."
-    with private_redis(program) as url:
-        yield url
+    if pytestconfig.getoption("cluster"):
+        with redis_cluster(tmp_path_factory.mktemp("cluster")) as nodes:
+            yield nodes[0].url
+    else:
+        with private_redis(program) as url:
+            yield url
 
 
 @pytest.fixture(scope="session")

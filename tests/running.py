@@ -16,6 +16,7 @@ from starlette.testclient import TestClient
 from shelfwise.serving.environment import environment
 from shelfwise.serving.site import Site
 from shelfwise.settings import Settings
+from shelfwise.store.redis_client import RedisClient
 
 SHELFWISE = [sys.executable, "-m", "shelfwise"]
 
@@ -88,6 +89,11 @@ def served(settings, *arguments, command=(*SHELFWISE, "serve"), **options):
         if process.poll() is None:
             process.send_signal(signal.SIGTERM)
             process.wait(60)
+
+
+def redis_keys(url, pattern):
+    with RedisClient(url) as client:
+        return [key for keys in client.scan(pattern) for key in keys]
 
 
 def free_port():

@@ -1,7 +1,9 @@
 """One function over the parts of a table: in this process, or on a Ray cluster."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import pyarrow as pa
 
@@ -9,6 +11,7 @@ from shelfwise.errors import InputError, ShelfwiseError
 
 Work = Callable[[pa.Table], pa.Table]
 """It must be safe to repeat: Ray does a part again if its worker dies."""
+_FAULT = "shelfwise fault"
 
 
 def spread(work: Work, rows: pa.Table, at_most: int, ray_address: str | None) -> Iterator[pa.Table]:
@@ -25,7 +28,6 @@ def _parts(rows: pa.Table, size: int) -> list[pa.Table]:
 def _on_ray(work: Work, rows: pa.Table, at_most: int, address: str) -> Iterator[pa.Table]:
     try:
         import ray.data
-        from ray.exceptions import RayTaskError
     except ImportError:
         raise InputError(
             "SHELFWISE_RAY_ADDRESS is set, but Ray is not installed. Install shelfwise[ray]."
@@ -39,13 +41,21 @@ def _on_ray(work: Work, rows: pa.Table, at_most: int, address: str) -> Iterator[
                 "SHELFWISE_RAY_ADDRESS."
             ) from None
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module="ray")
     processors = int(ray.cluster_resources().get("CPU", 1))
     parts = ray.data.from_arrow(_parts(rows, min(at_most, -(-len(rows) // processors))))
     parts.context.execution_options.preserve_order = True
     parts.context.enable_progress_bars = parts.context.print_on_execution_start = False
-    done = parts.map_batches(work, batch_size=None, batch_format="pyarrow")
+    done = parts.map_batches(partial(_or_fault, work), batch_size=None, batch_format="pyarrow")
+    for result in done.iter_batches(batch_size=None, batch_format="pyarrow"):
+        if result.column_names == [_FAULT]:
+            raise ShelfwiseError(result[_FAULT][0].as_py())
+        yield result
+
+
+def _or_fault(work: Work, part: pa.Table) -> pa.Table:
+    """Ray would bury a message that is meant for the user in a traceback of its own."""
     try:
-        yield from done.iter_batches(batch_size=None, batch_format="pyarrow")
-    except RayTaskError as error:
-        cause = error.cause.__cause__ or error.cause
-        raise cause if isinstance(cause, ShelfwiseError) else error from None
+        return work(part)
+    except ShelfwiseError as error:
+        return pa.table({_FAULT: [str(error)]})

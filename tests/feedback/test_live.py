@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 import pytest
 
-from running import copy_of, eventually, shelfwise, site_client
+from running import copy_of, eventually, redis_keys, shelfwise, site_client
 from shelfwise import historical_features
 from shelfwise.releases.build import build
 from shelfwise.releases.home import Home
@@ -15,7 +15,6 @@ from shelfwise.releases.publish import roll_back
 from shelfwise.serving.live import open_snapshot
 from shelfwise.settings import Settings
 from shelfwise.store.private_redis import private_redis, redis_program
-from shelfwise.store.redis_client import RedisClient
 
 ADMIN = {"authorization": "Bearer admin"}
 BOOKS = [{"book_id": name, "title": name.title()} for name in ("emma", "dune", "ulysses")]
@@ -76,7 +75,7 @@ def traces(settings, text):
             content = path.read_bytes() if path.is_file() else b""
         if text.encode() in content:
             found.append(path.relative_to(settings.home))
-    return found + RedisClient(settings.redis_url.get_secret_value()).stock.keys(f"*{text}*")
+    return found + redis_keys(settings.redis_url.get_secret_value(), f"*{text}*")
 
 
 @pytest.mark.parametrize("finish", ["erase", "build"])

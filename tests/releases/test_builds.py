@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import shelfwise
-from running import site_client
+from running import redis_keys, site_client
 from shelfwise.errors import InputError, NoReleaseError, ShelfwiseError
 from shelfwise.releases.build import build
 from shelfwise.releases.gate import objections
@@ -78,11 +78,11 @@ def test_two_releases_are_kept_and_only_our_own_keys_are_dropped(build_home, red
     client.set("a neighbour's key", "safe")
 
     build(settings, train=False)
-    assert client.keys(f"*{first.project}")
+    assert redis_keys(redis_url, f"*{first.project}")
     build(settings, train=False)
 
     assert len(Home(settings.home).releases()) == 2
-    assert client.keys(f"*{first.project}") == []
+    assert redis_keys(redis_url, f"*{first.project}") == []
     assert client.get("a neighbour's key") == b"safe"
     with pytest.raises(NoReleaseError, match="was pruned"):
         store.get_online_features(["book:pages"], [{"book_id": "7"}])

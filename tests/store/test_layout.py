@@ -2,6 +2,7 @@
 
 import math
 from datetime import UTC, datetime
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from feast import Entity, FeatureStore, FeatureView, Field, FileSource, RepoConf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from running import redis_keys
 from shelfwise.store import history, wire
 from shelfwise.store.backend import Lookups, NotFilledError
 from shelfwise.store.definitions import view_layout
@@ -74,6 +76,9 @@ def stock_store(folder, online_store):
 def on_redis(tmp_path_factory, redis_url):
     address = f"127.0.0.1:1,unix_socket_path={redis_url.removeprefix('unix://')}"
     online = {"type": "redis", "connection_string": address, "skip_dedup": True}
+    if (url := urlsplit(redis_url)).port:
+        address = f"{url.hostname}:{url.port},password={url.password}"
+        online |= {"redis_type": "redis_cluster", "connection_string": address}
     store = stock_store(tmp_path_factory.mktemp("feast"), online)
     store.apply([WORK, DECLARED])
     return store, RedisBackend(RedisClient(redis_url), store.project)
@@ -105,11 +110,11 @@ def same(ours, theirs):
 
 @settings(max_examples=60)
 @given(ROWS)
-def test_our_bytes_in_redis_equal_feasts(on_redis, rows):
+def test_our_bytes_in_redis_equal_feasts(on_redis, redis_url, rows):
     store, backend = on_redis
 
     def contents():
-        keys = backend.client.stock.keys(f"*{store.project}")
+        keys = redis_keys(redis_url, f"*{store.project}")
         found = {key: backend.client.stock.hgetall(key) for key in keys}
         backend.drop()
         return found

@@ -1,0 +1,136 @@
+"""A real Redis Cluster and a real Ray cluster, on loopback."""
+
+import os
+import secrets
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+import psutil
+import redis
+
+from running import eventually, free_port
+from shelfwise.store.private_redis import redis_program
+
+PASSWORD = "in-common"
+_SLOTS = 16384
+
+
+@dataclass
+class RedisNode:
+    port: int
+    bus_port: int
+    process: subprocess.Popen
+
+    @property
+    def url(self):
+        return f"redis://:{PASSWORD}@127.0.0.1:{self.port}"
+
+    def say(self, *command):
+        with redis.Redis.from_url(self.url, decode_responses=True) as client:
+            return client.execute_command(*command)
+
+    def answers(self):
+        assert self.process.poll() is None, "Redis stopped"
+        with suppress(redis.ConnectionError):
+            return self.say("PING")
+
+    @property
+    def id(self):
+        return self.say("CLUSTER", "MYID")
+
+    @property
+    def is_sound(self):
+        return "cluster_state:ok" in self.say("CLUSTER", "INFO")
+
+
+@contextmanager
+def redis_cluster(folder):
+    """Three primaries, then a replica of each."""
+    with ExitStack() as stack:
+        nodes = [stack.enter_context(_redis_node(folder)) for _ in range(6)]
+        for n, node in enumerate(nodes[:3]):
+            node.say("CLUSTER", "SET-CONFIG-EPOCH", n + 1)
+            node.say("CLUSTER", "ADDSLOTSRANGE", n * _SLOTS // 3, (n + 1) * _SLOTS // 3 - 1)
+        for node in nodes[1:]:
+            node.say("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, nodes[0].bus_port)
+        eventually(lambda: all(node.is_sound for node in nodes))
+        for primary, replica in zip(nodes[:3], nodes[3:], strict=True):
+            replica.say("CLUSTER", "REPLICATE", primary.id)
+        eventually(lambda: all(n.say("ROLE")[3] == "connected" for n in nodes[3:]))
+        eventually(lambda: all(n.say("CLUSTER", "NODES").count("slave") == 3 for n in nodes))
+        yield nodes
+
+
+@contextmanager
+def _redis_node(folder):
+    port, bus_port = free_port(), free_port()
+    options = {
+        "bind": "127.0.0.1",
+        "port": port,
+        "save": "",
+        "dbfilename": f"{port}.rdb",
+        "requirepass": PASSWORD,
+        "masterauth": PASSWORD,
+        "repl-diskless-sync-delay": 0,
+        "cluster-enabled": "yes",
+        "cluster-port": bus_port,
+        "cluster-config-file": f"{port}.conf",
+        "cluster-node-timeout": 3000,
+    }
+    words = [str(word) for name, value in options.items() for word in (f"--{name}", value)]
+    with subprocess.Popen([redis_program(), *words], cwd=folder, stdout=subprocess.DEVNULL) as run:
+        try:
+            eventually((node := RedisNode(port, bus_port, run)).answers)
+            yield node
+        finally:
+            run.kill()
+
+
+RAY_ON_LOOPBACK = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(),
+}
+_RAY_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+
+cluster = Cluster()
+for _ in range(2):
+    cluster.add_node(num_cpus=1, include_dashboard=False, node_ip_address="127.0.0.1")
+print(cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
+@dataclass
+class RayCluster:
+    address: str
+    process: psutil.Process
+
+    def busy_workers(self):
+        """Ray names a worker's process after the task that it is running."""
+        found = []
+        for child in self.process.children(recursive=True):
+            with suppress(psutil.Error):
+                found += [child] * "".join(child.cmdline()).startswith("ray::MapBatches")
+        return found
+
+
+@contextmanager
+def ray_cluster(folder):
+    """Two nodes with one processor each."""
+    # Without this file in its home, Ray asks the clouds' metadata addresses where it is running.
+    (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    with psutil.Popen(
+        [sys.executable, "-c", _RAY_NODES],
+        env=os.environ | RAY_ON_LOOPBACK | {"HOME": str(folder)},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        yield RayCluster(process.stdout.readline().strip(), process)
