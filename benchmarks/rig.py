@@ -51,7 +51,7 @@ def with_redis(home: Path) -> Iterator[Settings]:
 
 def variables(settings: Settings) -> dict[str, str]:
     url = settings.redis_url.get_secret_value()
-    return environment(settings, url) | {"BENTOML_DO_NOT_TRACK": "true"}
+    return environment(settings, url) | {"BENTOML_DO_NOT_TRACK": "true", "PYTHONWARNINGS": "ignore"}
 
 
 def timed(command: Sequence[Any], settings: Settings) -> dict[str, float]:

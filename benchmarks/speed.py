@@ -109,12 +109,14 @@ def measure_serving(snapshot: Snapshot, seconds: int) -> Iterator[Table]:
 
 
 def fill_cache(server: Server, loads: Workloads) -> None:
-    """The steady state: each book has been asked about before. Only features are cached."""
+    """The steady state: each book has been scored before. Only features are cached."""
     books = [body["books"][0] for body in loads["predict 1"][1]]
     for _, start in itertools.product(
         range(len(server.worker_memory()) ** 2), range(0, len(books), 5000)
     ):
-        server.post(PREDICT, {"books": books[start : start + 5000]})
+        server.post(PREDICT, {"books": (some := books[start : start + 5000])})
+        ranked = {"history": some[:1], "book_ids": [book["book_id"] for book in some]}
+        server.post("/v1/rerank", ranked)
 
 
 def measure_reading(snapshot: Snapshot, _: int) -> Iterator[Table]:
@@ -124,13 +126,11 @@ def measure_reading(snapshot: Snapshot, _: int) -> Iterator[Table]:
     stock, ours = StockFeatures(release, store, False), OnlineFeatures(release, snapshot.backend, 0)
     refs, rows = list(stock.columns(service)), []
     for size in (1, 100, 1000):
-        theirs, mine = [], []
-        for _ in range(60):
-            keys = release.index.of_books(rng.integers(len(release.index.books), size=size))
-            entity_rows = stock.entity_rows(service, keys)
-            theirs.append(ms(store.get_online_features, refs, entity_rows, True))
-            keys = release.index.of_books(rng.integers(len(release.index.books), size=size))
-            mine.append(ms(ours.matrix, service, keys))
+        drawn = rng.integers(len(release.index.books), size=(2, 100 if size < 1000 else 20, size))
+        asked = [stock.entity_rows(service, release.index.of_books(books)) for books in drawn[0]]
+        theirs = [ms(store.get_online_features, refs, entities, True) for entities in asked]
+        mine = [ms(ours.matrix, service, release.index.of_books(books)) for books in drawn[1]]
+        keys = release.index.of_books(drawn[1, 0])
         assert np.array_equal(stock.matrix(service, keys), ours.matrix(service, keys), True)
         slow, fast = statistics.median(theirs), statistics.median(mine)
         rows.append({"rows": size, "Feast": slow, "Shelfwise": fast, "times": slow / fast})

@@ -103,6 +103,8 @@ def _problem(
 
 
 ROUTES = (
-    Route("POST", "/v1/feedback", feedback, FeedbackRequest, FeedbackAnswer),
-    Route("DELETE", "/v1/readers/{id}", erase, ErasureRequest, ErasureAnswer, admin=True),
+    Route("POST", "/v1/feedback", feedback, FeedbackRequest, FeedbackAnswer, writes=True),
+    Route(
+        "DELETE", "/v1/readers/{id}", erase, ErasureRequest, ErasureAnswer, admin=True, writes=True
+    ),
 )

@@ -53,7 +53,7 @@ def fit_lightfm(
         interactions,
         sample_weight=interactions,
         item_features=_for_lightfm(features[works]).tocsr(),
-        epochs=options.epochs,
+        epochs=min(options.epochs, -(-options.max_updates // interactions.nnz)),
     )
     vectors = features @ np.column_stack([model.item_embeddings, model.item_biases])
     vectors = vectors.astype(np.float32)

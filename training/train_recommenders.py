@@ -44,9 +44,9 @@ def train(release: Release, settings: Settings) -> Outcome:
     release.layout.resolve(service)  # A misspelt name fails now, and not minutes later.
     with step("Fitting the recommenders"):
         terms = Terms.of(catalogue.works)
-        readings = Readings.of(catalogue.events, index)
-        models = fit_models(catalogue, index, readings, terms, options)
-        _save(release, models)
+        events = catalogue.events
+        _save(release, fit_models(catalogue, index, Readings.of(events, index), terms, options))
+    models = Models.load(folder)  # Mapped, they leave the memory to the hold-out's models.
     absent = [name for name in MODELS[1:] if name not in models.by_name()]
     notes = [f"No {' or '.join(absent)}: too few readers share books."] if absent else []
     # With too few readers to judge by, the model that usually comes second.

@@ -42,7 +42,7 @@ def test_the_tutorial_runs_from_a_wheel(tmp_path):
     assert done.returncode == 0, done.stderr[-4000:]
     assert float(re.search(r"R2 on the latest fifth: (\S+)", done.stdout)[1]) > 0
     tables, answer = done.stdout.split('{"predictions"')
-    assert "book_rating,shop" in tables
+    assert re.search(r"everything +0\.\d+.*\n +book_rating +0\.\d+", tables)
     assert "ranker,work_readership" in tables
     assert "book_price:price" in answer
     assert "work_readership:appetite" in answer

@@ -50,6 +50,8 @@ def _umap_layout(vectors: sparse.csr_array, nearest: Array, distances: Array) ->
         random_state=0,
         compatibility_layout=False,
     )
+    # UMAP makes its input dense where the graph falls apart, so unused tags must not be in it.
+    vectors = vectors[:, np.unique(vectors.indices)]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*knn_search_index.*")  # for `transform` only
         return np.asarray(layout.fit_transform(sparse.csr_matrix(vectors)))

@@ -1,11 +1,10 @@
 """The JSON routes, as a bare ASGI application: check, parse, run in a thread, answer."""
 
-import asyncio
 import logging
 import time
 import traceback
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -16,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 from shelfwise.errors import InputError, ShelfwiseError
 from shelfwise.serving import metrics
 from shelfwise.serving.access import Headers, RefusedError, check_key, check_origin
+from shelfwise.serving.lanes import Lanes
 from shelfwise.serving.limits import MAX_BODY_BYTES
 from shelfwise.serving.live import Live
 from shelfwise.serving.routes import Route
@@ -24,7 +24,6 @@ from shelfwise.settings import Settings
 
 logger = logging.getLogger("shelfwise")
 
-_THREADS = 8
 _HEADERS = [
     (b"content-type", b"application/json"),
     (b"cache-control", b"no-store"),
@@ -41,7 +40,7 @@ class Api:
     def __init__(self, routes: Sequence[Route], live: Live, settings: Settings) -> None:
         self._routes = {route.path.partition("{")[0]: route for route in routes}
         self._live, self._settings = live, settings
-        self._threads = ThreadPoolExecutor(_THREADS, "request")
+        self._lanes = Lanes()
         self._pending = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -59,7 +58,7 @@ class Api:
         )
 
     def close(self) -> None:
-        self._threads.shutdown()
+        self._lanes.close()
 
     def _route(self, path: str) -> Route | None:
         return self._routes.get(path) or next(
@@ -77,9 +76,8 @@ class Api:
         if self._pending > self._settings.serving.max_pending_requests:
             raise RefusedError(429, "overloaded", "Too many requests at once. Try again shortly.")
         given = await _body(headers, receive) if route.method == "POST" else _query(route, scope)
-        snapshot = self._live.snapshot()
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._threads, self._run, route, given, snapshot)
+        work = partial(self._run, route, given, self._live.snapshot())
+        return await self._lanes.run(work, waits=route.writes)
 
     def _run(self, route: Route, given: bytes | dict[str, str], snapshot: Snapshot) -> bytes:
         request = _parse(route.request, given)

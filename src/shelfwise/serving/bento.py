@@ -1,5 +1,6 @@
 """Routes as a BentoML service, which stock `bentoml serve` and `bentoml build` accept."""
 
+import gc
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -35,6 +36,7 @@ def bento_service(
 
             async def app(scope: Scope, receive: Receive, send: Send) -> None:
                 if scope["type"] == "lifespan":
+                    gc.freeze()  # Or each full collection would pause to walk every library.
                     sites.append(Site(routes, warm, load_settings()))
                     try:
                         await stock(scope, receive, send)

@@ -103,7 +103,8 @@ class Live:
             self._fault = self._fault_of(self._probe) if self._snapshot else obstacle
             complaint = str(self._fault or obstacle or "")
             if complaint and complaint != self._last_complaint:
-                logger.error(complaint)
+                starting = self._snapshot is None and isinstance(obstacle, NotFilledError)
+                logger.log(logging.INFO if starting else logging.ERROR, complaint)
             self._last_complaint = complaint
 
     def _fault_of(self, check: Callable[[], None]) -> ShelfwiseError | None:

@@ -32,6 +32,7 @@ class Route:
     answer: Any
     """The type of what the handler returns, to which `release` is added."""
     admin: bool = False
+    writes: bool = False
 
     @property
     def parameter(self) -> str | None:

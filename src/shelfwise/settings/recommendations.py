@@ -28,6 +28,9 @@ class LightfmSettings(Section):
     epochs: PositiveInt = 15
     learning_rate: PositiveFloat = 0.05
 
+    max_updates: PositiveInt = 30_000_000
+    """Events times epochs. Millions of events get fewer epochs, and need fewer."""
+
     min_readers: PositiveInt = 3
     """A work with fewer has no vector of its own, only its author's and its tags'."""
 
