@@ -25,12 +25,19 @@ def move_item_item(model: ItemItem, moved: Array, size: int) -> ItemItem:
     head = moved[model.head][kept]
     places = np.full(size, NO_ROW, np.int32)
     places[head] = np.arange(len(head))
-    known = np.flatnonzero(moved != NO_ROW)
-    move = sparse.csr_array((np.ones(len(known)), (known, moved[known])), (len(moved), size))
-    neighbours = sparse.csr_array(move.T @ model.neighbours.matrix() @ move)
-    neighbours -= sparse.diags_array(neighbours.diagonal())
-    weights = model.weights[kept][:, kept]
-    return ItemItem(head, places, weights, model.steps[kept], Links.of(strongest_first(neighbours)))
+    weights, neighbours = (
+        model.weights[kept].take(kept, axis=1),
+        move_links(model.neighbours, moved, size),
+    )
+    return ItemItem(head, places, weights, model.steps[kept], neighbours)
+
+
+def move_links(links: Links, moved: Array, size: int) -> Links:
+    """Links among works, or among authors. Two that were merged do not lead to each other."""
+    known = np.flatnonzero(moved[: len(links)] != NO_ROW)
+    move = sparse.csr_array((np.ones(len(known)), (known, moved[known])), (len(links), size))
+    matrix = sparse.csr_array(move.T @ links.matrix() @ move)
+    return Links.of(strongest_first(matrix - sparse.diags_array(matrix.diagonal())))
 
 
 def move_factors(model: Factors, moved: Array, moved_readers: Array, terms: Terms) -> Factors:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from readings import rows_of
 from shelfwise.arrays import NO_ROW, Array, Lookup, Texts
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.names import author_key_without_initials
@@ -117,10 +118,11 @@ def fit_content(terms: Terms, popular: Popular) -> Content:
 
 def books_by_readers(catalogue: Catalogue, index: CatalogueIndex) -> Array:
     """All books, least read first. The source's count, then its order, decide between equals."""
-    readers = catalogue.events.drop_duplicates(["reader_id", "book_id"]).book_id.value_counts()
-    books = catalogue.books
-    counts = books.ratings_count.fillna(0), books.book_id.map(readers).fillna(0)
-    return np.lexsort((-np.arange(len(index.books)), *counts)).astype(np.int32)
+    events, size = catalogue.events, len(index.books)
+    pairs = pd.factorize(events.reader_id)[0] * size + rows_of(events.book_id, index.books)
+    readers = np.bincount(pd.unique(pairs) % size, minlength=size)
+    counts = catalogue.books.ratings_count.fillna(0)
+    return np.lexsort((-np.arange(size), counts, readers)).astype(np.int32)
 
 
 def fit_shelf(catalogue: Catalogue, index: CatalogueIndex, terms: Terms) -> Shelf:

@@ -50,8 +50,9 @@ def fit_popular(
     )
 
 
-def fit_following(readings: Readings, shelf: Shelf) -> Following:
-    kindred = Links.of(_neighbours(_by_author(readings, shelf), _KINDRED))
+def fit_following(readings: Readings, shelf: Shelf, kindred: Links | None) -> Following:
+    if kindred is None:
+        kindred = Links.of(_neighbours(_by_author(readings, shelf), _KINDRED))
     return Following(
         *_share_and_depth(readings, shelf.author),
         *_share_and_depth(readings, shelf.series),

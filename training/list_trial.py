@@ -18,6 +18,7 @@ from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.catalogue.reader import Reader
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.recommend.filters import Wishes
+from shelfwise.recommend.links import Links
 from shelfwise.recommend.models import Models
 from shelfwise.recommend.ranker import RankerTrees
 from shelfwise.recommend.recommenders import Recommenders
@@ -32,8 +33,9 @@ def count_models(
     readings: Readings,
     terms: Terms,
     settings: RecommendationSettings,
+    kindred: Links | None = None,
 ) -> Models:
-    """The models that only count and sort, which is quick enough to do every night."""
+    """The models that only count and sort. Given kindred authors, it is a nightly job."""
     popular = fit_popular(readings, catalogue.books, index, settings)
     shelf = fit_shelf(catalogue, index, terms)
     return Models(
@@ -41,7 +43,7 @@ def count_models(
         popular=popular,
         content=fit_content(terms, popular),
         crowd=fit_crowd(readings),
-        following=fit_following(readings, shelf),
+        following=fit_following(readings, shelf, kindred),
         user_knn=fit_user_knn(readings, settings),
         item_item=None,
         lightfm=None,

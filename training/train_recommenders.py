@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from carry_recommenders import blank_rows, blank_targets, move_factors, move_item_item
+from carry_recommenders import blank_rows, blank_targets, move_factors, move_item_item, move_links
 from fit_catalogue import Terms
 from fit_search import fit_search
 from list_split import K, Marks, Split
@@ -71,7 +71,7 @@ def train(release: Release, settings: Settings) -> Outcome:
 
 
 def carry_over(parent: Release, release: Release, settings: Settings) -> None:
-    """Count afresh, and keep what the parent learned: EASE, LightFM and the ranker's trees."""
+    """Count afresh, and keep what the parent learned: neighbours, EASE, LightFM and trees."""
     if not parent.model(recommenders.FOLDER).exists():
         return
     before, catalogue, index = Recommenders.load(parent), release.catalogue(), release.index
@@ -84,7 +84,10 @@ def carry_over(parent: Release, release: Release, settings: Settings) -> None:
             )
     terms, moved = Terms.of(catalogue.works), index.works_since(parent.index)
     readings = Readings.of(catalogue.events, index)
-    models = count_models(catalogue, index, readings, terms, settings.recommendations)
+    authors, earlier = index.ids["author_id"], parent.index.ids["author_id"].all()
+    # The last row stands for no author.
+    kindred = move_links(before.models.following.kindred, authors.rows(earlier), len(authors) + 1)
+    models = count_models(catalogue, index, readings, terms, settings.recommendations, kindred)
     if item_item := before.models.item_item:
         models = replace(models, item_item=move_item_item(item_item, moved, len(index.works)))
     if lightfm := before.models.lightfm:

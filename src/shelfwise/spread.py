@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import pyarrow as pa
@@ -47,7 +47,8 @@ def _on_ray(work: Work, rows: pa.Table, at_most: int, address: str) -> Iterator[
     parts.context.execution_options.preserve_order = True
     parts.context.enable_progress_bars = parts.context.print_on_execution_start = False
     done = parts.map_batches(partial(_or_fault, work), batch_size=None, batch_format="pyarrow")
-    for result in done.iter_batches(batch_size=None, batch_format="pyarrow"):
+    results: Iterable[pa.Table] = done.iter_batches(batch_size=None, batch_format="pyarrow")
+    for result in results:
         if result.column_names == [_FAULT]:
             raise ShelfwiseError(result[_FAULT][0].as_py())
         yield result

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 from typing import Any, Self
 
@@ -143,6 +143,8 @@ def _frames(table_named: Callable[[str], pa.Table]) -> dict[str, pd.DataFrame]:
             return texts(column.combine_chunks())
         if column.type == TEXTS:
             lists = column.combine_chunks()
+            if not len(lists.values):
+                return np.fromiter(repeat(()), object, len(lists))
             items, spans = tuple(texts(lists.values)), pairwise(lists.offsets.to_numpy().tolist())
             return shared([items[start:end] for start, end in spans])
         return column.to_pandas()

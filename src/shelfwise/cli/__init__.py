@@ -1,5 +1,6 @@
 """The `shelfwise` command. Each command imports what it needs, so that `--help` answers at once."""
 
+import gc
 from collections.abc import Callable
 
 import typer
@@ -37,6 +38,8 @@ for panel, commands in _PANELS.items():
 
 
 def main() -> None:
+    # Commands make millions of small objects and few cycles, so looking often for some is waste.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="shelfwise")
     except (ShelfwiseError, OSError) as error:

@@ -74,30 +74,34 @@ def features(
 ) -> None:
     """Compute the draft's features, and add what changed to their history."""
     from shelfwise.releases.build import compute_features
+    from shelfwise.releases.draft import draft_after
+    from shelfwise.releases.home import Home
 
     with writing() as settings:
-        compute_features(settings, refit=refit, backfill_every=every if backfill else None)
+        draft = draft_after(Home(settings.home), "import")
+        compute_features(settings, draft, refit=refit, backfill_every=every if backfill else None)
     say("Next: `shelfwise train`, or `shelfwise materialize` to publish with the current models.")
 
 
 def train() -> None:
     """Train the draft's models on its historical features."""
     from shelfwise.releases.build import train_models
+    from shelfwise.releases.draft import draft_after
+    from shelfwise.releases.home import Home
 
     with writing() as settings:
-        train_models(settings)
+        train_models(settings, draft_after(Home(settings.home), "features"))
     say("Next: `shelfwise materialize`.")
 
 
 def materialize(force: Force = False) -> None:
     """Write the draft to the online store and publish it. With no draft, refill the store."""
-    from shelfwise.releases.build import trained_draft
-    from shelfwise.releases.draft import live_draft
+    from shelfwise.releases.draft import draft_after, live_draft
     from shelfwise.releases.home import Home
     from shelfwise.releases.publish import publish, refill
 
     with writing() as settings:
-        if live_draft(Home(settings.home)):
-            publish(settings, trained_draft(settings), force=force)
+        if live_draft(home := Home(settings.home)):
+            publish(settings, draft_after(home, "features"), force=force)
         else:
             refill(settings)

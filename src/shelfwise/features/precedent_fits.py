@@ -1,11 +1,13 @@
 """The book_precedents view, and the fits behind it."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
+from threadpoolctl import threadpool_limits
 
 from shelfwise.arrays import Array
 from shelfwise.books import TAG_KINDS
@@ -93,13 +95,16 @@ def _ridge_effects(design: sparse.csr_array, labels: pd.DataFrame, penalties: Ar
     """Per trait and fit, what it adds to a rating."""
     # Many editions tell more than one, but share one rating.
     weight = (labels.weight / labels.groupby("work").work.transform("size") ** 0.5).to_numpy()
+    folds, ratings = labels.fold.to_numpy(), labels.rating.to_numpy()
     effects = np.zeros((design.shape[1], FOLDS + 1), np.float32)
-    for fold in range(FOLDS + 1):
-        seen = (labels.fold != fold).to_numpy()
-        if seen.any() and design.nnz:
-            effects[:, fold] = _ridge(
-                design[seen], labels.rating.to_numpy()[seen], weight[seen], penalties
-            )
+
+    def fit(fold: int) -> None:
+        if (seen := folds != fold).any() and design.nnz:
+            effects[:, fold] = _ridge(design[seen], ratings[seen], weight[seen], penalties)
+
+    # Each fit copies the design, so more threads would cost memory. BLAS's own would only wait.
+    with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
+        list(pool.map(fit, range(FOLDS + 1)))
     return effects
 
 

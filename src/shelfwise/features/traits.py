@@ -72,10 +72,14 @@ def _imprints(isbn: str | None) -> Sequence[str]:
 
 
 def _tags(*kinds: Sequence[str]) -> Sequence[str]:
+    if not any(map(len, kinds)):
+        return ()
     return sorted({tag.casefold() for tags in kinds for tag in tags})
 
 
 def _tag_words(*kinds: Sequence[str]) -> Sequence[str]:
+    if not any(map(len, kinds)):
+        return ()
     return sorted({word for tags in kinds for tag in tags for word in _recurring_words(tag)})
 
 

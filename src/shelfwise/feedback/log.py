@@ -113,9 +113,12 @@ class FeedbackLog:
         with self._connection() as db, db.begin():
             db.execute(_entries.delete().where(_entries.c.time < cutoff, ~_entries.c.remove))
 
-    def check(self) -> None:
+    def has_erasures(self) -> bool:
         with self._connection() as db:
-            db.execute(_ALL_ERASURES.with_only_columns(_erasures.c.time).order_by(None).limit(1))
+            return db.scalar(sql.select(_erasures.c.time).limit(1)) is not None
+
+    def check(self) -> None:
+        self.has_erasures()
 
     def compact(self) -> None:
         """Empty SQLite's write-ahead file, which keeps copies of deleted rows."""

@@ -6,6 +6,7 @@ The caller holds `Home.writing()`.
 import shutil
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -16,7 +17,7 @@ from shelfwise.feedback.log import FeedbackLog
 from shelfwise.feedback.tables import with_feedback, without_erased, without_events_before
 from shelfwise.importing import import_catalogue, public_source
 from shelfwise.progress import say, step
-from shelfwise.releases.draft import STAGE_FOLDERS, draft_after, live_draft, new_draft, next_stamp
+from shelfwise.releases.draft import STAGE_FOLDERS, live_draft, new_draft, next_stamp
 from shelfwise.releases.features import backfill, write_features
 from shelfwise.releases.home import Home
 from shelfwise.releases.programs import training_programs
@@ -40,11 +41,12 @@ def build(
     with Home(settings.home).writing():
         if not train:
             Home(settings.home).current()
-        import_sources(settings, sources, append=append, as_of=as_of)
-        compute_features(settings, refit=train)
+        draft = import_sources(settings, sources, append=append, as_of=as_of)
+        draft = compute_features(settings, draft, refit=train)
         if train:
-            train_models(settings)
-        return publish(settings, trained_draft(settings), force=force)
+            # Without its tables, whose memory Redis is about to need.
+            draft = replace(train_models(settings, draft), tables_in_hand=None)
+        return publish(settings, draft, force=force)
 
 
 def import_sources(
@@ -89,15 +91,15 @@ def import_sources(
         write_identities(catalogue, draft.identities)
         for line in report.lines():
             say(line)
-    return draft.amended(stages=["import"])
+    return replace(draft, tables_in_hand=catalogue).amended(stages=["import"])
 
 
 def compute_features(
-    settings: Settings, *, refit: bool, backfill_every: str | None = None
+    settings: Settings, draft: Release, *, refit: bool, backfill_every: str | None = None
 ) -> Release:
     """Without `refit`, the tag map stays the one that the current models were trained on."""
     home = Home(settings.home)
-    draft = draft_after(home, "import").amended(stages=["import"], settings=_recorded(settings))
+    draft = draft.amended(stages=["import"], settings=_recorded(settings))
     for name in (*STAGE_FOLDERS["features"], "models"):
         shutil.rmtree(draft.path / name, ignore_errors=True)
     if parent := home.find(draft.manifest.parent):
@@ -114,8 +116,7 @@ def compute_features(
     return draft.amended(stages=["import", "features"], coverage=coverage, refitted=refit)
 
 
-def train_models(settings: Settings) -> Release:
-    draft = draft_after(Home(settings.home), "features")
+def train_models(settings: Settings, draft: Release) -> Release:
     draft = draft.amended(stages=["import", "features"], settings=_recorded(settings))
     shutil.rmtree(draft.path / "models", ignore_errors=True)
     outcomes = []
@@ -127,29 +128,6 @@ def train_models(settings: Settings) -> Release:
         say(note)
     metrics = {name: metric for outcome in outcomes for name, metric in outcome.metrics.items()}
     return draft.amended(stages=["import", "features", "train"], metrics=metrics, notes=notes)
-
-
-def trained_draft(settings: Settings) -> Release:
-    """The draft with models: its own, or else the current release's."""
-    home = Home(settings.home)
-    draft = draft_after(home, "features")
-    if "train" in draft.manifest.stages:
-        return draft
-    parent = home.find(draft.manifest.parent)
-    if parent is None or draft.manifest.refitted:
-        raise InputError("No models fit these features yet. Run `shelfwise train` first.")
-    shutil.rmtree(draft.path / "models", ignore_errors=True)
-    # The models are the parent's, and so are the settings that say what they read.
-    trained = {name: parent.manifest.settings[name] for name in ("ratings", "recommendations")}
-    draft = draft.amended(settings=draft.manifest.settings | trained)
-    with step("Keeping the current models"):
-        for program in training_programs().values():
-            program.carry_over(parent, draft, draft.settings)
-    return draft.amended(
-        stages=["import", "features", "train"],
-        metrics=parent.manifest.metrics,
-        notes=parent.manifest.notes,
-    )
 
 
 def _recorded(settings: Settings) -> dict[str, Any]:

@@ -6,7 +6,9 @@ from typing import Any
 
 from shelfwise.catalogue.index import write_index
 from shelfwise.errors import InputError
+from shelfwise.progress import step
 from shelfwise.releases.home import Home
+from shelfwise.releases.programs import training_programs
 from shelfwise.releases.release import Manifest, Release, link_tree
 
 STAGE_FOLDERS = {
@@ -54,6 +56,21 @@ def new_draft(home: Home, **manifest: Any) -> Release:
     name = f"{datetime.now(UTC):%Y%m%d_%H%M%S_%f}"[:-3]
     project = f"shelfwise_{home.identity.id}_{name}"
     return Release(home.draft_folder, Manifest(name, project, home.current_name(), **manifest))
+
+
+def with_models_of(parent: Release, draft: Release) -> Release:
+    shutil.rmtree(draft.path / "models", ignore_errors=True)
+    # The models are the parent's, and so are the settings that say what they read.
+    trained = {name: parent.manifest.settings[name] for name in ("ratings", "recommendations")}
+    draft = draft.amended(settings=draft.manifest.settings | trained)
+    with step("Keeping the current models"):
+        for program in training_programs().values():
+            program.carry_over(parent, draft, draft.settings)
+    return draft.amended(
+        stages=["import", "features", "train"],
+        metrics=parent.manifest.metrics,
+        notes=parent.manifest.notes,
+    )
 
 
 def next_stamp(served: Release | None, as_of: datetime | None) -> str:

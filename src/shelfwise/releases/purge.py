@@ -41,7 +41,7 @@ def purge(settings: Settings, client: RedisClient | None) -> int:
     _drop_leftovers(home)
     with FeedbackLog(settings) as log:
         for release in filter(None, [*home.releases(), home.draft()]):
-            if erasures := log.erasures(_named_readers(release)):
+            if log.has_erasures() and (erasures := log.erasures(_named_readers(release))):
                 found |= _erase(release, erasures, client)
         if cutoff := retention_cutoff(settings, home.current().manifest.imported_at):
             log.purge_before(cutoff)

@@ -52,8 +52,8 @@ class Release:
 
     path: Path
     manifest: Manifest
-    unsaved_catalogue: Catalogue | None = field(default=None, compare=False, repr=False)
-    """A hold-out's tables, which are never written."""
+    tables_in_hand: Catalogue | None = field(default=None, compare=False, repr=False)
+    """Those of a hold-out, which are never written, or those that a build has just imported."""
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -114,7 +114,7 @@ class Release:
         return [reader for reader, time in erasures.items() if time >= self.manifest.imported_at]
 
     def catalogue(self) -> Catalogue:
-        return self.unsaved_catalogue or self._catalogue
+        return self.tables_in_hand or self._catalogue
 
     @cached_property
     def _catalogue(self) -> Catalogue:

@@ -26,13 +26,14 @@ class Lanes:
         loop = asyncio.get_running_loop()
         if not waits and not self._is_stalled():
             job = self._main.submit(self._watched, work)
+            timer: asyncio.TimerHandle
 
             def look() -> None:
                 nonlocal timer
-                if not self._is_stalled():
-                    timer = loop.call_later(PATIENCE, look)
+                if self._is_stalled():
+                    job.cancel()  # which does nothing to the job that is running
                 else:
-                    job.cancel()  # which fails, and rightly, if this is the job that stalls
+                    timer = loop.call_later(PATIENCE, look)
 
             timer = loop.call_later(PATIENCE, look)
             try:
