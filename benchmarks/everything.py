@@ -86,7 +86,7 @@ def time_routes(settings: Settings, _: Path) -> Iterator[dict[str, Any]]:
         for size in (1, 100):
             events = (
                 {"events": [{"reader_id": f"new-{n}", "book_id": str(b)} for b in range(size)]}
-                for n in range(40_000 // int(size**0.5))
+                for n in range(100_000 // int(size**0.5))
             )
             load = server.load("/v1/feedback", events, 5)
             name = f"feedback, {size} at a time: {size * load['rate']:,.0f} events a second"

@@ -1,7 +1,6 @@
 """What the speed benchmarks stand on: a Redis, servers, timed commands and wrk."""
 
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -23,6 +22,12 @@ from shelfwise.store.private_redis import redis_program
 HERE = Path(__file__).resolve().parent
 BIN = Path(sys.executable).parent
 CONNECTIONS = 4
+# A child's peak starts at its parent's, so a small process stands between.
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def free_port() -> int:
@@ -57,13 +62,10 @@ def variables(settings: Settings) -> dict[str, str]:
 def timed(command: Sequence[Any], settings: Settings) -> dict[str, float]:
     """A command's wall time and peak memory."""
     started = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        options = {"env": variables(settings), "stdout": log, "stderr": log}
-        process = subprocess.Popen(list(map(str, command)), **options)
-        _, status, usage = os.wait4(process.pid, 0)
-        log.seek(0)
-        assert status == 0, log.read().decode()[-3000:]
-    return {"seconds": time.perf_counter() - started, "peak MB": usage.ru_maxrss // 1024}
+    measured = [sys.executable, "-c", _PEAK, *map(str, command)]
+    done = subprocess.run(measured, env=variables(settings), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return {"seconds": time.perf_counter() - started, "peak MB": int(done.stdout) // 1024}
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ def pytest_configure():
     for name in list(os.environ):
         if name.startswith("SHELFWISE_") and name != "SHELFWISE_TEST_DATA":
             del os.environ[name]
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # as the command does
 
 
 @pytest.fixture(scope="session")

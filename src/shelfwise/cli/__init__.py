@@ -1,6 +1,7 @@
 """The `shelfwise` command. Each command imports what it needs, so that `--help` answers at once."""
 
 import gc
+import os
 from collections.abc import Callable
 
 import typer
@@ -40,6 +41,8 @@ for panel, commands in _PANELS.items():
 def main() -> None:
     # Commands make millions of small objects and few cycles, so looking often for some is waste.
     gc.set_threshold(50_000)
+    # LightGBM's threads otherwise spin while they wait, and on a busy machine training crawls.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         app(prog_name="shelfwise")
     except (ShelfwiseError, OSError) as error:

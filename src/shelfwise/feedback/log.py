@@ -2,9 +2,10 @@
 
 import hmac
 import sqlite3
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any, Self
 
 import sqlalchemy as sql
@@ -64,6 +65,8 @@ class FeedbackLog:
     def __init__(self, settings: Settings) -> None:
         self._key = bytes.fromhex(Home(settings.home).identity.erasure_key)
         self._engine = _engine(settings)
+        # SQLite's writers poll for their turn, and a thread can be unlucky for a long time.
+        self._appending = threading.Lock() if self._engine.name == "sqlite" else nullcontext()
         self._anything_of = _ANYTHING_OF.compile(self._engine)
         self._settings, self._created = settings, False
 
@@ -73,7 +76,7 @@ class FeedbackLog:
     def append(self, entries: Sequence[Entry]) -> None:
         """Durable once it returns."""
         if entries:
-            with self._connection() as db, db.begin():
+            with self._appending, self._connection() as db, db.begin():
                 db.execute(_entries.insert(), [entry._asdict() for entry in entries])
 
     def entries(self, reader_ids: Sequence[str] | None = None) -> list[Entry]:

@@ -77,7 +77,8 @@ class Api:
             raise RefusedError(429, "overloaded", "Too many requests at once. Try again shortly.")
         given = await _body(headers, receive) if route.method == "POST" else _query(route, scope)
         work = partial(self._run, route, given, self._live.snapshot())
-        return await self._lanes.run(work, waits=route.writes)
+        uncached = not self._settings.serving.feature_cache_mb
+        return await self._lanes.run(work, waits=route.writes or uncached)
 
     def _run(self, route: Route, given: bytes | dict[str, str], snapshot: Snapshot) -> bytes:
         request = _parse(route.request, given)

@@ -22,7 +22,7 @@ class Lanes:
         self._stalls_at = math.inf
 
     async def run(self, work: Callable[[], bytes], *, waits: bool = False) -> bytes:
-        """`waits` marks work that spends its time on a disk, and so can run beside anything."""
+        """`waits` marks work that mostly waits for a store, and so gains from company."""
         loop = asyncio.get_running_loop()
         if not waits and not self._is_stalled():
             job = self._main.submit(self._watched, work)
