@@ -126,7 +126,7 @@ class Catalogue:
 
 
 def _frames(table_named: Callable[[str], pa.Table]) -> dict[str, pd.DataFrame]:
-    """Equal texts, and equal lists, are one object throughout. That halves the memory."""
+    """Equal texts, and equal lists, are one object throughout, to save memory."""
     known: dict[object, object] = {}
 
     def shared(values: list[Any]) -> Array:

@@ -17,7 +17,7 @@ from shelfwise.recommend.filters import Filters, Wishes
 if TYPE_CHECKING:
     from shelfwise.serving.snapshot import Snapshot
 
-_PART = 20_000  # readers
+_PART_ROWS = 200_000  # of lists, held in memory at once
 
 Row = dict[str, Any]
 
@@ -111,12 +111,13 @@ def _lists(
     if ray_address and not snapshot.settings.redis_url:
         raise InputError("Ray's workers need a Redis that they share. Set SHELFWISE_REDIS_URL.")
     readers, listed, impersonal = pa.table({"reader_id": reader_ids}), 0, 0
-    for part in spread(partial(lists, snapshot, wishes, everybody), readers, _PART, ray_address):
+    at_once = -(-_PART_ROWS // wishes.n)
+    for part in spread(partial(lists, snapshot, wishes, everybody), readers, at_once, ray_address):
         for row in part.to_pylist():
             listed += row["rank"] == 1
             impersonal += row["rank"] == 1 and row["fallback"] is not None
             yield row
-        if len(readers) > _PART:
+        if len(readers) > at_once:
             say(f"{listed:,} readers have their lists.")
     if impersonal:
         say(f"{impersonal:,} readers are unknown or have liked no book, and got a popular list.")
