@@ -25,7 +25,6 @@ from shelfwise.releases.home import Home
 from shelfwise.releases.release import Release
 from shelfwise.serving.snapshot import Snapshot
 from shelfwise.settings import Settings, load_settings
-from shelfwise.store.online import backend_for
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.registry import open_store
 
@@ -88,8 +87,8 @@ class StockSnapshot(Snapshot):
     def __init__(self, frames: bool) -> None:
         settings = load_settings()
         release = Home(settings.home).current()
-        backend = backend_for(release, RedisClient(settings.redis_url.get_secret_value()))
-        super().__init__(release, backend, FeedbackLog(settings), settings)
+        client = RedisClient(settings.redis_url.get_secret_value())
+        super().__init__(release, client, FeedbackLog(settings), settings)
         store = open_store(release, FeatureStore, stock_online_store(settings))
         self.features = StockFeatures(release, store, frames)
 

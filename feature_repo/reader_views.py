@@ -16,9 +16,9 @@ reader_view = catalogue_view(
     schema=[
         number("age", "Age in years, as the source gives it."),
         number("event_count", "Events, with or without a rating.", dated=True),
-        number("rating_count", "Events with a rating.", dated=True),
-        number("mean_rating", "Mean rating on the readers' scale; missing with none.", dated=True),
-        number("rating_spread", "Standard deviation of ratings; missing under two.", dated=True),
+        number("rating_count", "Works that the reader has rated.", dated=True),
+        number("mean_rating", "Mean of their latest ratings; missing with none.", dated=True),
+        number("rating_spread", "Their standard deviation; missing under two.", dated=True),
         *(
             Field(name=name, dtype=Array(item), description=description, tags=DATED)
             for name, item, description in [

@@ -8,7 +8,6 @@ from pathlib import PurePosixPath
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 import console_tables as tables
@@ -24,8 +23,7 @@ from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.releases.home import Home
 from shelfwise.releases.release import Release
 from shelfwise.sample import SIMULATED_COLUMN
-from shelfwise.serving.limits import MAX_TEXT
-from shelfwise.serving.routes import Body, Route
+from shelfwise.serving.routes import Body, Id, Route
 from shelfwise.serving.snapshot import Snapshot
 from shelfwise.store.layout import View
 
@@ -38,7 +36,7 @@ class Nothing(Body):
 
 
 class BookQuery(Body):
-    book_id: str = Field(max_length=MAX_TEXT)
+    book_id: Id
 
 
 class MapQuery(Body):
@@ -97,7 +95,9 @@ def console_status(snapshot: Snapshot, _: Nothing) -> dict[str, Any]:
             "as_of": release.as_of.timestamp(),
             "rows": release.manifest.rows,
             # The server's folders and database hosts are no business of a caller's.
-            "sources": [PurePosixPath(s.partition("?")[0]).name for s in release.manifest.sources],
+            "sources": [
+                PurePosixPath(s.partition("?")[0]).name for s in release.manifest.all_sources
+            ],
         }
         for release in Home(snapshot.settings.home).releases()
     ]

@@ -5,8 +5,8 @@ from typing import Any
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from console_tables import Row
+from shelfwise.books.scales import STARS
 from shelfwise.catalogue.identity import Identities
-from shelfwise.recommend.taste import STARS
 from shelfwise.serving.routes import Body
 from shelfwise.serving.snapshot import Snapshot
 

@@ -4,10 +4,12 @@ import time
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
+from shelfwise.arrays import NO_ROW
+from shelfwise.books.text import tidy
+from shelfwise.feedback.database import MAX_ID_LENGTH
 from shelfwise.feedback.entries import Entry
-from shelfwise.feedback.log import MAX_ID_LENGTH
 from shelfwise.serving.limits import MAX_BATCH
 from shelfwise.serving.openapi import Problem
 from shelfwise.serving.routes import Body, Route
@@ -15,7 +17,14 @@ from shelfwise.serving.snapshot import Snapshot
 
 _CLOCK_SKEW = 86_400  # a caller may send local time as if it were UTC
 
-Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH, pattern=r"^[^\x00]*$")]
+
+def _normalised(text: str) -> str:
+    if not 0 < len(text := tidy(text)) <= MAX_ID_LENGTH:
+        raise ValueError(f"an id needs 1 to {MAX_ID_LENGTH} visible characters")
+    return text
+
+
+Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH), AfterValidator(_normalised)]
 
 
 class Event(Body):
@@ -49,36 +58,44 @@ class ErasureRequest(Body):
 
 class ErasureAnswer(BaseModel):
     erased: bool
+    known: bool
+    """Whether the reader had feedback, or was in the current release."""
 
 
 def feedback(snapshot: Snapshot, request: FeedbackRequest) -> dict[str, Any]:
     """Add, change or remove readers' events.
 
-    Accepted events are durable, and shape the reader's next answer. Sending one twice is harmless.
+    Accepted events are durable, and shape the reader's next answer. They merge by their time, so
+    events with a timestamp may be sent in any order and any number of times.
     """
     now, entries, rejected = time.time(), [], []
+    scale = snapshot.index.rating_scale
     erasures = snapshot.log.erasures([e.reader_id for e in request.events if e.timestamp])
     for index, event in enumerate(request.events):
-        when = now if event.timestamp is None else _seconds(event.timestamp)
-        entry = Entry(event.reader_id, event.book_id, event.rating, when, event.remove)
-        if problem := _problem(
-            entry, snapshot.index.rating_scale, now, erasures.get(entry.reader_id)
-        ):
+        if event.timestamp is None:  # A microsecond apart, to keep the order they are listed in.
+            when, erasure = now + index / 1e6, None
+        else:
+            when, erasure = _seconds(event.timestamp), erasures.get(event.reader_id)
+        entry = Entry(event.reader_id, event.book_id, event.rating, round(when, 6), event.remove)
+        if problem := _problem(entry, scale, now, erasure.until if erasure else None):
             rejected.append({"index": index, "error": problem})
         else:
             entries.append(entry)
-    snapshot.log.append(entries)
+    snapshot.log.append(entries, scale)
     return {"accepted": len(entries), "rejected": rejected}
 
 
 def erase(snapshot: Snapshot, request: ErasureRequest) -> dict[str, Any]:
     """Erase a reader.
 
-    No answer uses their history from now on. The next build, or `shelfwise erase`, removes it from
-    the files. The answer is the same whether or not the reader was known.
+    No answer uses their history from now on, and their online features are deleted. The next
+    build, or `shelfwise erase`, removes them from the files.
     """
-    snapshot.log.erase(request.id)
-    return {"erased": True}
+    listed = snapshot.index.readers.row(request.id) != NO_ROW
+    in_release = listed and not snapshot.erased([request.id])[0]
+    in_log = snapshot.log.erase(request.id)
+    snapshot.delete_online([request.id])
+    return {"erased": True, "known": in_release or in_log}
 
 
 def _seconds(when: datetime) -> float:

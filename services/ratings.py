@@ -12,7 +12,7 @@ from shelfwise.ratings.asked import Asked
 from shelfwise.ratings.predictions import predict_books, predict_for_readers
 from shelfwise.serving.bento import bento_service
 from shelfwise.serving.limits import MAX_BATCH, MAX_TEXT
-from shelfwise.serving.routes import Body, Route
+from shelfwise.serving.routes import Body, Id, Route
 from shelfwise.serving.snapshot import Snapshot
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
@@ -25,7 +25,7 @@ Number = Annotated[float, Field(ge=0, le=1e12)]
 class Book(TypedDict, total=False):
     """A catalogue book by its id, or any book by whatever is known of it."""
 
-    book_id: Text | None
+    book_id: Id | None
     """If the catalogue has it, the other fields are not read. Otherwise it is only echoed."""
     title: Text | None
     authors: Texts | None
@@ -54,7 +54,7 @@ class PredictRequest(Body):
         max_length=MAX_BATCH,
         examples=[[{"title": "The Last Tide", "authors": ["Ursula K. Le Guin"], "pages": 320}]],
     )
-    reader_id: Text | None = None
+    reader_id: Id | None = None
     """Predict this reader's own rating, on the readers' scale, in place of the average."""
     explain: bool = False
     """Add the contributions that make up each prediction."""

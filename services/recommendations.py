@@ -15,12 +15,12 @@ from shelfwise.recommend.filters import Filters, Wishes
 from shelfwise.recommend.histories import Asker
 from shelfwise.serving.bento import bento_service
 from shelfwise.serving.limits import MAX_BATCH, MAX_FILTER_BOOKS, MAX_HISTORY, MAX_N, MAX_TEXT
-from shelfwise.serving.routes import Body, Route
+from shelfwise.serving.routes import Body, Id, Route
 from shelfwise.serving.snapshot import Snapshot
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Labels = Annotated[tuple[Text, ...], Field(max_length=200)]
-BookIds = Annotated[tuple[Text, ...], Field(max_length=MAX_FILTER_BOOKS)]
+BookIds = Annotated[tuple[Id, ...], Field(max_length=MAX_FILTER_BOOKS)]
 Count = Annotated[int, Field(ge=1, le=MAX_N)]
 Year = Annotated[int, Field(ge=-9999, le=9999)]
 ModelName = Literal["ranker", "popular", "user-knn", "item-item", "lightfm", "content"]
@@ -64,13 +64,13 @@ class Listed(Filtered):
 
 @with_config(Body.model_config)
 class Read(TypedDict):
-    book_id: Text
+    book_id: Id
     rating: NotRequired[float | None]
     """On the readers' scale, or from 1 to 5 where the catalogue has none."""
 
 
 class Personal(Body):
-    reader_id: Text | None = None
+    reader_id: Id | None = None
     history: list[Read] = Field([], max_length=MAX_HISTORY)
     """Books read, oldest first. With `reader_id`, they add to that reader's for this request."""
 
@@ -84,15 +84,15 @@ class RecommendRequest(Listed, Personal):
 
 
 class SimilarRequest(Listed):
-    book_id: Text
+    book_id: Id
 
 
 class RerankRequest(Filtered, Personal):
-    book_ids: list[Text] = Field(max_length=MAX_BATCH)
+    book_ids: list[Id] = Field(max_length=MAX_BATCH)
 
 
 class AudienceRequest(Body):
-    book_id: Text
+    book_id: Id
     n: Count = 100
 
 

@@ -1,11 +1,11 @@
-"""A real Redis Cluster and a real Ray cluster, on loopback."""
+"""A Redis that tests may kill, a Redis Cluster and a Ray cluster, on loopback."""
 
 import os
 import secrets
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import psutil
 import redis
@@ -134,3 +134,37 @@ def ray_cluster(folder):
         text=True,
     ) as process:
         yield RayCluster(process.stdout.readline().strip(), process)
+
+
+@dataclass
+class KillableRedis:
+    """A Redis with a password, on a port that it keeps when it is started again."""
+
+    folder: object
+    port: int = field(default_factory=free_port)
+
+    @property
+    def url(self):
+        # Feast's own parser would read this password as the number 12000, and stop at the comma.
+        return f"redis://:12e3%2Cx@127.0.0.1:{self.port}/0"
+
+    @property
+    def client(self):
+        return redis.Redis.from_url(self.url)
+
+    def start(self, *options):
+        command = [redis_program(), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        command += ["--requirepass", "12e3,x", *options]
+        self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
+        eventually(self._answers)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _answers(self):
+        assert self.process.poll() is None, "Redis stopped"
+        try:
+            return self.client.ping()
+        except redis.ConnectionError:
+            return False

@@ -1,7 +1,8 @@
 """Real parts for the tests: a Redis, built homes, and the services on one of them."""
 
-import csv
 import os
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,8 @@ def pytest_configure():
         if name.startswith("SHELFWISE_") and name != "SHELFWISE_TEST_DATA":
             del os.environ[name]
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # as the command does
+    # A shell's background job ignores SIGINT, and the servers that tests interrupt would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
@@ -82,6 +85,7 @@ def client(sample_settings):
 @pytest.fixture
 def build_home(tmp_path, redis_url):
     """Writes rows (dicts) as plain files and builds them. Each call rebuilds the same home."""
+    from running import write_rows
     from shelfwise.releases.build import build
 
     def build_home(books, ratings=(), readers=(), train=True, force=True, **overrides):
@@ -90,12 +94,71 @@ def build_home(tmp_path, redis_url):
         for name, rows in {"books": books, "ratings": ratings, "readers": readers}.items():
             (path := source / f"{name}.csv").unlink(missing_ok=True)
             if rows:
-                with path.open("w", newline="", encoding="utf-8") as file:
-                    writer = csv.DictWriter(file, list({key: 0 for row in rows for key in row}))
-                    writer.writeheader()
-                    writer.writerows(rows)
+                write_rows(path, rows)
         settings = Settings(**{"home": tmp_path / "home", "redis_url": redis_url, **overrides})
         build(settings, [str(source)], train, force=force)
         return settings
 
     return build_home
+
+
+@pytest.fixture
+def own_redis(tmp_path):
+    from clusters import KillableRedis
+
+    server = KillableRedis(tmp_path)
+    server.start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def read_only(tmp_path):
+    """`tmp_path`, mounted again read-only."""
+    (view := tmp_path / "view").mkdir()
+    if subprocess.run(["mount", "-o", "bind,ro", tmp_path, view], capture_output=True).returncode:
+        pytest.skip("Only root on Linux can mount a folder read-only")
+    yield view
+    subprocess.run(["umount", "--lazy", view], check=True)
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    from databases import running_postgresql
+
+    with running_postgresql() as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def pgbouncer(postgresql):
+    from databases import running_pgbouncer
+
+    with running_pgbouncer(postgresql) as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    from databases import running_mariadb
+
+    with running_mariadb() as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    from databases import running_mysql
+
+    with running_mysql() as database:
+        yield database
+
+
+@pytest.fixture
+def log_database(request):
+    """The database server that the parameter names, with no feedback log before or after."""
+    from databases import execute
+
+    database = request.getfixturevalue(request.param)
+    yield database
+    execute(database.engine, "DROP TABLE IF EXISTS shelfwise_feedback, shelfwise_erasures")

@@ -1,5 +1,7 @@
 """Running Shelfwise as its users do: in this process, or as commands and servers."""
 
+import csv
+import os
 import shutil
 import signal
 import socket
@@ -12,7 +14,9 @@ from dataclasses import dataclass
 import httpx
 import psutil
 from starlette.testclient import TestClient
+from typer.testing import CliRunner
 
+from shelfwise.cli import app
 from shelfwise.serving.environment import environment
 from shelfwise.serving.site import Site
 from shelfwise.settings import Settings
@@ -22,14 +26,14 @@ SHELFWISE = [sys.executable, "-m", "shelfwise"]
 
 
 @contextmanager
-def site_client(settings, peer="127.0.0.1"):
+def site_client(settings, peer="127.0.0.1", ready=True):
     """A client of every route, served in this process."""
     import combined
 
     site = Site(combined.ROUTES, combined.warm, settings)
     try:
         client = TestClient(site, base_url="http://127.0.0.1:3000", client=(peer, 50000))
-        eventually(lambda: client.get("/readyz").status_code == 200)
+        eventually(lambda: not ready or client.get("/readyz").status_code == 200)
         yield client
     finally:
         site.close()
@@ -41,15 +45,28 @@ def copy_of(settings, folder, **overrides):
     return Settings(home=folder, **overrides)
 
 
+def write_rows(path, rows):
+    """Dicts as a CSV file. Returns its path, as a source."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list({key: 0 for row in rows for key in row}))
+        writer.writeheader()
+        writer.writerows(rows)
+    return str(path)
+
+
+def command(settings, *arguments):
+    """A `shelfwise` command in this process, which is quicker. The result has its `exception`."""
+    absent = {name: None for name in os.environ if name.startswith("SHELFWISE_")}
+    return CliRunner().invoke(app, list(map(str, arguments)), env=absent | variables(settings))
+
+
 def variables(settings):
     return environment(settings, settings.redis_url and settings.redis_url.get_secret_value())
 
 
 def shelfwise(settings, *arguments, check=True, **options):
-    command = [*SHELFWISE, *map(str, arguments)]
-    done = subprocess.run(
-        command, env=variables(settings), capture_output=True, text=True, **options
-    )
+    words = [*SHELFWISE, *map(str, arguments)]
+    done = subprocess.run(words, env=variables(settings), capture_output=True, text=True, **options)
     assert not check or done.returncode == 0, done.stderr
     return done
 

@@ -1,22 +1,26 @@
 """The model of a book's average rating, with its intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
 from scipy.optimize import nnls
 
-from book_rating_data import Editions, inputs_of, split, with_gaps
+from book_rating_data import Editions, inputs_of, split, with_gaps, without_ratings
 from rating_trees import ENOUGH_HELD_OUT, fit, rmse, with_importance
 from shelfwise.arrays import Array
 from shelfwise.errors import InputError
+from shelfwise.ratings.books import USUAL_ESTIMATE_WEIGHT, Columns, weigh
 from shelfwise.ratings.intervals import Intervals, doubts
 from shelfwise.ratings.model import Inputs, Model
+from shelfwise.releases.holdout import holdout
 from shelfwise.releases.outcome import Outcome
 from shelfwise.releases.release import Release
 from shelfwise.settings import Settings
+from shelfwise.store.offline import HistoricalFeatures
 
 _UNCHECKED_TREES = 30
+_ESTIMATE_WEIGHTS = np.geomspace(0.01, 1000, 41)
 
 
 @dataclass(frozen=True)
@@ -34,20 +38,64 @@ class Misses:
         return cls(errors, doubts(model.inputs, matrix, held_out.counts))
 
 
+@dataclass(frozen=True)
+class KnownWorks:
+    """Held-out editions, each with the ratings that the other editions of its work have."""
+
+    truth: Array
+    """The edition's own average rating."""
+    estimate: Array
+    average: Array
+    count: Array
+
+    @classmethod
+    def of(cls, release: Release, model: Model, held_out: Editions) -> "KnownWorks":
+        catalogue = release.catalogue()
+        books = catalogue.books
+        of_readers = books.book_id.map(catalogue.events.groupby("book_id").rating.mean())
+        own = books.average_rating if books.average_rating.notna().any() else of_readers
+        truth = own.to_numpy(float)[held_out.books]
+
+        hidden = np.isin(np.arange(len(books)), held_out.books)
+        less = without_ratings(catalogue, hidden)
+        uncounted = less.books.assign(ratings_count=books.ratings_count.mask(hidden))
+        columns = Columns.of(release.layout, "observed_rating")
+        with holdout(release, replace(less, books=uncounted), [columns.features]) as scratch:
+            keys = release.index.of_works(held_out.works)
+            matrix = HistoricalFeatures(scratch).matrix(columns.features, keys)
+        average, count = columns.observed(matrix)
+        estimate, known = model.predict(held_out.inputs(model.inputs)), ~np.isnan(average + truth)
+        return cls(truth[known], estimate[known], average[known], count[known])
+
+    def predicted(self, estimate_weight: float) -> Array:
+        return weigh(self.estimate, self.average, self.count, estimate_weight)
+
+    def best_weight(self, rows: Array | slice = np.s_[:]) -> float:
+        """The estimate's weight with the least squared error on these rows, by grid search."""
+        if len(self.truth[rows]) < ENOUGH_HELD_OUT:
+            return USUAL_ESTIMATE_WEIGHT
+        errors = [rmse((self.truth - self.predicted(w))[rows]).value for w in _ESTIMATE_WEIGHTS]
+        return float(_ESTIMATE_WEIGHTS[np.argmin(errors)])
+
+
 def fit_rating(
     release: Release, editions: Editions, settings: Settings
-) -> tuple[Model, Intervals, Outcome]:
-    """The hold-out chooses the number of trees and sets the intervals; then all works teach."""
+) -> tuple[Model, Intervals, float, Outcome]:
+    """The model, its intervals and the estimate's weight.
+
+    The hold-out sets the last two and the number of trees. The model is then fitted on all works.
+    """
     inputs, boosting = (
         rating_inputs(release, settings, settings.ratings.features),
         settings.ratings.book,
     )
     training, held_out = split(release, editions)
-    rated = editions.rated()
+    rated, weight = editions.rated(), settings.ratings.estimate_weight
     if min(len(training), len(held_out)) >= ENOUGH_HELD_OUT:
         trial = fit_held_out(inputs, training, held_out, settings)
         trees = trial.booster.num_trees()
         intervals = calibrate(trial, held_out, settings.ratings.interval)
+        weight = weight or KnownWorks.of(release, trial, held_out).best_weight()
         outcome = Outcome(
             {
                 "book_rmse": rmse(Misses.of(trial, held_out).errors),
@@ -66,7 +114,12 @@ def fit_rating(
         outcome = Outcome(notes=[note])
     examples = rated.examples(inputs, settings)
     model = fit(inputs, examples, boosting.model_copy(update={"trees": trees}))
-    return with_importance(model, rated.inputs(inputs)), intervals, outcome
+    return (
+        with_importance(model, rated.inputs(inputs)),
+        intervals,
+        weight or USUAL_ESTIMATE_WEIGHT,
+        outcome,
+    )
 
 
 def rating_inputs(release: Release, settings: Settings, features: str) -> Inputs:

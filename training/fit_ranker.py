@@ -11,7 +11,7 @@ from shelfwise.arrays import NO_ROW, Array
 from shelfwise.catalogue.reader import Reader
 from shelfwise.recommend.evidence import AFFINITY, Evidence
 from shelfwise.recommend.filters import Wishes
-from shelfwise.recommend.ranker import FEW_BOOKS, feature_keys, ranker_matrix
+from shelfwise.recommend.ranker import FEW_BOOKS, feature_keys, ranker_matrix, signal_names
 from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.recommend.shelf import among
 from shelfwise.recommend.taste import freshness
@@ -40,7 +40,7 @@ def lessons(
     """`simple` and `features` must know nothing of the split's hidden events."""
     fresh = freshness(split.wanted.times, simple.settings.half_life_days)
     weights = split.wanted.matrix(fresh).sum(axis=1) / split.wanted.per_reader.clip(1)
-    rng = np.random.default_rng(0)
+    rng, names = np.random.default_rng(0), columns(simple, features, service)
 
     def lesson(history: Reader, hits: Array, ignored: Array, known_as: int) -> Iterator[Lesson]:
         evidence = Evidence.of(simple.models, simple.taste(history))
@@ -50,8 +50,8 @@ def lessons(
         labels = among(works, np.sort(hits))
         if labels.any() and len(evidence.taste.liked):
             shown = labels | (rng.random(len(works)) < _MISSES_SHOWN)
-            online = features.matrix(service, feature_keys(simple.index, works[shown], known_as))
-            matrix = ranker_matrix(evidence.signals(works[shown]), online)
+            keys = feature_keys(simple.index, works[shown], known_as)
+            matrix = ranker_matrix(names, evidence.signals(works[shown]), features, service, keys)
             yield Lesson(matrix, labels[shown], weights[history.row])
 
     for number, row in enumerate(readers):
@@ -69,8 +69,7 @@ def lessons(
 
 
 def columns(simple: Recommenders, features: Features, service: str) -> list[str]:
-    signals = Evidence.of(simple.models, simple.taste(Reader.of())).signals(np.zeros(1, np.int32))
-    return [*signals, *features.columns(service)]
+    return [*signal_names(simple.models, simple.taste(None)), *features.columns(service)]
 
 
 def fit_trees(taught: list[Lesson], names: list[str], options: RankerSettings) -> lightgbm.Booster:

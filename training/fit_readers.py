@@ -33,15 +33,15 @@ _TERM_WEIGHTS, _HEAVIEST_ROW = {"authors": 3, "series": 3, "titles": 1.5, "tags"
 def fit_popular(
     readings: Readings, books: pd.DataFrame, index: CatalogueIndex, settings: RecommendationSettings
 ) -> Popular:
-    """By the sum of ratings; by readers if nobody rates; by the source's counts if nobody reads."""
+    """By readers, or the sum of ratings if so set; by the source's counts if nobody reads."""
     size = readings.shape[1]
     fresh = freshness(readings.times, settings.half_life_days)
     by_readers = np.bincount(readings.works, fresh, size)
     by_ratings = np.bincount(readings.works, fresh * np.nan_to_num(readings.ratings), size)
     counts = np.zeros(size, np.float32)
     np.fmax.at(counts, index.book_keys["work_id"], books.ratings_count.to_numpy(np.float32))
-    scores = next((s for s in (by_ratings, by_readers) if s.any()), counts).astype(np.float32)
-
+    preferred = by_ratings if settings.popular_by == "rating_sum" else by_readers
+    scores = next((s for s in (preferred, by_readers) if s.any()), counts).astype(np.float32)
     return Popular(
         scores=scores,
         order=np.lexsort((-counts, -by_readers, -scores)).astype(np.int32),

@@ -10,6 +10,7 @@ import pandas as pd
 from readings import Readings, rows_of
 from shelfwise.arrays import Array, text_hashes
 from shelfwise.catalogue.index import CatalogueIndex
+from shelfwise.catalogue.interactions import pair_codes
 from shelfwise.catalogue.reader import Reader
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.recommend.taste import liking
@@ -55,10 +56,13 @@ class Split:
                 rows_of(events.reader_id, index.readers),
                 rows_of(events.work_id, index.works),
             )
-            hidden = np.isin(_pairs(readers, works), _pairs(chosen.readers, chosen.works))
+            hidden = np.isin(pair_codes(readers, works), pair_codes(chosen.readers, chosen.works))
         seen = Readings.of(events[~hidden], index)
         wanted = everything.where(
-            ~np.isin(_pairs(everything.readers, everything.works), _pairs(seen.readers, seen.works))
+            ~np.isin(
+                pair_codes(everything.readers, everything.works),
+                pair_codes(seen.readers, seen.works),
+            )
             & (liking(everything.ratings, everything.scale, settings.dislike_below) > 0)
             # Else the ranker would learn that a book nobody has read is a hit.
             & (seen.per_work[everything.works] > 0)
@@ -73,11 +77,6 @@ class Split:
         """Readers set aside for judging. They stay the same from build to build."""
         judges: Array = self.readers[self.luck < share][:limit]
         return judges
-
-
-def _pairs(readers: Array, works: Array) -> Array:
-    pairs: Array = readers.astype(np.int64) << 32 | works
-    return pairs
 
 
 def _by_hash(

@@ -1,19 +1,17 @@
 """Tables on the served rating models: known works, intervals, hits and readers' ratings."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from book_rating_data import Editions, without_ratings
-from book_rating_fit import Misses, calibrate
+from book_rating_data import Editions
+from book_rating_fit import KnownWorks, Misses, calibrate
 from hit_rating_fit import HitTrial
 from rating_trees import ENOUGH_HELD_OUT, accuracy
 from reader_rating_fit import Shelves, can_learn, fit_reader_model
-from shelfwise.ratings.books import FOLDER, BookRater, Columns, weigh
+from shelfwise.ratings.books import FOLDER, BookRater
 from shelfwise.ratings.model import Model
-from shelfwise.releases.holdout import holdout
 from shelfwise.releases.outcome import Table
 from shelfwise.releases.release import Release
 from shelfwise.settings import Settings
@@ -41,31 +39,22 @@ def served_tables(
 
 
 def _known_works(release: Release, settings: Settings, model: Model, held_out: Editions) -> Rows:
-    """Hide one edition's ratings, and foretell their average from the work's other editions."""
-    catalogue = release.catalogue()
-    books = catalogue.books
-    of_readers = books.book_id.map(catalogue.events.groupby("book_id").rating.mean())
-    own = books.average_rating if books.average_rating.notna().any() else of_readers
-    truth = own.to_numpy(float)[held_out.books]
-
-    hidden = np.isin(np.arange(len(books)), held_out.books)
-    less = without_ratings(catalogue, hidden)
-    less = replace(less, books=less.books.assign(ratings_count=books.ratings_count.mask(hidden)))
-    columns = Columns.of(release.layout, "observed_rating")
-    with holdout(release, less, [columns.features]) as scratch:
-        keys = release.index.of_works(held_out.works)
-        average, count = columns.observed(
-            HistoricalFeatures(scratch).matrix(columns.features, keys)
-        )
-
-    estimate = model.predict(held_out.inputs(model.inputs))
-    predicted, _ = weigh(estimate, average, count, settings.ratings.estimate_weight)
-    known = ~np.isnan(average + truth)
-    if known.sum() < ENOUGH_HELD_OUT:
+    """Each half of the editions is predicted with the weight that was fitted on the other half."""
+    known = KnownWorks.of(release, model, held_out)
+    if len(known.truth) < ENOUGH_HELD_OUT:
         return []
-    answers = {"estimate": estimate, "observed_rating": average, "predicted_rating": predicted}
+    odd = np.arange(len(known.truth)) % 2 == 1
+    on_even, on_odd = (
+        known.predicted(settings.ratings.estimate_weight or known.best_weight(half))
+        for half in (~odd, odd)
+    )
+    answers = {
+        "estimate": known.estimate,
+        "observed_rating": known.average,
+        "predicted_rating": np.where(odd, on_even, on_odd),
+    }
     return [
-        {"name": name, **accuracy((truth - answer)[known], truth[known])}
+        {"name": name, **accuracy(known.truth - answer, known.truth)}
         for name, answer in answers.items()
     ]
 

@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 
 from rating_trees import ENOUGH_HELD_OUT, Examples, fit, with_importance
+from readings import rows_of
 from shelfwise.arrays import NO_ROW, Array, text_hashes
+from shelfwise.catalogue.interactions import interactions
+from shelfwise.catalogue.tables import unix_seconds
 from shelfwise.features.roles import topic
 from shelfwise.ratings.model import Inputs, Model
 from shelfwise.ratings.readers import FEATURES, Grouping, ReaderRater, reader_inputs
@@ -35,29 +38,24 @@ class Shelves:
     def of(cls, release: Release) -> Self:
         catalogue = release.catalogue()
         events, works = catalogue.events, catalogue.works
-        rows = pd.DataFrame(
-            {
-                "reader": pd.Index(catalogue.readers.reader_id).get_indexer(events.reader_id),
-                "book": pd.Index(catalogue.books.book_id).get_indexer(events.book_id),
-                "rating": events.rating.to_numpy(float),
-                "rated": events.rating.notna().to_numpy(),
-                "time": events.timestamp.array,
-            }
+        readers = rows_of(events.reader_id, release.index.readers)
+        books = pd.Index(catalogue.books.book_id).get_indexer(events.book_id)
+        work_rows, ratings = (
+            release.index.book_keys["work_id"][books],
+            events.rating.to_numpy(float),
         )
-        rows["work"] = release.index.book_keys["work_id"][rows.book]
-        rows = rows.sort_values(["rated", "time"], kind="stable", na_position="first")
-        rows = rows.drop_duplicates(["reader", "work"], keep="last")
+        _, rated = interactions(readers, work_rows, ratings, unix_seconds(events.timestamp))
+        readers, books, work_rows, ratings = (
+            c[rated] for c in (readers, books, work_rows, ratings)
+        )
 
         isbns = works.work_id.map(catalogue.books.groupby("work_id", sort=False).isbn.first())
         grouping = Grouping.fit(release.index, works.assign(isbn=isbns))
-        hashes = (
-            text_hashes(catalogue.readers.reader_id)[rows.reader]
-            ^ text_hashes(works.work_id)[rows.work]
-        )
+        hashes = text_hashes(release.index.readers.all())[readers]
+        hashes ^= text_hashes(works.work_id)[work_rows]
         # A prime first, or the folds of readers and of works would show through the low bits.
-        folds = np.where(rows.rated, (hashes % 1_000_003 % _FOLDS).astype(int), NO_ROW)
-        pairs = grouping.pairs(*(rows[name].to_numpy() for name in ("reader", "work", "rating")))
-        return cls(grouping, pairs, rows.book.to_numpy(), folds)
+        folds = np.where(np.isnan(ratings), NO_ROW, (hashes % 1_000_003 % _FOLDS).astype(int))
+        return cls(grouping, grouping.pairs(readers, work_rows, ratings), books, folds)
 
     def reception(self, known: Array, settings: Settings) -> Reception:
         rated = self.pairs[known & (self.folds != NO_ROW)]
@@ -78,6 +76,7 @@ def fit_reader_model(
     Each fold's ratings are foretold from the other folds, as a request's are from the past.
     """
     folds, random = shelves.folds, np.random.default_rng(0)
+    inputs, refs = _inputs(release), offline.columns(FEATURES)
 
     def examples(fold: int, known: Array, strangers: float) -> Examples:
         asked = shelves.pairs[folds == fold]
@@ -92,7 +91,7 @@ def fit_reader_model(
         nobody = len(release.index.readers)
         asked = replace(asked, readers=np.where(new_reader, nobody, readers), groups=groups)
         reception = shelves.reception(known, settings)
-        matrix = reader_inputs(reception, shelves.pairs[known], asked, stored)
+        matrix = reader_inputs(inputs.names, reception, shelves.pairs[known], asked, refs, stored)
         return Examples(matrix, asked.ratings, np.ones(len(matrix)))
 
     boosting, seen = settings.ratings.reader, folds != _HELD_OUT
@@ -103,7 +102,7 @@ def fit_reader_model(
             training += examples(fold, seen & (folds != fold), _STRANGERS)
     if len(held_out) < ENOUGH_HELD_OUT:
         boosting = boosting.model_copy(update={"trees": 1})
-    model = fit(_inputs(release), training, boosting, held_out)
+    model = fit(inputs, training, boosting, held_out)
     return with_importance(model, training.matrix), held_out
 
 

@@ -10,7 +10,9 @@ from scipy import sparse
 
 from shelfwise.arrays import Array
 from shelfwise.catalogue.index import CatalogueIndex, Ids
+from shelfwise.catalogue.interactions import interactions
 from shelfwise.catalogue.reader import Reader
+from shelfwise.catalogue.tables import unix_seconds
 
 
 def rows_of(column: pd.Series, ids: Ids) -> Array:
@@ -33,24 +35,18 @@ class Readings:
 
     @classmethod
     def of(cls, events: pd.DataFrame, index: CatalogueIndex) -> Self:
-        """A work keeps the reader's last rating, and the time at which they first read it."""
-        rows = pd.DataFrame(
-            {
-                "reader": rows_of(events.reader_id, index.readers),
-                "work": rows_of(events.work_id, index.works),
-                "rating": events.rating.to_numpy(np.float32),
-                "time": (events.timestamp - pd.Timestamp(0, tz="UTC"))
-                .dt.total_seconds()
-                .to_numpy(),
-            }
+        readers = rows_of(events.reader_id, index.readers)
+        works = rows_of(events.work_id, index.works)
+        ratings, times = events.rating.to_numpy(np.float32), unix_seconds(events.timestamp)
+        latest, rated = interactions(readers, works, ratings, times)
+        by_reader = readers[latest].argsort(kind="stable")
+        latest, rated = latest[by_reader], rated[by_reader]
+        readers, works, ratings, times = (
+            readers[latest],
+            works[latest],
+            ratings[rated],
+            times[latest],
         )
-        pairs = (
-            rows.sort_values("time", kind="stable", na_position="first")
-            .groupby(["reader", "work"], sort=False, as_index=False)
-            .agg(rating=("rating", "last"), time=("time", "min"))
-            .sort_values("reader", kind="stable")
-        )
-        readers, works, ratings, times = (pairs[name].to_numpy() for name in rows.columns)
         shape = len(index.readers), len(index.works)
         return cls(readers, works, ratings, times, shape, index.rating_scale)
 

@@ -1,7 +1,5 @@
 """Train, keep and evaluate the rating models: of a book, of hits, and of a reader's rating."""
 
-from dataclasses import replace
-
 from book_rating_data import Editions
 from book_rating_fit import fit_rating
 from hit_rating_fit import fit_hits
@@ -9,10 +7,8 @@ from rating_experiments import evaluate, names
 from rating_trees import ENOUGH_HELD_OUT, rmse
 from reader_rating_fit import Shelves, can_learn, fit_reader_model
 from shelfwise.arrays import Array
-from shelfwise.errors import InputError
 from shelfwise.ratings import books, readers
 from shelfwise.ratings.model import Model
-from shelfwise.ratings.tastes import TOPICS
 from shelfwise.releases.outcome import Outcome
 from shelfwise.releases.release import Release, link_tree
 from shelfwise.settings import Settings
@@ -24,25 +20,21 @@ __all__ = ["carry_over", "evaluate", "forget", "names", "train"]
 
 def train(release: Release, settings: Settings) -> Outcome:
     offline = HistoricalFeatures(release)
-    of_books = _train_books(release, offline, settings)
-    of_readers = _train_readers(release, offline, settings)
-    return Outcome(of_books.metrics | of_readers.metrics, of_books.notes + of_readers.notes)
+    return _train_books(release, offline, settings) + _train_readers(release, offline, settings)
 
 
-def carry_over(parent: Release, release: Release, settings: Settings) -> None:
-    """The trees name no book, so they are kept as they are. Biases are tallied afresh."""
+def carry_over(parent: Release, release: Release, settings: Settings) -> list[str]:
+    """The trees name no book, so they are kept as they are. Biases are fitted again."""
     if parent.model(books.FOLDER).exists():
         link_tree(parent.model(books.FOLDER), release.model(books.FOLDER))
-        rater = books.BookRater.load(release)
-        if gone := set(rater.rating.inputs.names) - rater.columns.places.keys():
-            raise InputError(f"The rating model needs {min(gone)}. Build without --no-train.")
+        books.BookRater.load(release)  # It refuses features that the trees cannot use.
     if parent.model(readers.FOLDER).exists():
+        if not can_learn(shelves := Shelves.of(release)):
+            return [readers.FOLDER]
         model = Model.load(parent.model(readers.FOLDER) / "model")
-        stored = [feature.ref for feature in release.layout.resolve(readers.FEATURES)]
-        if model.inputs.names != [*TOPICS, *stored]:
-            raise InputError(f"{readers.FEATURES} has changed. Build without --no-train.")
-        if can_learn(shelves := Shelves.of(release)):
-            shelves.rater(model, settings).save(release.model(readers.FOLDER))
+        shelves.rater(model, settings).save(release.model(readers.FOLDER))
+        readers.ReaderRater.load(release)
+    return []
 
 
 def forget(release: Release, reader_rows: Array) -> None:
@@ -55,7 +47,7 @@ def _train_books(release: Release, offline: Features, settings: Settings) -> Out
     ratings = editions.rated().one_per_work().ratings
     if len(ratings) < 2:
         return Outcome(notes=["No model of a book's rating: fewer than two works are rated."])
-    model, intervals, outcome = fit_rating(release, editions, settings)
+    model, intervals, estimate_weight, outcome = fit_rating(release, editions, settings)
     hits = fit_hits(release, editions, settings, features)
     books.BookRater(
         features=features,
@@ -64,12 +56,13 @@ def _train_books(release: Release, offline: Features, settings: Settings) -> Out
         hit=hits.model if hits else None,
         intervals=intervals,
         limits=(float(ratings.min()), float(ratings.max())),
-        estimate_weight=settings.ratings.estimate_weight,
+        estimate_weight=estimate_weight,
     ).save(release.model(books.FOLDER))
+    outcome += Outcome(models={books.FOLDER: bool(outcome.metrics)})
     if hits is None:
         note = "No hit_probability: too few works have ratings counts that tell hits from the rest."
-        return replace(outcome, notes=[*outcome.notes, note])
-    return replace(outcome, metrics=outcome.metrics | {"hit_auc": hits.auc()})
+        return outcome + Outcome(notes=[note])
+    return outcome + Outcome({"hit_auc": hits.auc()}, models={"hit_probability": True})
 
 
 def _train_readers(release: Release, offline: Features, settings: Settings) -> Outcome:
@@ -79,5 +72,7 @@ def _train_readers(release: Release, offline: Features, settings: Settings) -> O
     model, held_out = fit_reader_model(release, offline, shelves, settings)
     shelves.rater(model, settings).save(release.model(readers.FOLDER))
     if len(held_out) < ENOUGH_HELD_OUT:
-        return Outcome(notes=["Too few ratings to hold any out: readers' ratings are unmeasured."])
-    return Outcome({"reader_rmse": rmse(held_out.labels - model.predict(held_out.matrix))})
+        note = "Too few ratings to hold any out: readers' ratings are unmeasured."
+        return Outcome(notes=[note], models={readers.FOLDER: False})
+    errors = held_out.labels - model.predict(held_out.matrix)
+    return Outcome({"reader_rmse": rmse(errors)}, models={readers.FOLDER: True})

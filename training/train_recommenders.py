@@ -15,7 +15,7 @@ from list_split import K, Marks, Split
 from list_trial import Trial, count_models, fit_models
 from readings import Readings
 from shelfwise.arrays import Array, save_arrays
-from shelfwise.errors import InputError, ModelUnavailableError
+from shelfwise.errors import ModelUnavailableError
 from shelfwise.progress import step
 from shelfwise.recommend import recommenders, search
 from shelfwise.recommend.model import MODELS
@@ -51,11 +51,13 @@ def train(release: Release, settings: Settings) -> Outcome:
     notes = [f"No {' or '.join(absent)}: too few readers share books."] if absent else []
     # With too few readers to judge by, the model that usually comes second.
     best, metrics = "item-item" if models.item_item else "content", {}
+    fitted = list(models.by_name())
     split = Split.of(catalogue, index, options)
     if len(judges := split.judges(*TRAINING_JUDGES)) >= _MIN_JUDGES:
         with step("Training the ranker"), _trial(release, settings, split, judges, terms) as simple:
             trial, booster = simple.with_ranker(service)
             marks = trial.all_marks()
+        fitted += ["ranker"] * (booster is not None)
         best = max(marks, key=lambda name: marks[name].ndcg.mean())
         ndcg = Metric(float(marks[best].ndcg.mean()), marks[best].standard_error, True)
         metrics[f"recommendations ndcg@{K}"] = ndcg
@@ -67,21 +69,14 @@ def train(release: Release, settings: Settings) -> Outcome:
     if best != "ranker":
         notes.append(f"Too little data for the ranker to win, so {best} answers in its place.")
     Verdict(best).save(folder / "verdict")
-    return Outcome(metrics, notes)
+    return Outcome(metrics, notes, dict.fromkeys(fitted, bool(metrics)))
 
 
-def carry_over(parent: Release, release: Release, settings: Settings) -> None:
+def carry_over(parent: Release, release: Release, settings: Settings) -> list[str]:
     """Count afresh, and keep what the parent learned: neighbours, EASE, LightFM and trees."""
     if not parent.model(recommenders.FOLDER).exists():
-        return
+        return []
     before, catalogue, index = Recommenders.load(parent), release.catalogue(), release.index
-    if trees := before.trees:
-        now = [feature.ref for feature in release.layout.resolve(trees.service)]
-        if now != [column for column in trees.columns if ":" in column]:
-            raise InputError(
-                f"The feature service {trees.service!r} has changed since the ranker was trained. "
-                "Build without --no-train."
-            )
     terms, moved = Terms.of(catalogue.works), index.works_since(parent.index)
     readings = Readings.of(catalogue.events, index)
     authors, earlier = index.ids["author_id"], parent.index.ids["author_id"].all()
@@ -98,6 +93,8 @@ def carry_over(parent: Release, release: Release, settings: Settings) -> None:
     link_tree(parent.model(recommenders.FOLDER) / "ranker", folder / "ranker")
     lost = before.best == "user-knn" and not models.user_knn
     Verdict("content" if lost else before.best).save(folder / "verdict")
+    Recommenders.load(release)  # It refuses features that the ranker cannot use.
+    return [name for name in before.models.by_name() if name not in models.by_name()]
 
 
 def _save(release: Release, models: Models) -> None:

@@ -39,3 +39,12 @@ class StoreUnavailableError(ShelfwiseError):
 
     code = "store_unavailable"
     status = 503
+
+
+class MigrationNeededError(NoReleaseError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{what} has an older format. Run `shelfwise migrate`.")
+
+
+class DamagedReleaseError(NoReleaseError):
+    """A file of a release is missing or cut short, or a model does not fit this code."""

@@ -33,6 +33,7 @@ def context_of(tmp_path_factory):
         ]
         catalogue = Catalogue(
             table("books", books),
+            table("listings", []),
             table("works", works.values()),
             table("events", rows),
             table("readers", [{"reader_id": r} for r in {row["reader_id"] for row in rows}]),

@@ -1,58 +1,152 @@
 """The feedback log on the databases that several machines would share."""
 
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+import sqlalchemy as sa
 
-from databases import running_mariadb, running_postgresql
-from running import eventually, site_client
+from databases import execute
+from running import command, eventually, site_client
 from shelfwise.feedback.entries import Entry
 from shelfwise.feedback.log import FeedbackLog
+from shelfwise.releases.build import build
+from shelfwise.releases.home import Home
 from shelfwise.settings import Settings
 
+BOOKS = [{"book_id": "dune", "title": "Dune"}]
 
-@pytest.fixture(scope="module", params=[running_mariadb, running_postgresql])
-def database(request):
-    with request.param() as database:
-        yield database
+
+def on(*servers):
+    return pytest.mark.parametrize("log_database", servers, indirect=True)
 
 
 @pytest.fixture
-def settings(database, sample_settings):
-    url = database.url.render_as_string(hide_password=False)
-    return Settings(
-        home=sample_settings.home, redis_url=sample_settings.redis_url, database_url=url
-    )
+def with_log(sample_settings):
+    def with_log(url):
+        text = url if isinstance(url, str) else url.render_as_string(hide_password=False)
+        return Settings(
+            home=sample_settings.home, redis_url=sample_settings.redis_url, database_url=text
+        )
+
+    return with_log
 
 
-def test_ids_are_kept_exactly_and_erased_one_at_a_time(settings):
-    entries = [Entry(name, "本", 4.5, 1.7e9 + 0.25, False) for name in ("ann", "Ann", "ann ", "🙂")]
-    with FeedbackLog(settings) as log:
-        log.append(entries)
-        assert log.about(["ann"]) == ({}, entries[:1])
+def post(client, reader="r"):
+    return client.post("/v1/feedback", json={"events": [{"reader_id": reader, "book_id": "dune"}]})
+
+
+def log_check(settings):
+    [line] = (s for s in command(settings, "doctor").stdout.splitlines() if "feedback log:" in s)
+    return line
+
+
+@on("mariadb", "mysql", "postgresql", "pgbouncer")
+def test_ids_are_kept_exactly_and_erased_one_at_a_time(log_database, with_log):
+    entries = [Entry(name, "本", 4.5, 1.7e9 + 0.25, False) for name in ("ann", "Ann", "ánn", "🙂")]
+    with FeedbackLog(with_log(log_database.url)) as log:
+        log.append(entries, (1, 5))
+        assert log.about(["ann"], (1, 5)) == ({}, entries[:1])
 
         log.erase("ann")
 
-        erasures, left = log.about([entry.reader_id for entry in entries])
-    assert (list(erasures), left) == (["ann"], entries[1:])
+        erasures, left = log.about([entry.reader_id for entry in entries], (1, 5))
+    assert (list(erasures), set(left)) == (["ann"], set(entries[1:]))
 
 
-def test_the_service_is_unready_while_the_database_is_silent(settings, database):
-    def post():
-        return client.post("/v1/feedback", json={"events": [{"reader_id": "r", "book_id": "dune"}]})
+@on("mysql", "pgbouncer")
+def test_feedback_erasure_and_builds_work_on_a_managed_server(log_database, build_home):
+    settings = build_home(BOOKS, database_url=log_database.text, admin_key="admin")
+    with site_client(settings) as client, ThreadPoolExecutor(4) as pool:
+        answers = pool.map(lambda n: post(client, f"r{n % 2}").status_code, range(60))
+        assert set(answers) == {200}
+        client.delete(
+            "/v1/readers/r1", headers={"authorization": "Bearer admin"}
+        ).raise_for_status()
+    assert build(settings, train=False).catalogue().events.reader_id.tolist() == ["r0"]
 
+
+@on("mariadb", "postgresql")
+def test_the_service_is_unready_while_the_database_is_silent(log_database, with_log):
     def tell(number):
-        server = psutil.Process(database.process.pid)
+        server = psutil.Process(log_database.process.pid)
         for process in [server, *server.children()]:
             process.send_signal(number)
 
-    with site_client(settings) as client:
-        assert post().json()["accepted"] == 1
+    with site_client(with_log(log_database.url)) as client:
+        assert post(client).json()["accepted"] == 1
         tell(signal.SIGSTOP)
         try:
             eventually(lambda: client.get("/readyz").status_code == 503, seconds=30)
-            assert post().json()["error"]["code"] == "store_unavailable"
+            assert post(client).json()["error"]["code"] == "store_unavailable"
         finally:
             tell(signal.SIGCONT)
-        eventually(lambda: post().status_code == 200)
+        eventually(lambda: post(client).status_code == 200)
+
+
+@on("postgresql")
+def test_a_slow_statement_fails_a_request_and_not_a_build(log_database, build_home):
+    quick = {"serving": {"timeout_seconds": 1}, "database_url": log_database.text}
+    settings = build_home(BOOKS, **quick)
+    locker = log_database.engine.execution_options(isolation_level="READ COMMITTED")
+    with site_client(settings) as client, locker.connect() as lock:
+        post(client)
+        lock.execute(sa.text("LOCK TABLE shelfwise_feedback"))
+        assert post(client).status_code == 503
+        (timer := threading.Timer(3, lock.rollback)).start()
+        try:
+            assert len(build(settings, train=False).catalogue().events) == 1
+        finally:
+            timer.join()
+
+
+@pytest.mark.slow
+@on("postgresql")
+def test_three_million_entries_are_built_and_expired(log_database, build_home):
+    books = [{"book_id": f"b{n}", "title": f"Title {n}"} for n in range(100)]
+    build_home(books, database_url=log_database.text)
+    execute(
+        log_database.engine,
+        """INSERT INTO shelfwise_feedback (reader_id, book_id, time, remove)
+           SELECT 'r' || n / 100, 'b' || mod(n, 100), 1e9, false
+           FROM generate_series(1, 3000000) n""",
+        "UPDATE shelfwise_feedback SET time = extract(epoch FROM now()) WHERE book_id = 'b1'",
+    )
+    kept = {"database_url": log_database.text, "releases": {"retention_days": 30}}
+    settings = build_home(books, train=False, **kept)
+    assert len(Home(settings.home).current().catalogue().events) == 30_000
+    with log_database.engine.connect() as db:
+        assert db.scalar(sa.text("SELECT count(*) FROM shelfwise_feedback")) == 30_000
+
+
+def test_the_urls_own_search_path_holds(postgresql, with_log):
+    execute(postgresql.engine, "CREATE SCHEMA own")
+    url = postgresql.url.set(drivername="postgres", query={"options": "-c search_path=own"})
+    assert log_check(with_log(url)).startswith("ok")
+    assert sa.inspect(postgresql.engine).has_table("shelfwise_feedback", "own")
+
+
+@on("mysql")
+@pytest.mark.parametrize(
+    "options", [{"ssl-mode": "REQUIRED"}, {"ssl-mode": "DISABLED"}, {"ssl_disabled": "true"}]
+)
+def test_mysql_is_reached_with_tls_and_without(log_database, with_log, options):
+    execute(log_database.engine, "FLUSH PRIVILEGES")  # so that the login is not a cached one
+    assert log_check(with_log(log_database.url.set(query=options))).startswith("ok")
+
+
+@on("mariadb")
+def test_required_tls_is_never_dropped(log_database, with_log):
+    url = log_database.url.set(query={"ssl-mode": "REQUIRED"})
+    assert "SSL is required" in log_check(with_log(url))
+
+
+@on("mysql", "postgresql")
+def test_a_wrong_password_and_a_missing_database_are_told_apart(log_database, with_log):
+    denied = log_check(with_log(log_database.url.set(password="hush-hush")))
+    assert "denied" in denied or "password authentication failed" in denied
+    assert "hush" not in denied
+    assert "nowhere" in log_check(with_log(log_database.url.set(database="nowhere")))
+    assert "no_such" in log_check(with_log(log_database.url.set(query={"no_such": "1"})))

@@ -9,25 +9,13 @@ from decimal import Decimal
 import pytest
 import sqlalchemy as sa
 
-from databases import PASSWORD, Database, execute, running_mariadb, running_postgresql
+from databases import PASSWORD, Database, execute
 from shelfwise.errors import InputError
 from shelfwise.importing import import_catalogue, public_source
 from shelfwise.settings import Settings
 
 BOOKS = "id,title,author,year,in_stock\n7,Été 100%,Ada Quill,1999,1\n8,引き潮,Bo Reed,,0\n"
 RATINGS = "user_id,book_id,stars,rated_at\n01,7,4.5,2021-03-14 10:00\n2,8,,\n"
-
-
-@pytest.fixture(scope="module")
-def mariadb():
-    with running_mariadb() as database:
-        yield database
-
-
-@pytest.fixture(scope="module")
-def postgresql():
-    with running_postgresql() as database:
-        yield database
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +117,69 @@ def test_a_sqlite_file_is_a_source_and_is_never_created(tmp_path):
     engine = sa.create_engine(f"sqlite:///{tmp_path}/shop.db", poolclass=sa.NullPool)
     execute(engine, "CREATE TABLE books (id, title)", "INSERT INTO books VALUES ('007', 'Ebb')")
     assert read(str(tmp_path / "shop.db"), tmp_path)[0].books.book_id.tolist() == ["007"]
+
+
+@pytest.mark.parametrize("database", ["mysql", "pgbouncer"])
+def test_mysql_with_tls_and_pgbouncer_are_sources(request, tmp_path, database):
+    server = request.getfixturevalue(database)
+    url = server.url.set(query={"ssl-mode": "REQUIRED"} if database == "mysql" else {})
+    execute(server.engine, "CREATE TABLE books (id INT PRIMARY KEY, title TEXT)")
+    try:
+        execute(server.engine, "INSERT INTO books VALUES (7, 'Ebb')")
+        assert read(url, tmp_path)[0].books.title.tolist() == ["Ebb"]
+    finally:
+        execute(server.engine, "DROP TABLE books")
+
+
+@pytest.fixture
+def postgresql_with(postgresql):
+    yield lambda *statements: execute(postgresql.engine, *statements) or postgresql.url
+    execute(postgresql.engine, "DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
+
+
+ONE_BOOK = "books AS SELECT 7 AS book_id, 'Ebb' AS title"
+
+
+def test_a_postgresql_timestamp_of_infinity_is_missing_and_reported(postgresql_with, tmp_path):
+    url = postgresql_with(
+        f"CREATE TABLE {ONE_BOOK}",
+        "CREATE TABLE loans (reader_id TEXT, book_id INT, borrowed_at TIMESTAMPTZ)",
+        "INSERT INTO loans VALUES ('a', 7, 'infinity'), ('b', 7, '2021-03-04 10:00+02')",
+    )
+    catalogue, report = read(url, tmp_path)
+    assert catalogue.events.timestamp.astype(str).tolist() == ["NaT", "2021-03-04 08:00:00+00:00"]
+    assert [(p.source, p.value) for p in report.problems] == [("loans", "infinity")]
+
+
+def test_a_materialized_view_is_found(postgresql_with, tmp_path):
+    url = postgresql_with(f"CREATE MATERIALIZED VIEW {ONE_BOOK}")
+    assert read(url, tmp_path)[0].books.title.tolist() == ["Ebb"]
+
+
+def test_a_partitioned_table_is_read_once(postgresql_with, tmp_path):
+    url = postgresql_with(
+        f"CREATE TABLE {ONE_BOOK}",
+        "CREATE TABLE loans (reader_id INT, book_id INT) PARTITION BY RANGE (reader_id)",
+        "CREATE TABLE loans_low PARTITION OF loans FOR VALUES FROM (0) TO (10)",
+        "CREATE TABLE loans_high PARTITION OF loans DEFAULT",
+        "INSERT INTO loans VALUES (1, 7), (11, 7)",
+    )
+    assert sorted(read(url, tmp_path)[0].events.reader_id) == ["1", "11"]
+
+
+def test_a_table_that_fails_is_named(postgresql_with, tmp_path):
+    url = postgresql_with(
+        f"CREATE TABLE {ONE_BOOK}",
+        "CREATE VIEW loans AS SELECT 1 / (book_id - 7) AS reader_id, book_id FROM books",
+    )
+    with pytest.raises(InputError, match=r"loans of postgresql.*division by zero"):
+        read(url, tmp_path)
+
+
+def test_a_sqlite_file_in_wal_mode_is_read_from_a_read_only_folder(tmp_path, read_only):
+    engine = sa.create_engine(f"sqlite:///{tmp_path}/shop.db", poolclass=sa.NullPool)
+    execute(engine, "PRAGMA journal_mode = WAL", f"CREATE TABLE {ONE_BOOK}")
+    assert read(str(read_only / "shop.db"), tmp_path)[0].books.title.tolist() == ["Ebb"]
 
 
 @pytest.mark.slow

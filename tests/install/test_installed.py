@@ -50,7 +50,10 @@ def demo(shelfwise, folder, port, **variables):
             yield printed
         finally:
             process.send_signal(signal.SIGINT)
-            process.communicate(timeout=60)
+            try:
+                process.communicate(timeout=60)
+            finally:
+                process.kill()
     assert process.returncode == 0
 
 
@@ -81,6 +84,7 @@ def test_the_lock_pins_versions_and_names_no_server():
     assert all("==" in line and "/" not in line for line in lines)
 
 
+@pytest.mark.slow
 def test_the_wheels_demo_keeps_to_its_own_home_and_builds_once(wheel, tmp_path, free_tcp_port):
     site, folder = tmp_path / "site", tmp_path / "user"
     run(UV, "pip", "install", "--no-deps", "--python", sys.executable, "--target", site, wheel)

@@ -63,8 +63,9 @@ def test_editions_lead_through_merges_to_works_without_a_request(shop, folder, i
     assert shop.tags("OL1W") == {"subjects": ['The "sea"'], "places": ["Fundy"]}
     assert shop.tags("OL3M") == {"subjects": ["Own"]}
     assert "2 broken lines" in capsys.readouterr().err
-    assert shop.enrich().looked_up == 0
     assert not shop.site.requests
+    shop.enrich()
+    assert shop.site.asked == [isbns[3], isbns[5]]
 
 
 def test_a_later_dump_brings_known_works_up_to_date(shop, folder, isbns):
@@ -114,3 +115,10 @@ def test_recorded_lines_are_read_past_their_faults(tmp_path, real_data):
     whole = [text for text in lines if text.startswith("/type/edition\t") and text.count("\t") == 4]
     assert len(list(dumps.read_records(path, "edition"))) == len(whole) > 10
     assert dumps.last_keys_of(path, {"OL001W"}) == {"OL001W": "OL003W"}
+
+
+def test_an_isbn_that_a_dump_lacks_is_asked_of_the_api_within_its_limit(shop, folder, isbns):
+    shop.stock(dict.fromkeys(isbns[100:103], "Too New for the Dump"))
+    shop.enrich(folder)
+    assert [shop.enrich(max_api_isbns=2).looked_up for _ in range(3)] == [2, 1, 0]
+    assert sorted(shop.site.asked) == isbns[100:103]

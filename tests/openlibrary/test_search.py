@@ -77,6 +77,15 @@ def test_later_runs_ask_only_for_new_isbns_until_a_miss_expires(stocked, isbns):
     assert stocked.enrich(retry_unknown_after_days=0).looked_up == 2
 
 
+def test_the_wait_after_a_miss_doubles_from_one_day(stocked, monkeypatch):
+    del stocked.site.docs[4]
+    start, asked = time.time(), []
+    for day in range(10):
+        monkeypatch.setattr(time, "time", lambda day=day: start + day * 86_400)
+        asked += [day] * bool(stocked.enrich().looked_up)
+    assert asked == [0, 1, 2, 4, 8]
+
+
 def test_an_isbn_that_names_another_book_is_not_linked(shop, isbns):
     shop.stock({isbns[0]: "The Salt Road"})
     shop.site.docs = [doc("OL1W", "The Tax Code", isbns[0], author_name=["Bo Other"])]
@@ -97,6 +106,8 @@ def test_an_answer_longer_than_a_page_is_read_to_its_end(shop, isbns):
         Answer(200, b"<html>Internal error</html>"),
         Answer(200, b'{"docs": [', {"Content-Length": 99}),
         Answer(502, b"<html>Bad gateway</html>"),
+        Answer(200, {"numFound": 0, "numFoundExact": False, "docs": []}),
+        Answer(200, {"numFound": 2, "docs": []}),
     ],
 )
 def test_a_failed_answer_is_retried_and_never_cached_as_a_miss(stocked, fault):

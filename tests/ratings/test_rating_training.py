@@ -7,6 +7,7 @@ import train_ratings
 from shelfwise import paths
 from shelfwise.errors import ModelUnavailableError
 from shelfwise.ratings.books import BookRater
+from shelfwise.releases.home import Home
 from shelfwise.serving.live import open_snapshot
 
 OWN_VIEW = """
@@ -122,3 +123,16 @@ def test_loans_alone_give_no_rating_model_and_a_named_error(build_ratings, ask, 
         for reader_id in (None, "r0"):
             with pytest.raises(ModelUnavailableError, match="ratings"):
                 ask(snapshot, [{"book_id": "b0"}], reader_id=reader_id)
+
+
+@pytest.mark.parametrize(("noise", "least", "most"), [(0, 0, 0.1), (1, 8, 1000)])
+def test_the_estimates_weight_is_fitted_to_how_well_editions_agree(build_home, noise, least, most):
+    rng = np.random.default_rng(0)
+    books = [
+        {"book_id": f"{work}-{edition}", "work_id": work, "title": f"Title {work}"}
+        | {"ratings_count": 1 + edition, "average_rating": (true + rng.normal(0, noise)).clip(1, 5)}
+        for work, true in enumerate(rng.normal(3, 0.1, 400))
+        for edition in range(2)
+    ]
+    release = Home(build_home(books).home).current()
+    assert least < BookRater.load(release).estimate_weight <= most

@@ -55,10 +55,10 @@ def test_a_series_whose_first_volume_is_not_available_starts_at_the_second(libra
     assert sorted(books) == ["crime-1-1", "crime-1-4", "crime-1-5"]
 
 
-def test_popular_is_the_sum_of_ratings_within_any_filter(library):
+def test_popular_counts_readers_within_any_filter(library):
     sums = Counter()
     for row in planted_library.ratings():
-        sums[row["book_id"].removesuffix("-pb")] += row["rating"] or 0
+        sums[row["book_id"].removesuffix("-pb")] += 1
     items = recommend(library, model="popular", tags=["fantasy"], n=3)["items"]
     best = sorted((total for book, total in sums.items() if "fantasy" in book), reverse=True)
     assert [item["score"] for item in items] == best[:3]

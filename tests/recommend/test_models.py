@@ -76,16 +76,21 @@ def test_ease_in_one_byte_is_the_closed_form():
     assert np.all(np.abs(weights * steps[:, None] - exact) <= 0.501 * steps[:, None])
 
 
-def popular_scores(table, times=None):
+def popular_scores(table, times=None, by="rating_sum"):
     class Index:
         book_keys = {"work_id": np.arange(2)}  # noqa: RUF012
 
     books = pd.DataFrame({"ratings_count": [_, _]})
-    return list(fit_popular(readings(table, times), books, Index, SETTINGS).scores)
+    return list(
+        fit_popular(
+            readings(table, times), books, Index, SETTINGS.model_copy(update={"popular_by": by})
+        ).scores
+    )
 
 
 def test_popular_sums_ratings_or_counts_readers_and_favours_recent_events():
     assert popular_scores([[5, 0], [4, 2], [_, 0]]) == [9, 2]
+    assert popular_scores([[5, 0], [4, 2], [_, 0]], by="readers") == [2, 3]
     assert popular_scores([[0, 0], [_, 0]]) == [1, 2]
     assert popular_scores([[4, 3]], times=[0, 365 * DAY]) == [2, 3]
 

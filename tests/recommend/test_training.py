@@ -178,7 +178,7 @@ def test_a_removed_book_is_gone_but_still_counts_as_read(library, next_night, mo
 def test_feedback_and_erasure_count_at_once(library_settings, tmp_path):
     with open_snapshot(copy_of(library_settings, tmp_path / "home")) as snapshot:
         reading, erased, *rest = audience(snapshot, "crime-2-4", n=5)
-        snapshot.log.append([Entry(reading, "crime-2-4-pb", None, time.time(), remove=False)])
+        snapshot.log.append([Entry(reading, "crime-2-4-pb", None, time.time(), remove=False)], None)
         snapshot.log.erase(erased)
         assert audience(snapshot, "crime-2-4", n=3) == rest
         assert "crime-2-4" not in ids(recommend(snapshot, reader_id=reading, n=200))

@@ -126,8 +126,9 @@ def test_a_release_records_no_secret(sample_settings, redis_url):
 
 def manifest(books=1000, pages=1000, rmse=1.0, error=0.001):
     return Manifest(
-        *("name", "project", None, 0.0, "", [], False, {}),
-        rows={"books": books, "events": 0},
+        *("name", None, 0.0, "", [], [], {}),
+        rows={"books": books, "events": 0, "ratings": 0},
+        rating_scale=None,
         coverage={"book:pages": pages},
         metrics={"rmse": Metric(rmse, error, higher_is_better=False)},
     )
@@ -149,3 +150,35 @@ def manifest(books=1000, pages=1000, rmse=1.0, error=0.001):
 def test_only_a_clear_fall_blocks(served, new, objection):
     found = objections(new, served, ReleaseSettings())
     assert [objection in text for text in found] == ([True] if objection else [])
+
+
+@pytest.mark.parametrize("train", [True, False])
+def test_a_build_that_loses_a_whole_model_is_refused(build_home, train):
+    books = [{"book_id": f"b{n}", "title": f"Title {n}"} for n in range(10)]
+    ratings = [rated(f"r{r}", f"b{b}", 1 + (r + b) % 5) for r in range(30) for b in range(10)]
+    build_home(books, ratings)
+    unrated, any_loss = [row | {"rating": ""} for row in ratings], {"max_row_loss": 1}
+    with pytest.raises(ShelfwiseError, match=r"not enough for these models.*reader_rating"):
+        build_home(books, unrated, train=train, force=False, releases=any_loss)
+
+
+def test_a_book_id_with_a_new_title_and_author_is_a_new_work(build_home):
+    def work_and_reasons(book_id):
+        with site_client(settings) as client:
+            [found] = client.post("/v1/rerank", json={"book_ids": [book_id]}).json()["items"]
+            items = client.post("/v1/similar", json={"book_id": book_id}).json()["items"]
+        return found["work_id"], " ".join(item["reason"] for item in items)
+
+    ratings = [rated(f"r{n}", book, 5) for n in range(5) for book in ("42", "8")]
+    settings = build_home(BOOKS, ratings)
+    (work, reasons), (corrected, _) = work_and_reasons("8"), work_and_reasons("42")
+    assert "readers of Dracula also read this" in reasons
+
+    other = {"book_id": "8", "title": "Bread for Beginners", "authors": "Ada Quill"}
+    typo = BOOKS[2] | {"authors": "J. Austin"}
+    build_home([*BOOKS[:2], typo, other], ratings[::2], train=False)
+
+    new_work, reasons = work_and_reasons("8")
+    assert new_work != work
+    assert "also read" not in reasons
+    assert work_and_reasons("42")[0] == corrected

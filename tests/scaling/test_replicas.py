@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from databases import running_postgresql
@@ -8,17 +6,7 @@ from shelfwise.releases.build import build
 from shelfwise.store.private_redis import private_redis, redis_program
 
 
-@pytest.fixture
-def read_only(tmp_path):
-    """`home`, mounted again at another path."""
-    home, view = tmp_path / "home", tmp_path / "view"
-    view.mkdir()
-    if subprocess.run(["mount", "-o", "bind,ro", tmp_path, view], capture_output=True).returncode:
-        pytest.skip("Only root on Linux can mount a folder read-only")
-    yield view / home.name
-    subprocess.run(["umount", "--lazy", view], check=True)
-
-
+@pytest.mark.slow
 def test_replicas_on_a_read_only_home_share_feedback_and_releases(
     sample_settings, tmp_path, read_only
 ):
@@ -32,7 +20,7 @@ def test_replicas_on_a_read_only_home_share_feedback_and_releases(
             redis_url=redis,
             database_url=database.url.render_as_string(hide_password=False),
         )
-        replica = settings.model_copy(update={"home": read_only})
+        replica = settings.model_copy(update={"home": read_only / "home"})
         with served(replica) as one, served(replica, "--service", "recommendations") as other:
             event = {"reader_id": "newcomer", "book_id": "dune", "rating": 5}
             one.client.post("/v1/feedback", json={"events": [event]}).raise_for_status()

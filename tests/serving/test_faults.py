@@ -62,6 +62,7 @@ def size_of(folder):
     return sum({stat.st_ino: stat.st_size for stat in files}.values())
 
 
+@pytest.mark.slow
 def test_ten_publishes_and_rollbacks_under_load_fail_no_request_and_do_not_pile_up(
     settings, own_redis
 ):
@@ -108,7 +109,7 @@ def test_no_acknowledged_event_is_lost_when_the_service_and_redis_are_killed(set
             server.kill()
 
     with FeedbackLog(settings) as log:
-        logged = {entry.book_id for entry in log.entries(["busy"])}
+        logged = {entry.book_id for entry in log.entries(["busy"], None)}
     assert len(set(acknowledged)) > 100
     assert set(acknowledged) - {None} <= logged
 
@@ -177,6 +178,7 @@ def test_redis_is_reached_over_tls(sample_settings, own_redis, tmp_path):
         assert len(snapshot.reader("sim-1").works) > 0
 
 
+@pytest.mark.slow
 def test_a_build_killed_at_any_stage_leaves_the_old_release_serving(settings, own_redis):
     stages = (
         "Importing",
@@ -202,7 +204,7 @@ def test_a_build_killed_at_any_stage_leaves_the_old_release_serving(settings, ow
 
         eventually(lambda: recommend(client).json()["release"] == release.name)
     assert not [*settings.home.glob("scratch-*"), *settings.home.glob("draft")]
-    assert own_redis.client.dbsize() == 2 * keys - 1  # one list of projects serves both
+    assert own_redis.client.dbsize() == 2 * keys - 3  # one list of owners serves both, and no lease
 
 
 @pytest.fixture

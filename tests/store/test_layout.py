@@ -157,7 +157,7 @@ def test_an_absent_entity_is_an_error_and_not_a_row_of_nulls(stores):
     assert backend.is_filled()
     assert backend.read([Lookups("work_id", ["here"], VIEW.features)]) == [[b""] * len(COLUMNS)]
 
-    backend.delete(VIEW, ["here"])
+    backend.delete_entities(VIEW.join_key, ["here"])
 
     with pytest.raises(NotFilledError):
         backend.read([Lookups("work_id", ["here"], VIEW.features)])

@@ -4,6 +4,7 @@ import pytest
 import shelfwise
 from shelfwise.arrays import NO_ROW
 from shelfwise.errors import InputError
+from shelfwise.serving.live import open_snapshot
 from shelfwise.store.layout import NUMERIC_TYPES
 from shelfwise.store.offline import HistoricalFeatures
 from shelfwise.store.online import OnlineFeatures, RowCache
@@ -57,3 +58,15 @@ def test_every_feature_is_described(snapshot):
         *views
     }
     assert all(v.description and all(f.description for f in v.features) for v in views.values())
+
+
+def test_a_catalogue_with_one_publisher_has_missing_values_for_books_with_none(build_home):
+    books = [
+        {"book_id": "a", "title": "Ebb", "publisher": "Quill"},
+        {"book_id": "b", "title": "Flood"},
+    ]
+    with open_snapshot(build_home(books)) as snapshot:
+        keys = snapshot.index.of_books(snapshot.index.books.rows(["b", "a"]))
+        for _ in range(2):  # from Redis, then from the cache
+            counts = snapshot.features.matrix("publisher:work_count", keys)
+            np.testing.assert_array_equal(counts, [[np.nan], [1]])

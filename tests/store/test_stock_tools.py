@@ -11,7 +11,7 @@ import psutil
 import pytest
 from feast import FeatureStore, RepoConfig
 
-from running import eventually, free_port, served, variables
+from running import command, copy_of, eventually, free_port, served, site_client, variables
 from shelfwise import paths
 from shelfwise.releases.publish import roll_back
 from shelfwise.serving.live import open_snapshot
@@ -78,6 +78,36 @@ def test_a_stock_client_follows_the_stable_project_and_never_sees_a_rolled_back_
     assert pages() == [100, None]
     with open_snapshot(settings) as snapshot:
         assert snapshot.values("book", ["emma"])[0]["pages"] == 100
+
+
+@pytest.mark.slow
+def test_a_stock_client_loses_an_erased_reader_and_a_staging_copy_changes_nothing(
+    build_home, url, tmp_path
+):
+    def books():
+        found = client.get_online_features(["reader:book_ids"], {"reader_id": ["r1", "r2"]})
+        return found.to_dict()["book_ids"]
+
+    ratings = [{"reader_id": reader, "book_id": "emma"} for reader in ("r1", "r2")]
+    settings = build_home(emma(100), ratings, redis_url=url, admin_key="admin")
+    feast(settings, "apply")
+    feast(settings, "materialize-incremental", now())
+    client, staging = (
+        stock_client(settings, url),
+        copy_of(settings, tmp_path / "copy", redis_url=url),
+    )
+
+    with site_client(settings) as service:
+        service.delete("/v1/readers/r1", headers={"authorization": "Bearer admin"})
+        assert books() == [None, ["emma"]]
+        feast(settings, "materialize", "1970-01-02", now())
+        assert books() == [None, ["emma"]]
+
+        assert command(staging, "erase", "r2").exit_code == 0
+        feast(staging, "apply")
+        with pytest.raises(AssertionError, match="which is being served"):
+            feast(staging, "materialize", "1970-01-02", now())
+        assert books() == [None, ["emma"]]
 
 
 @contextmanager

@@ -42,7 +42,7 @@ AS_TYPED = ("book_id", "title")
 """Even "NULL" and "N/A" are somebody's title."""
 
 PARSERS: Mapping[str, Callable[[str], Any]] = {
-    "work_id": str,
+    "work_id": tidy,
     "publisher": tidy,
     "year": values.year,
     "pages": values.pages,

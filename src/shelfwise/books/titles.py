@@ -6,10 +6,11 @@ a `Mention`; `shelfwise.importing.series` weighs the mentions of a whole catalog
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from shelfwise.books.names import signature
 from shelfwise.books.text import words
 
 # Numbers: "#3", "Book Three", "Vol. III". With a `last`, a range, as in "#1-3".
@@ -245,3 +246,13 @@ def _kinds(plain: str) -> set[str]:
 def _significant(text: str) -> list[str]:
     every = words(text)
     return every[1:] if len(every) > 1 and every[0] in _ARTICLES else every
+
+
+def is_another_book(
+    title: str, authors: Sequence[str], new_title: str, new_authors: Sequence[str]
+) -> bool:
+    """Whether a book id was reused. A correction keeps the main title, or one of the authors."""
+    if title == new_title or not (authors and new_authors):
+        return False
+    shares_an_author = not set(map(signature, authors)).isdisjoint(map(signature, new_authors))
+    return not shares_an_author and parse_title(title).stem != parse_title(new_title).stem

@@ -6,7 +6,7 @@ A book's, work's or reader's row is its position in its table. Rows differ betwe
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array, Lookup, Texts, load_arrays, save_arrays
+from shelfwise.books.scales import Scale
+from shelfwise.books.titles import is_another_book
 
 if TYPE_CHECKING:
     from shelfwise.catalogue.tables import Catalogue
@@ -83,7 +85,9 @@ class CatalogueIndex:
     removed_books: Array
     titles: Texts
     bylines: Texts
-    rating_scale: tuple[float, float] | None
+    rating_scale: Scale | None
+    reader_digests: Lookup
+    """From the keyed hash under which the log records an erasure to the reader's row."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -96,6 +100,7 @@ class CatalogueIndex:
             titles=Texts.load(folder / "titles"),
             bylines=Texts.load(folder / "bylines"),
             rating_scale=scale and tuple(scale),
+            reader_digests=Lookup.load(folder / "reader_digests"),
         )
 
     @property
@@ -109,6 +114,11 @@ class CatalogueIndex:
     @property
     def readers(self) -> Ids:
         return self.ids["reader_id"]
+
+    def readers_with(self, digests: Sequence[str]) -> list[str]:
+        """The ids of the readers who have these digests and have not been purged."""
+        rows = self.reader_digests.rows(digests)
+        return list(filter(None, self.readers.take(rows[rows != NO_ROW])))
 
     def of_books(self, rows: Array) -> dict[str, Array]:
         return {"book_id": rows, **_follow(self.book_keys, rows)}
@@ -125,11 +135,20 @@ class CatalogueIndex:
         return byline.split(_AUTHOR_SEPARATOR) if (byline := self.bylines[book]) else []
 
     def works_since(self, earlier: CatalogueIndex) -> Array:
-        """For each work of an earlier release, its row here. Books lead the way through merges."""
-        rows = np.full(len(earlier.works), NO_ROW, np.int32)
-        rows[earlier.book_keys["work_id"]] = self.works_of(earlier.books.all())
-        same_id = self.works.rows(earlier.works.all())
-        return np.where(same_id == NO_ROW, rows, same_id)
+        """For each work of an earlier release, its row here, or NO_ROW.
+
+        A work whose id is gone was merged, and follows one of its editions.
+        """
+        rows = self.works.rows(earlier.works.all())
+        earlier_works = earlier.book_keys["work_id"]
+        before = np.flatnonzero(rows[earlier_works] == NO_ROW)
+        now = self.books.rows(earlier.books.take(before))
+        for old, new in zip(before.tolist(), now.tolist(), strict=True):
+            if new != NO_ROW and not is_another_book(
+                earlier.titles[old], earlier.authors(old), self.titles[new], self.authors(new)
+            ):
+                rows[earlier_works[old]] = self.book_keys["work_id"][new]
+        return rows
 
 
 def _follow(keys: Keys, rows: Array) -> dict[str, Array]:
@@ -139,7 +158,7 @@ def _follow(keys: Keys, rows: Array) -> dict[str, Array]:
     return {key: np.where(unknown, NO_ROW, targets[rows]) for key, targets in keys.items()}
 
 
-def write_index(catalogue: Catalogue, folder: Path) -> None:
+def write_index(catalogue: Catalogue, folder: Path, reader_digest: Callable[[str], str]) -> None:
     books, works = catalogue.books, catalogue.works
     book_authors = works.author_id.to_numpy()[Ids.of(works.work_id).rows(books.work_id)]
     of_book = {
@@ -162,6 +181,7 @@ def write_index(catalogue: Catalogue, folder: Path) -> None:
         entity.save(folder / key)
     for name, keys in {"book_keys": of_book, "work_keys": of_work}.items():
         save_arrays(folder / name, **{key: ids[key].rows(texts) for key, texts in keys.items()})
+    Lookup.of(map(reader_digest, catalogue.readers.reader_id)).save(folder / "reader_digests")
     save_arrays(folder, removed_books=books.removed.to_numpy(bool))
     Texts.of(books.title).save(folder / "titles")
     Texts.of(map(_AUTHOR_SEPARATOR.join, books.authors)).save(folder / "bylines")

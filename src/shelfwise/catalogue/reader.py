@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array
+from shelfwise.catalogue.interactions import interaction_events
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,15 @@ class Reader:
         times: Array | Sequence[float | None] | None = None,
         row: int = NO_ROW,
     ) -> Self:
-        """From events in order. Unknown works are dropped; a work keeps its last rating."""
+        """The interactions of events that are oldest first. Unknown works are dropped."""
         works = np.asarray(works, np.int32)
         unknown = np.full(len(works), np.nan)
         stars = np.asarray(unknown if ratings is None else ratings, np.float32)
         seconds = np.asarray(unknown if times is None else times, np.float64)
-        order = np.lexsort((~np.isnan(stars), works))
-        grouped = works[order]
-        wanted = grouped != NO_ROW
-        wanted[:-1] &= grouped[:-1] != grouped[1:]
-        kept = np.sort(order[wanted])
-        return cls(works[kept], stars[kept], seconds[kept], row)
+        latest, rated = interaction_events(works, stars)
+        known = works[latest] != NO_ROW
+        latest, rated = latest[known], rated[known]
+        return cls(works[latest], stars[rated], seconds[latest], row)
 
     def followed_by(self, later: "Reader") -> "Reader":
         return Reader.of(

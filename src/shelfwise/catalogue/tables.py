@@ -1,11 +1,11 @@
 """The canonical tables: what import writes and every later stage reads."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, repeat
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ import pyarrow.parquet as pq
 
 from shelfwise.arrays import Array
 from shelfwise.books import TAG_KINDS
+from shelfwise.books.scales import Scale
+
+T = TypeVar("T")
 
 TEXT = pa.string()
 TEXTS = pa.list_(TEXT)
@@ -42,6 +45,17 @@ SCHEMAS = {
             "text_reviews_count": NUMBER,
             "available": pa.bool_(),
             "removed": pa.bool_(),  # gone from the source: never offered, but remembered
+        }
+    ),
+    # For each book, the source's own values of the columns that grouping replaces or moves.
+    "listings": pa.schema(
+        {
+            "book_id": TEXT,
+            "work_id": TEXT,
+            "series": TEXT,
+            "series_position": NUMBER,
+            **dict.fromkeys(TAG_KINDS, TEXTS),
+            "available": NUMBER,  # 1, 0, or missing where the source does not say
         }
     ),
     # One row per work. Title, authors and publisher are those of its leading edition.
@@ -78,54 +92,111 @@ SCHEMAS = {
     "linked_tags": pa.schema({"work_key": TEXT, **dict.fromkeys(TAG_KINDS, TEXTS)}),
 }
 
+# The rows of a source, before books are grouped into works. Appended rows are kept in this form.
+SOURCE_SCHEMAS = {
+    "books": pa.schema(
+        {
+            column.name: column.type
+            for column in [*SCHEMAS["books"], *SCHEMAS["listings"]]
+            if column.name not in ("author_ids", "publisher_id", "removed")
+        }
+    ),
+    "events": SCHEMAS["events"].remove(SCHEMAS["events"].get_field_index("work_id")),
+    **{name: SCHEMAS[name] for name in ("readers", "links", "linked_tags")},
+}
+_SOURCE_PARTS = ("appended", "replaced")
+
+
+def unix_seconds(timestamps: pd.Series) -> Array:
+    """Float64, NaN where there is no time. Equal microseconds always give equal floats."""
+    micros = timestamps.dt.as_unit("us").array.asi8
+    return np.where(timestamps.isna(), np.nan, micros / 1e6)
+
 
 @dataclass(frozen=True)
 class Catalogue:
     """Missing text is None, a missing number NaN. Lists are tuples, and a missing one is empty."""
 
     books: pd.DataFrame
+    listings: pd.DataFrame
     works: pd.DataFrame
     events: pd.DataFrame
     readers: pd.DataFrame
     links: pd.DataFrame
     linked_tags: pd.DataFrame
-    rating_scale: tuple[float, float] | None
-    """The lowest and highest rating that a reader can give; None where nobody rates."""
+    rating_scale: Scale | None
+    """None where nobody rates."""
+    appended: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """By table, the rows from `--append` that the main sources lack. The tables include them."""
+    replaced: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """By table, the main sources' own versions of the appended rows."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        tables = _frames(lambda name: pq.read_table(folder / f"{name}.parquet"))
+        tables = _frames({name: folder / f"{name}.parquet" for name in SCHEMAS}, pq.read_table)
+        parts = {
+            part: _frames({f.stem: f for f in (folder / part).glob("*.parquet")}, pq.read_table)
+            for part in _SOURCE_PARTS
+        }
         scale = json.loads((folder / "rating_scale.json").read_text())
-        return cls(**tables, rating_scale=scale and tuple(scale))
+        return cls(**tables, **parts, rating_scale=scale and tuple(scale))
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in SCHEMAS:
-            # An erasure saves over a published release, which must survive a crash meanwhile.
-            pq.write_table(self._arrow(name), partial := folder / f"{name}.partial")
-            partial.replace(folder / f"{name}.parquet")
-        partial.write_text(json.dumps(self.rating_scale))
+        """Each file is replaced whole, since an erasure saves over a published release."""
+        files = {folder / name: (getattr(self, name), SCHEMAS[name]) for name in SCHEMAS}
+        for part in _SOURCE_PARTS:
+            for name, frame in getattr(self, part).items():
+                files[folder / part / name] = frame, SOURCE_SCHEMAS[name]
+        for path, (frame, schema) in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pq.write_table(_arrow(frame, schema), partial := path.with_suffix(".partial"))
+            partial.replace(path.with_suffix(".parquet"))
+        (partial := folder / "rating_scale.partial").write_text(json.dumps(self.rating_scale))
         partial.replace(folder / "rating_scale.json")
 
     def as_stored(self) -> Self:
         """With exactly the types that saving and loading would give."""
-        return replace(self, **_frames(self._arrow))
+        tables: dict[str, Any] = _frames(
+            {name: name for name in SCHEMAS},
+            lambda name: _arrow(getattr(self, name), SCHEMAS[name]),
+        )
+        return replace(self, **tables)
 
-    def _arrow(self, name: str) -> pa.Table:
-        frame, schema = getattr(self, name), SCHEMAS[name]
-        others = [(column, TEXT) for column in frame.columns if column not in schema.names]
-        fields = pa.schema([*schema, *others])
-        # A column with no value at all has whichever type pandas fancied.
-        columns = [
-            pa.array(frame[field.name], field.type, from_pandas=True)
-            if frame[field.name].first_valid_index() is not None
-            else pa.nulls(len(frame), field.type)
-            for field in fields
-        ]
-        return pa.table(columns, schema=fields)
+    def row_counts(self) -> dict[str, int]:
+        return {
+            "books": int((~self.books.removed).sum()),
+            "works": int((~self.works.removed).sum()),
+            "readers": len(self.readers),
+            "events": len(self.events),
+            "ratings": int(self.events.rating.count()),
+        }
+
+    def transformed(self, name: str, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
+        """With `change` applied to a table and to its appended and replaced rows."""
+        changes: dict[str, Any] = {name: change(getattr(self, name))}
+        for part in _SOURCE_PARTS:
+            if name in (frames := getattr(self, part)):
+                changes[part] = {**frames, name: change(frames[name])}
+        return replace(self, **changes)
+
+    def filtered(self, name: str, keep: Callable[[pd.DataFrame], pd.Series | Array]) -> Self:
+        return self.transformed(name, lambda frame: frame[keep(frame)].reset_index(drop=True))
 
 
-def _frames(table_named: Callable[[str], pa.Table]) -> dict[str, pd.DataFrame]:
+def _arrow(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
+    others = [(column, TEXT) for column in frame.columns if column not in schema.names]
+    fields = pa.schema([*schema, *others])
+    # The dtype of a column with no values is arbitrary, and may not convert.
+    columns = [
+        pa.array(frame[column.name], column.type, from_pandas=True)
+        if frame[column.name].first_valid_index() is not None
+        else pa.nulls(len(frame), column.type)
+        for column in fields
+    ]
+    return pa.table(columns, schema=fields)
+
+
+def _frames(sources: Mapping[str, T], read: Callable[[T], pa.Table]) -> dict[str, pd.DataFrame]:
     """Equal texts, and equal lists, are one object throughout, to save memory."""
     known: dict[object, object] = {}
 
@@ -152,6 +223,6 @@ def _frames(table_named: Callable[[str], pa.Table]) -> dict[str, pd.DataFrame]:
     def frame(table: pa.Table) -> pd.DataFrame:
         return pd.DataFrame({name: convert(table[name]) for name in table.column_names}, copy=False)
 
-    frames = {name: frame(table_named(name)) for name in SCHEMAS}
+    frames = {name: frame(read(source)) for name, source in sources.items()}
     pa.default_memory_pool().release_unused()
     return frames

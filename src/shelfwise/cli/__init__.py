@@ -31,7 +31,14 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start": (demo, fetch, build.build, serve),
     "Ask": (predict, recommend, evaluate, training_set),
     "One stage of a build": (build.import_, enrich, build.features, build.train, build.materialize),
-    "Operate": (releases.releases, releases.rollback, releases.erase, init, doctor),
+    "Operate": (
+        releases.releases,
+        releases.rollback,
+        releases.erase,
+        releases.migrate,
+        init,
+        doctor,
+    ),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

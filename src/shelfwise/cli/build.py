@@ -12,10 +12,13 @@ from shelfwise.settings import Settings, load_settings
 
 Sources = Annotated[
     list[str] | None,
-    typer.Argument(help="A folder, files or an SQL URL. None: the last ones.", show_default=False),
+    typer.Argument(help="A folder, files or an SQL URL. None: the main ones.", show_default=False),
 ]
 Append = Annotated[
     bool, typer.Option("--append", help="Add the sources' rows to what is there already.")
+]
+DropAppended = Annotated[
+    bool, typer.Option("--drop-appended", help="Keep only what the main sources have.")
 ]
 AsOf = Annotated[
     datetime | None,
@@ -43,21 +46,44 @@ def build(
     sources: Sources = None,
     train: Annotated[bool, typer.Option(help="--no-train keeps the current models.")] = True,
     append: Append = False,
+    drop_appended: DropAppended = False,
     as_of: AsOf = None,
     force: Force = False,
 ) -> None:
     """Import, compute features, train, materialize and publish."""
     from shelfwise.releases.build import build
 
-    build(load_settings(), sources or (), train, append=append, as_of=as_of, force=force)
+    build(
+        load_settings(),
+        sources or (),
+        train,
+        append=append,
+        drop_appended=drop_appended,
+        as_of=as_of,
+        force=force,
+    )
 
 
-def import_(sources: Sources = None, append: Append = False, as_of: AsOf = None) -> None:
-    """Read the sources into a draft's tables."""
+def import_(
+    sources: Sources = None,
+    append: Append = False,
+    drop_appended: DropAppended = False,
+    as_of: AsOf = None,
+) -> None:
+    """Read the sources into a draft's tables. --append adds to the draft, if there is one."""
     from shelfwise.releases.build import import_sources
+    from shelfwise.releases.draft import live_draft
+    from shelfwise.releases.home import Home
 
     with writing() as settings:
-        import_sources(settings, sources or (), append=append, as_of=as_of)
+        home = Home(settings.home)
+        base = home.current_if_any()
+        if append and (draft := live_draft(home)) and not draft.manifest.refused:
+            say(f"Adding to the draft, which has {', '.join(draft.manifest.all_sources)}.")
+            base = draft
+        import_sources(
+            settings, sources or (), base, append=append, drop_appended=drop_appended, as_of=as_of
+        )
     say("Next: `shelfwise features`.")
 
 
@@ -94,14 +120,19 @@ def train() -> None:
     say("Next: `shelfwise materialize`.")
 
 
-def materialize(force: Force = False) -> None:
+def materialize(
+    force: Force = False,
+    current: Annotated[
+        bool, typer.Option("--current", help="Write the current release again. Publish nothing.")
+    ] = False,
+) -> None:
     """Write the draft to the online store and publish it. With no draft, refill the store."""
     from shelfwise.releases.draft import draft_after, live_draft
     from shelfwise.releases.home import Home
     from shelfwise.releases.publish import publish, refill
 
     with writing() as settings:
-        if live_draft(home := Home(settings.home)):
+        if live_draft(home := Home(settings.home)) and not current:
             publish(settings, draft_after(home, "features"), force=force)
         else:
             refill(settings)

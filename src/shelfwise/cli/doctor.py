@@ -18,6 +18,8 @@ def doctor() -> None:
     checks: dict[str, Callable[[Settings], str]] = {
         "libraries": _libraries,
         "release": _release,
+        "files": _files,
+        "privacy": _privacy,
         "disk": _disk,
         "feature repo": _feature_repo,
         "online store": _online_store,
@@ -51,13 +53,39 @@ def _release(settings: Settings) -> str:
     release = Home(settings.home).current()
     days = (time.time() - release.as_of.timestamp()) / 86_400
     advice = " Is the nightly `shelfwise build --no-train` running?" if days > _STALE_DAYS else ""
-    return f"{release.name}, {len(release.index.books):,} books, {days:.1f} days old.{advice}"
+    return f"{release.name}, {release.manifest.rows['books']:,} books, {days:.1f} days old.{advice}"
+
+
+def _files(settings: Settings) -> str:
+    from shelfwise.releases.home import Home
+    from shelfwise.releases.integrity import damaged_files
+
+    home = Home(settings.home)
+    _ = home.identity
+    folders = home.release_folders()
+    if damage := [str(folder / file) for folder in folders for file in damaged_files(folder)]:
+        raise ShelfwiseError(
+            f"Missing or cut short: {', '.join(damage[:5])}. Restore from a backup, or run "
+            "`shelfwise rollback` or `shelfwise build --force`."
+        )
+    return f"those of {len(folders)} kept releases are whole."
+
+
+def _privacy(settings: Settings) -> str:
+    from shelfwise.releases.home import Home
+
+    if exposed := Home(settings.home).exposed():
+        raise ShelfwiseError(f"Any user can read {exposed[0]}. Run `chmod 700 {settings.home}`.")
+    return "other users cannot read the home."
 
 
 def _disk(settings: Settings) -> str:
     folder = next(path for path in (settings.home, *settings.home.parents) if path.exists())
     files = (settings.home / "current").rglob("*")
-    needed, free = 2 * sum(f.stat().st_size for f in files), shutil.disk_usage(folder).free
+    needed, free = (
+        2 * sum(f.stat().st_size for f in files if f.exists()),
+        shutil.disk_usage(folder).free,
+    )
     if free < needed:
         raise ShelfwiseError(f"{free >> 20:,} MB are free. Make room for {needed >> 20:,} MB.")
     return f"{free >> 20:,} MB free" + ("." if os.access(folder, os.W_OK) else ", read-only.")
@@ -72,6 +100,7 @@ def _feature_repo(settings: Settings) -> str:
 
 def _online_store(settings: Settings) -> str:
     from shelfwise.releases.home import Home
+    from shelfwise.store import ownership
     from shelfwise.store.online import backend_for
     from shelfwise.store.private_redis import redis_program
     from shelfwise.store.redis_client import RedisClient
@@ -82,16 +111,31 @@ def _online_store(settings: Settings) -> str:
         return "SQLite. For speed, install redis-server or set SHELFWISE_REDIS_URL."
     url = settings.redis_url.get_secret_value()
     with RedisClient(url, settings.serving.timeout_seconds) as client:
-        if not backend_for(Home(settings.home).current(), client).is_filled():
-            raise ShelfwiseError("Redis lacks the current release. Run `shelfwise materialize`.")
-    return "Redis holds the current release."
+        home = Home(settings.home)
+        current = home.current()
+        if not backend_for(current, client).is_filled():
+            raise ShelfwiseError(
+                "Redis lacks the current release. Run `shelfwise materialize --current`."
+            )
+        owners, (used, limit) = ownership.owners(client), client.memory()
+        own = {project for project, owner in owners.items() if owner.copy_id == home.copy_id}
+        releases = {project for project in own if not owners[project].is_stable}
+        needed = used + (3 - len(releases)) * used // max(len(owners), 1)
+        if 0 < limit < needed:
+            raise ShelfwiseError(
+                f"Redis has no room for three releases. Raise maxmemory from {limit >> 20:,} MB "
+                f"to about {needed >> 20:,} MB."
+            )
+    kept = {home.project(name) for name in (current.name, current.manifest.parent) if name}
+    leftovers = " The next build deletes the keys of one that is not in use."
+    return "Redis holds the current release." + leftovers * bool(releases - kept)
 
 
 def _feedback_log(settings: Settings) -> str:
     from shelfwise.feedback.log import FeedbackLog
 
     with FeedbackLog(settings) as log:
-        log.check()
+        log.has_erasures()
     return "it answers."
 
 

@@ -30,7 +30,9 @@ def enrich(
     if sources:
         catalogue, _ = import_catalogue(sources, settings)
     else:
-        catalogue = Home(settings.home).current().catalogue()
+        release = Home(settings.home).current()
+        release.require_intact(("catalogue",))
+        catalogue = release.catalogue()
     result = enrich_catalogue(catalogue, settings, dumps)
     say(f"ISBNs: {result.isbns:,}. Looked up: {result.looked_up:,}. Found: {result.found:,}.")
     if result.found:

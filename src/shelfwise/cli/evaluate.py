@@ -24,10 +24,12 @@ def evaluate(
 
     from shelfwise.releases.home import Home
     from shelfwise.releases.programs import training_programs
+    from shelfwise.releases.release import HISTORY_PARTS, SERVED_PARTS
 
     with writing() as settings:  # hold-outs are built inside the home
         home, asked = Home(settings.home), names or []
         release, programs = home.current(), training_programs()
+        release.require_intact(("catalogue", *SERVED_PARTS, *HISTORY_PARTS))
         known = {kind: program.names(release) for kind, program in programs.items()}
         choices = [*known, *dict.fromkeys(name for own in known.values() for name in own)]
         if unknown := [name for name in asked if name not in choices]:

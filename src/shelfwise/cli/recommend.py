@@ -82,8 +82,7 @@ def recommend(
     settings = load_settings()
     with open_snapshot(settings) as snapshot:
         if readers is None:
-            newcomers = (entry.reader_id for entry in snapshot.log.entries())
-            known = dict.fromkeys([*snapshot.index.readers.all(), *newcomers])
+            known = dict.fromkeys([*snapshot.index.readers.all(), *snapshot.log.reader_ids()])
             rows = _lists(snapshot, list(known), wishes, everybody=True)
         elif is_export(readers):
             rows = _for_export(snapshot, readers, wishes)
@@ -124,13 +123,13 @@ def _lists(
 
 
 def _for_export(snapshot: Snapshot, export: Path, wishes: Wishes) -> Iterator[Row]:
+    from shelfwise.books.scales import STARS
     from shelfwise.catalogue.identity import Identities
     from shelfwise.importing.exports import match_export, read_export
     from shelfwise.progress import say
     from shelfwise.recommend import answers
     from shelfwise.recommend.batches import rows_of
     from shelfwise.recommend.histories import Asker
-    from shelfwise.recommend.taste import STARS
 
     index, identities = snapshot.index, Identities.load(snapshot.release.identities)
     match = match_export(read_export(export), identities, index.rating_scale or STARS)

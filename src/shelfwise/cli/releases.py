@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from shelfwise.books.text import tidy
 from shelfwise.cli.build import writing
 from shelfwise.progress import say
 from shelfwise.settings import load_settings
@@ -18,9 +19,12 @@ def releases(
     from shelfwise.releases.home import Home
 
     home = Home(load_settings().home)
-    current = home.current().name
+    current = home.current_name() or home.current().name
     if as_json:
-        kept = [asdict(r.manifest) | {"current": r.name == current} for r in home.releases()]
+        kept = [
+            asdict(r.manifest) | {"project": r.project, "current": r.name == current}
+            for r in home.releases()
+        ]
         print(json.dumps(kept, indent=1))
         return
     for release in home.releases():
@@ -28,6 +32,8 @@ def releases(
         print(release.name + (" (current)" if release.name == current else ""))
         print(f"  as of    {release.as_of:%Y-%m-%d %H:%M:%S} UTC")
         print(f"  sources  {', '.join(manifest.sources)}")
+        if manifest.appended:
+            print(f"  appended {', '.join(manifest.appended)}")
         print(f"  rows     {', '.join(f'{n:,} {name}' for name, n in manifest.rows.items())}")
         for name, metric in manifest.metrics.items():
             print(f"  metric   {name} {metric.value:.4f} ± {metric.standard_error:.4f}")
@@ -43,6 +49,14 @@ def rollback() -> None:
         say(f"Rolled back to release {roll_back(settings).name}.")
 
 
+def migrate() -> None:
+    """Bring a home and its feedback log from an older format to this one, all or nothing."""
+    from shelfwise.releases.migration import migrate
+
+    with writing() as settings:
+        say("Migrated." if migrate(settings) else "There is nothing to migrate.")
+
+
 def erase(
     reader_ids: Annotated[
         list[str] | None,
@@ -56,6 +70,6 @@ def erase(
     # Noted before taking the lock, so that answers change even while a build is running.
     with FeedbackLog(load_settings()) as log:
         for reader_id in reader_ids or ():
-            log.erase(reader_id)
+            log.erase(tidy(reader_id))
     with writing() as settings:
         say(f"Readers removed from the releases: {purge_now(settings)}.")

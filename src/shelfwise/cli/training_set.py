@@ -25,7 +25,7 @@ def training_set(
     from shelfwise import historical_features
     from shelfwise.errors import InputError
     from shelfwise.feedback.log import FeedbackLog
-    from shelfwise.feedback.tables import without_erased
+    from shelfwise.feedback.tables import released_tables
     from shelfwise.releases.home import Home
 
     settings = load_settings()
@@ -35,11 +35,10 @@ def training_set(
         except pa.ArrowException:
             raise InputError(f"{rows} is not a Parquet file. Save the rows as one.") from None
     else:
-        catalogue = Home(settings.home).current().catalogue()
+        release = Home(settings.home).current()
+        release.require_intact(("catalogue",))
         with FeedbackLog(settings) as log:
-            frame = without_erased(
-                catalogue, log.erasures(list(catalogue.readers.reader_id))
-            ).events
+            frame = released_tables(release, log).events
         if frame.empty:
             raise InputError("The catalogue has no events. Give the rows with --rows.")
         if frame.timestamp.isna().all():

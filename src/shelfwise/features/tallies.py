@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from shelfwise.arrays import Array
-from shelfwise.catalogue.tables import Catalogue
+from shelfwise.catalogue.interactions import interactions
+from shelfwise.catalogue.tables import Catalogue, unix_seconds
 from shelfwise.features.context import Context
 from shelfwise.settings.features import FeatureSettings
 
@@ -21,7 +22,7 @@ def edition_tallies(context: Context) -> pd.DataFrame:
     """
     books, works = context.catalogue.books, context.catalogue.works
     work = pd.Index(works.work_id).get_indexer(books.work_id)
-    counted = _reading(context.once(_event_rows), "book", len(books)).explicit_events
+    counted = _reading(context.once(event_rows), "book", len(books)).explicit_events
     listed = books.ratings_count.to_numpy(float)
     return pd.DataFrame(
         {
@@ -37,7 +38,7 @@ def work_tallies(context: Context) -> pd.DataFrame:
     """One row per row of `works`. Removed editions still count."""
     catalogue, editions = context.catalogue, context.once(edition_tallies)
     rows = pd.RangeIndex(len(catalogue.works))
-    read = _reading(context.once(_event_rows), "work", len(rows))
+    read = _reading(context.once(event_rows), "work", len(rows))
     as_listed = editions.assign(ratings_count=catalogue.books.ratings_count.to_numpy(float))
     listed = summed_counts(as_listed, "work").reindex(rows)
     listed_rating = _listed_rating(catalogue, as_listed).reindex(rows)
@@ -93,29 +94,33 @@ def _on_one_scale(catalogue: Catalogue) -> bool:
     return bool(catalogue.rating_scale[1] / 2 < best <= catalogue.rating_scale[1])
 
 
-def _event_rows(context: Context) -> pd.DataFrame:
-    """The events by row number, oldest first."""
+def event_rows(context: Context) -> pd.DataFrame:
+    """The events, with the rows of their reader, book and work in place of ids."""
     catalogue, events = context.catalogue, context.catalogue.events
-    rows = pd.DataFrame(
+    return pd.DataFrame(
         {
-            "reader": pd.factorize(events.reader_id)[0],
+            "reader": pd.Index(catalogue.readers.reader_id).get_indexer(events.reader_id),
             "book": pd.Index(catalogue.books.book_id).get_indexer(events.book_id),
             "work": pd.Index(catalogue.works.work_id).get_indexer(events.work_id),
             "rating": events.rating.to_numpy(float),
-            "timestamp": events.timestamp.array,
+            "time": unix_seconds(events.timestamp),
         }
     )
-    return rows.sort_values("timestamp", kind="stable", na_position="first")
+
+
+def interaction_rows(events: pd.DataFrame, of: str) -> pd.DataFrame:
+    """One of `event_rows` for each reader and "book" or "work": the one that gives its rating."""
+    _, rated = interactions(*(events[name].to_numpy() for name in ("reader", of, "rating", "time")))
+    return events.iloc[rated]
 
 
 def _reading(events: pd.DataFrame, of: str, size: int) -> pd.DataFrame:
-    """What readers did with each book or work. A reader's last rating is the one that counts."""
-    rated = events.rating.notna()
-    ratings = events[rated].drop_duplicates(["reader", of], keep="last").groupby(of).rating
+    """What readers did with each book or work."""
+    ratings = interaction_rows(events, of).groupby(of).rating
     counts = {
-        "reader_count": events.drop_duplicates(["reader", of]).groupby(of).size(),
-        "explicit_events": ratings.size(),
-        "implicit_events": events[~rated].groupby(of).size(),
+        "reader_count": ratings.size(),
+        "explicit_events": ratings.count(),
+        "implicit_events": events[events.rating.isna()].groupby(of).size(),
     }
     frame = pd.DataFrame(counts, index=pd.RangeIndex(size), dtype=float).fillna(0)
     return frame.assign(reader_rating=ratings.mean(), reader_rating_spread=ratings.std())

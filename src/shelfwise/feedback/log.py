@@ -1,223 +1,239 @@
-"""The feedback log and the list of erasures, in SQLite, PostgreSQL, MySQL or MariaDB."""
+"""The feedback log and the list of erasures.
 
-import hmac
-import sqlite3
+An entry that another supersedes is deleted, so the log holds at most three rows for each reader
+and book, and the cost of reading a reader follows their distinct books.
+"""
+
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from itertools import groupby, islice
+from operator import attrgetter
+from typing import Any, NamedTuple, Self, TypeVar
 
 import sqlalchemy as sql
 
-from shelfwise.errors import InputError, StoreUnavailableError
-from shelfwise.feedback.entries import Entry
+from shelfwise.books.scales import STARS, Scale, rescale
+from shelfwise.feedback.database import ENTRIES, ERASURES, Database
+from shelfwise.feedback.entries import Entry, effective
 from shelfwise.releases.home import Home
+from shelfwise.releases.release import Release
 from shelfwise.settings import Settings
 
-MAX_ID_LENGTH = 255
-_IDS_PER_QUERY = 500
-_DRIVERS = {"mysql": "mysql+pymysql", "postgresql": "postgresql+psycopg"}
+T = TypeVar("T")
+Row = sql.Row[*tuple[Any, ...]]
 
+COMMAND_TIMEOUT = 600.0
+"""Seconds that one statement of a command may take. Services use `serving.timeout_seconds`."""
 
-class _Utf8(sql.TypeDecorator[str]):
-    """Text as bytes, since MySQL would take "Ann", "ann" and "ann " for one reader."""
-
-    impl, cache_ok = sql.VARBINARY, True
-
-    def process_bind_param(self, value: str | None, dialect: sql.Dialect) -> bytes | None:
-        return None if value is None else value.encode()
-
-    def process_result_value(self, value: bytes | None, dialect: sql.Dialect) -> str | None:
-        return None if value is None else value.decode()
-
-
-_ID = sql.String(MAX_ID_LENGTH).with_variant(_Utf8(4 * MAX_ID_LENGTH), "mysql")
-
-_schema = sql.MetaData()
-_entries = sql.Table(
-    "shelfwise_feedback",
-    _schema,
-    sql.Column("position", sql.BigInteger().with_variant(sql.Integer, "sqlite"), primary_key=True),
-    sql.Column("reader_id", _ID, nullable=False, index=True),
-    sql.Column("book_id", _ID, nullable=False),
-    sql.Column("rating", sql.Double),
-    sql.Column("time", sql.Double, nullable=False),
-    sql.Column("remove", sql.Boolean, nullable=False),
+_KEYS_PER_QUERY = 500
+_ROWS_PER_FETCH = 10_000
+_KEYS: sql.BindParameter[Any] = sql.bindparam("keys", expanding=True)
+_ROWS = sql.select(*ENTRIES.c[(*Entry._fields, "scale_low", "scale_high", "position")])
+_BY_PAIR = ENTRIES.c.reader_id, ENTRIES.c.book_id
+_ROWS_OF_READERS = _ROWS.where(ENTRIES.c.reader_id.in_(_KEYS))
+_ROWS_OF_PAIRS = _ROWS_OF_READERS.where(
+    ENTRIES.c.book_id.in_(sql.bindparam("books", expanding=True))
 )
-_erasures = sql.Table(
-    "shelfwise_erasures",
-    _schema,
-    sql.Column("digest", sql.String(64), nullable=False, index=True),
-    sql.Column("time", sql.Double, nullable=False),
+_DELETE_ROWS = ENTRIES.delete().where(ENTRIES.c.position.in_(_KEYS))
+_ERASURES = sql.select(ERASURES).order_by(ERASURES.c.time)
+_ERASURES_OF = _ERASURES.where(ERASURES.c.digest.in_(_KEYS))
+_HAS_ROWS = sql.select(
+    sql.exists().where(ENTRIES.c.reader_id == sql.bindparam("reader_id"))
+    | sql.exists().where(ERASURES.c.digest == sql.bindparam("digest"))
 )
-_ALL_ENTRIES = sql.select(*_entries.c[Entry._fields]).order_by(_entries.c.position)
-_ENTRIES_OF = _ALL_ENTRIES.where(_entries.c.reader_id.in_(sql.bindparam("keys", expanding=True)))
-_ALL_ERASURES = sql.select(_erasures).order_by(_erasures.c.time)
-_ERASURES_OF = _ALL_ERASURES.where(_erasures.c.digest.in_(sql.bindparam("keys", expanding=True)))
-_ANYTHING_OF = sql.select(
-    sql.exists().where(_entries.c.reader_id == sql.bindparam("reader_id"))
-    | sql.exists().where(_erasures.c.digest == sql.bindparam("digest"))
-)
+
+
+class Erasure(NamedTuple):
+    received: float
+    """Unix time of the request. A release imported before then must not serve the reader."""
+    until: float
+    """Dated events up to this time are erased: `received`, or the latest event known by then."""
 
 
 class FeedbackLog:
-    def __init__(self, settings: Settings) -> None:
-        self._key = bytes.fromhex(Home(settings.home).identity.erasure_key)
-        self._engine = _engine(settings)
-        # SQLite's writers poll for their turn, and a thread can be unlucky for a long time.
-        self._appending = threading.Lock() if self._engine.name == "sqlite" else nullcontext()
-        self._anything_of = _ANYTHING_OF.compile(self._engine)
-        self._settings, self._created = settings, False
+    def __init__(self, settings: Settings, timeout: float = COMMAND_TIMEOUT) -> None:
+        self._digest = Home(settings.home).stored_identity.reader_digest
+        self._database = Database(settings, timeout)
+        engine = self._database.engine
+        # SQLite's writers poll for the lock, so without a queue one thread can starve.
+        self._appending = threading.Lock() if engine.name == "sqlite" else nullcontext()
+        self._has_rows = _HAS_ROWS.compile(engine)
+        self._arguments = settings, timeout
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FeedbackLog, (self._settings,)
-
-    def append(self, entries: Sequence[Entry]) -> None:
-        """Durable once it returns."""
-        if entries:
-            with self._appending, self._connection() as db, db.begin():
-                db.execute(_entries.insert(), [entry._asdict() for entry in entries])
-
-    def entries(self, reader_ids: Sequence[str] | None = None) -> list[Entry]:
-        """Those of some readers, or all. Each reader's come in the order they were received."""
-        with self._connection() as db:
-            if reader_ids is None:
-                return list(map(Entry._make, db.execute(_ALL_ENTRIES)))
-            return list(map(Entry._make, _matching(db, _ENTRIES_OF, reader_ids)))
-
-    def about(self, reader_ids: Sequence[str]) -> tuple[dict[str, float], list[Entry]]:
-        """These readers' erasures and entries. For one reader with neither, it takes one query."""
-        if len(reader_ids) == 1 and self._created and not self._knows(reader_ids[0]):
-            return {}, []
-        return self.erasures(reader_ids), self.entries(reader_ids)
-
-    def erase(self, reader_id: str) -> None:
-        """Delete a reader's entries, and note the time under a keyed hash of their id."""
-        now = time.time()
-        with self._connection() as db, db.begin():
-            db.execute(_erasures.insert(), {"digest": self._digest(reader_id), "time": now})
-            db.execute(_entries.delete().where(_entries.c.reader_id == reader_id))
-
-    def erasures(self, reader_ids: Sequence[str]) -> dict[str, float]:
-        """When each of these readers was last erased, for those who were."""
-        with self._connection() as db:
-            if len(reader_ids) <= _IDS_PER_QUERY:
-                rows = _matching(db, _ERASURES_OF, list(map(self._digest, reader_ids)))
-            else:
-                rows = list(db.execute(_ALL_ERASURES))
-        if not (times := dict(map(tuple, rows))):
-            return {}
-        digests = zip(reader_ids, map(self._digest, reader_ids), strict=True)
-        return {reader_id: times[digest] for reader_id, digest in digests if digest in times}
-
-    def purge_before(self, cutoff: float) -> None:
-        """Delete old events. A removal stays, or the source's event would count again."""
-        with self._connection() as db, db.begin():
-            db.execute(_entries.delete().where(_entries.c.time < cutoff, ~_entries.c.remove))
-
-    def has_erasures(self) -> bool:
-        with self._connection() as db:
-            return db.scalar(sql.select(_erasures.c.time).limit(1)) is not None
-
-    def check(self) -> None:
-        self.has_erasures()
-
-    def compact(self) -> None:
-        """Empty SQLite's write-ahead file, which keeps copies of deleted rows."""
-        with self._connection() as db:
-            if db.dialect.name == "sqlite":
-                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        return FeedbackLog, self._arguments
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._engine.dispose()
+        self._database.engine.dispose()
 
-    def _knows(self, reader_id: str) -> bool:
-        """Every personal request asks this, and SQLAlchemy would take longer than the database."""
-        query, keys = self._anything_of, {"reader_id": reader_id, "digest": self._digest(reader_id)}
-        values = [keys[name] for name in query.positiontup] if query.positiontup else keys
-        with self._reaching(), closing(self._engine.raw_connection()) as db:
-            cursor = db.cursor()
-            cursor.execute(query.string, values)
-            return bool(cursor.fetchall()[0][0])
+    def append(self, entries: Sequence[Entry], scale: Scale | None) -> None:
+        """Store entries whose ratings are on `scale`. They are durable once this returns."""
+        low, high = scale or STARS
+        new: dict[tuple[str, str], list[Entry]] = {}
+        for entry in entries:
+            new.setdefault(entry[:2], []).append(entry)
+        if not new:
+            return
+        with self._appending, self._database.transaction() as db:
+            stored, inserts, superseded = _rows_by_pair(db, new), [], []
+            for pair, own in new.items():
+                rows = stored.get(pair, [])
+                kept = effective([_entry(row, scale) for row in rows] + own)
+                superseded += [row.position for n, row in enumerate(rows) if n not in kept]
+                inserts += [own[n - len(rows)] for n in kept if n >= len(rows)]
+            if inserts:
+                on_scale = {"scale_low": low, "scale_high": high}
+                db.execute(ENTRIES.insert(), [entry._asdict() | on_scale for entry in inserts])
+            # In one order for all writers, so that two of them cannot deadlock.
+            for positions in _chunks(sorted(superseded)):
+                db.execute(_DELETE_ROWS, {"keys": positions})
 
-    def _digest(self, reader_id: str) -> str:
-        return hmac.digest(self._key, reader_id.encode(errors="replace"), "sha256").hex()
+    def entries(self, reader_ids: Sequence[str], scale: Scale | None) -> list[Entry]:
+        """These readers' entries, with ratings converted to `scale`."""
+        with self._database.transaction() as db:
+            return [_entry(row, scale) for row in _matching(db, _ROWS_OF_READERS, reader_ids)]
 
-    @contextmanager
-    def _connection(self) -> Iterator[sql.Connection]:
-        with self._reaching(), self._engine.connect() as db:
-            if not self._created:
-                self._create(db)
-            yield db
+    def stream(self, scale: Scale | None) -> Iterator[tuple[str, list[Entry]]]:
+        """Each reader with their entries, read in batches from one snapshot of the log."""
+        rows = self._streamed(_ROWS.order_by(*_BY_PAIR))
+        for reader_id, own in groupby(rows, attrgetter("reader_id")):
+            yield reader_id, [_entry(row, scale) for row in own]
 
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        try:
-            yield
-        except (sql.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
-            # A driver's message can quote the statement, and with it a reader's id.
-            cause = type(getattr(error, "orig", None) or error).__name__
-            raise StoreUnavailableError(
-                f"The feedback database cannot be used ({cause}). Check that it is up and has room."
-            ) from None
+    def reader_ids(self) -> list[str]:
+        """The readers who have entries."""
+        query = sql.select(ENTRIES.c.reader_id).distinct().order_by(ENTRIES.c.reader_id)
+        return [reader_id for (reader_id,) in self._streamed(query)]
 
-    def _create(self, db: sql.Connection) -> None:
-        try:
-            _schema.create_all(db)
-        except sql.exc.DBAPIError:  # another worker got there first
-            db.rollback()
-            _schema.create_all(db)
-        db.commit()
-        self._created = True
+    def about(
+        self, reader_ids: Sequence[str], scale: Scale | None
+    ) -> tuple[dict[str, Erasure], list[Entry]]:
+        """These readers' erasures and entries. For one reader with neither, it takes one query."""
+        if len(reader_ids) == 1:
+            keys = {"reader_id": reader_ids[0], "digest": self._digest(reader_ids[0])}
+            if not self._database.scalar(self._has_rows, keys):
+                return {}, []
+        return self.erasures(reader_ids), self.entries(reader_ids, scale)
+
+    def erase(self, reader_id: str) -> bool:
+        """Delete a reader's entries and record the erasure. Returns whether they had entries."""
+        theirs = ENTRIES.c.reader_id == reader_id
+        with self._appending, self._database.transaction() as db:
+            latest = db.scalar(sql.select(sql.func.max(ENTRIES.c.time)).where(theirs))
+            row = {"digest": self._digest(reader_id), "time": time.time(), "latest_event": latest}
+            db.execute(ERASURES.insert(), row)
+            db.execute(ENTRIES.delete().where(theirs))
+        return latest is not None
+
+    def extend_erasures(self, latest_events: Mapping[str, float]) -> None:
+        """Make these readers' erasures cover events up to the given times, in sources too."""
+        latest = sql.func.coalesce(ERASURES.c.latest_event, ERASURES.c.time)
+        for reader_id, until in latest_events.items():
+            shorter = (ERASURES.c.digest == self._digest(reader_id)) & (latest < until)
+            with self._database.transaction() as db:
+                db.execute(ERASURES.update().where(shorter).values(latest_event=until))
+
+    def erasures(self, reader_ids: Sequence[str]) -> dict[str, Erasure]:
+        """The last erasure of each of these readers, for those who have one."""
+        if not reader_ids:
+            return {}
+        with self._database.transaction() as db:
+            if len(reader_ids) <= _KEYS_PER_QUERY:
+                rows = _matching(db, _ERASURES_OF, list(map(self._digest, reader_ids)))
+            else:
+                rows = list(db.execute(_ERASURES))
+        found: dict[str, Erasure] = {}
+        for digest, received, latest_event in rows:
+            earlier = found[digest].until if digest in found else 0
+            found[digest] = Erasure(received, max(received, latest_event or 0, earlier))
+        if not found:
+            return {}
+        digests = zip(reader_ids, map(self._digest, reader_ids), strict=True)
+        return {reader_id: found[digest] for reader_id, digest in digests if digest in found}
+
+    def erased_from(self, release: Release) -> list[str]:
+        """The release's readers who were erased after its import. It must not serve their data."""
+        since = ERASURES.c.time >= release.manifest.imported_at
+        with self._database.transaction() as db:
+            digests = list(db.scalars(sql.select(ERASURES.c.digest).where(since).distinct()))
+        return release.index.readers_with(digests)
+
+    def has_erasures(self) -> bool:
+        with self._database.transaction() as db:
+            return db.scalar(sql.select(ERASURES.c.time).limit(1)) is not None
+
+    def purge_before(self, cutoff: float) -> None:
+        """Delete old events. A removal stays, or the source's event would count again."""
+        old = sql.select(ENTRIES.c.position).where(ENTRIES.c.time < cutoff, ~ENTRIES.c.remove)
+        self._delete([position for (position,) in self._streamed(old)])
+
+    def compact(self) -> None:
+        """Delete the superseded entries that concurrent writers, or an older format, left."""
+        repeated = sql.select(*_BY_PAIR).group_by(*_BY_PAIR).having(sql.func.count() > 1).subquery()
+        same_pair = sql.and_(*(column == repeated.c[column.name] for column in _BY_PAIR))
+        rows, superseded = self._streamed(_ROWS.join(repeated, same_pair).order_by(*_BY_PAIR)), []
+        for _, group in groupby(rows, attrgetter("reader_id", "book_id")):
+            own = list(group)
+            kept = effective([_entry(row, STARS) for row in own])
+            superseded += [row.position for n, row in enumerate(own) if n not in kept]
+        self._delete(superseded)
+
+    def checkpoint(self) -> None:
+        """Empty SQLite's write-ahead file, which keeps copies of deleted rows."""
+        if self._database.engine.name == "sqlite":
+            with self._database.transaction() as db:
+                # It locks writers out while it waits for readers, so it must not wait long.
+                usual = db.exec_driver_sql("PRAGMA busy_timeout").scalar()
+                for pragma in (
+                    "busy_timeout = 1000",
+                    "wal_checkpoint(TRUNCATE)",
+                    f"busy_timeout = {usual}",
+                ):
+                    db.exec_driver_sql(f"PRAGMA {pragma}").close()
+
+    def _streamed(self, query: sql.Select[*tuple[Any, ...]]) -> Iterator[Row]:
+        with self._database.transaction() as db:
+            yield from db.execute(query, execution_options={"yield_per": _ROWS_PER_FETCH})
+
+    def _delete(self, positions: list[int]) -> None:
+        """In short transactions, so that the services' writes never wait long."""
+        for some in _chunks(sorted(positions), _ROWS_PER_FETCH):
+            with self._database.transaction() as db:
+                db.execute(_DELETE_ROWS, {"keys": some})
 
 
-def _matching(db: sql.Connection, query: sql.Select[Any], keys: Sequence[str]) -> Iterable[Any]:
-    return [
-        row
-        for start in range(0, len(keys), _IDS_PER_QUERY)
-        for row in db.execute(query, {"keys": keys[start : start + _IDS_PER_QUERY]})
-    ]
+def _entry(row: Row, scale: Scale | None) -> Entry:
+    reader_id, book_id, rating, when, remove, low, high, _ = row
+    if rating is not None and high is not None:
+        rating = rescale(rating, (low, high), scale or STARS)
+    return Entry(reader_id, book_id, rating, round(when, 6), remove)
 
 
-def _engine(settings: Settings) -> sql.Engine:
-    timeout = settings.serving.timeout_seconds
-    seconds = max(round(timeout), 1)
-    timeouts: dict[str, dict[str, Any]] = {
-        "sqlite": {"timeout": timeout},
-        "postgresql": {
-            "connect_timeout": seconds,
-            "tcp_user_timeout": 1000 * seconds,
-            "options": f"-c statement_timeout={1000 * seconds}",
-        },
-        "mysql": dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), seconds),
-    }
-    try:
-        url = sql.URL.create("sqlite", database=str(settings.home / "feedback.db"))
-        if settings.database_url:
-            url = sql.make_url(settings.database_url.get_secret_value())
-        kind = url.get_backend_name().replace("mariadb", "mysql")
-        engine = sql.create_engine(
-            url.set(drivername=_DRIVERS.get(kind, url.drivername)),
-            connect_args=timeouts.get(kind, {}),
-            hide_parameters=True,
-            pool_size=10,
-            pool_timeout=timeout,
-            pool_pre_ping=kind != "sqlite",
-        )
-    except (sql.exc.ArgumentError, ImportError, ValueError) as error:
-        raise InputError(
-            f"SHELFWISE_DATABASE_URL cannot be used ({type(error).__name__}). Give a URL such as "
-            "postgresql://user:password@host/name, mysql://… or sqlite:///file."
-        ) from None
-    if kind == "sqlite":
-        sql.event.listen(engine, "connect", _durable_and_concurrent)
-    return engine
+def _rows_by_pair(
+    db: sql.Connection, pairs: Iterable[tuple[str, str]]
+) -> dict[tuple[str, str], list[Row]]:
+    """The stored rows of each (reader, book) pair that has any."""
+    found: dict[tuple[str, str], list[Row]] = {}
+    # The query matches every reader of a chunk with every book, so chunks are kept small.
+    for some in _chunks(sorted(pairs), 25):
+        readers, books = (list(set(column)) for column in zip(*some, strict=True))
+        for row in db.execute(_ROWS_OF_PAIRS, {"keys": readers, "books": books}):
+            if (pair := (row.reader_id, row.book_id)) in some:
+                found.setdefault(pair, []).append(row)
+    return found
 
 
-def _durable_and_concurrent(db: sqlite3.Connection, _: object) -> None:
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
-        db.execute(f"PRAGMA {pragma}")
+def _matching(
+    db: sql.Connection, query: sql.Select[*tuple[Any, ...]], keys: Sequence[str]
+) -> list[Any]:
+    return [row for some in _chunks(keys) for row in db.execute(query, {"keys": some})]
+
+
+def _chunks(items: Iterable[T], size: int = _KEYS_PER_QUERY) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk

@@ -1,72 +1,104 @@
-"""The log's part in a build: feedback joins the tables, and what must be forgotten leaves them."""
+"""Applying the log to a catalogue's tables: feedback, erasures and retention."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 
+import numpy as np
 import pandas as pd
 
-from shelfwise.catalogue.tables import Catalogue
-from shelfwise.feedback.entries import Entry, Event, lay_over
+from shelfwise.catalogue.interactions import oldest_first
+from shelfwise.catalogue.tables import Catalogue, unix_seconds
+from shelfwise.feedback.entries import Entry, Event, events_of, merge
+from shelfwise.feedback.log import FeedbackLog
+from shelfwise.releases.release import Release
 
-_EPOCH = pd.Timestamp(0, tz="UTC")
+_ROWS_PER_FRAME = 200_000
 
 
-def with_feedback(catalogue: Catalogue, entries: list[Entry]) -> Catalogue:
-    """An entry for a book that the catalogue lacks stays in the log until the book arrives."""
-    if not entries:
+def with_feedback(catalogue: Catalogue, logged: Iterable[tuple[str, list[Entry]]]) -> Catalogue:
+    """`logged` gives each reader once. An entry for an unknown book waits until it arrives."""
+    events, books = catalogue.events, catalogue.books
+    # Equal ids are one object, as they are in the tables.
+    book_ids = dict(zip(books.book_id, books.book_id, strict=True))
+    history_of, touched = _histories(events), []
+
+    def merged_rows() -> Iterator[tuple[object, ...]]:
+        for reader_id, entries in logged:
+            if entries := [entry for entry in entries if entry.book_id in book_ids]:
+                touched.append(reader_id)
+                for book_id, rating, time in merge(history_of(reader_id), entries):
+                    yield reader_id, book_ids[book_id], rating, time
+
+    rows, frames = merged_rows(), []
+    while some := list(islice(rows, _ROWS_PER_FRAME)):
+        frame = pd.DataFrame(some, columns=["reader_id", "book_id", "rating", "time"])
+        frames.append(frame.astype({"rating": float, "time": float}))
+    if not touched:
         return catalogue
-    work_of = dict(zip(catalogue.books.book_id, catalogue.books.work_id, strict=True))
-    logged: dict[str, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        if entry.book_id in work_of:
-            logged[entry.reader_id].append(entry)
-    touched = catalogue.events.reader_id.isin(logged)
-    theirs = catalogue.events[touched].sort_values("timestamp", na_position="first", kind="stable")
-    known: dict[str, list[Event]] = defaultdict(list)
-    cells = theirs[["reader_id", "book_id", "rating"]].assign(time=_seconds(theirs)).astype(object)
-    for reader, *event in cells.where(cells.notna(), None).itertuples(index=False):
-        known[reader].append(Event(*event))
-    laid = pd.DataFrame(
-        [
-            (reader, *event)
-            for reader in logged
-            for event in lay_over(known[reader], logged[reader])
-        ],
-        columns=["reader_id", "book_id", "rating", "time"],
-    ).astype({"rating": float, "time": float})
-    laid["work_id"] = laid.book_id.map(work_of)
-    laid["timestamp"] = pd.to_datetime(laid.pop("time"), unit="s", utc=True).dt.round("us")
-    laid = laid.astype(catalogue.events.dtypes)
-    newcomers = laid.reader_id[~laid.reader_id.isin(catalogue.readers.reader_id)].unique()
-    readers = pd.concat([catalogue.readers, pd.DataFrame({"reader_id": newcomers})])
-    return replace(
-        catalogue,
-        events=pd.concat([catalogue.events[~touched], laid], ignore_index=True),
-        readers=readers.reset_index(drop=True),
-    )
+    events = events[~events.reader_id.isin(touched)]
+    if frames:
+        merged = pd.concat(frames, ignore_index=True)
+        merged["work_id"] = merged.book_id.map(books.set_index("book_id").work_id)
+        micros = (merged.pop("time") * 1e6).round().astype("Int64")
+        merged["timestamp"] = pd.to_datetime(micros, unit="us", utc=True)
+        events = pd.concat([events, merged.astype(events.dtypes)])
+    new = events.reader_id[~events.reader_id.isin(catalogue.readers.reader_id)].unique()
+    readers = pd.concat([catalogue.readers, pd.DataFrame({"reader_id": new})], ignore_index=True)
+    return replace(catalogue, events=events.reset_index(drop=True), readers=readers)
 
 
-def without_erased(catalogue: Catalogue, erasures: Mapping[str, float]) -> Catalogue:
-    """An erasure covers undated events and those up to its time. Later ones start afresh."""
-    if not erasures:
+def _histories(events: pd.DataFrame) -> Callable[[str], list[Event]]:
+    """A function from a reader to their events, oldest first."""
+    times = unix_seconds(events.timestamp)
+    order = oldest_first(times)
+    codes, reader_ids = pd.factorize(events.reader_id.to_numpy()[order])
+    order, starts = order[codes.argsort(kind="stable")], np.append(0, np.bincount(codes).cumsum())
+    code_of = {reader_id: code for code, reader_id in enumerate(reader_ids)}
+    books, ratings = events.book_id.to_numpy(), events.rating.to_numpy(float)
+
+    def history_of(reader_id: str) -> list[Event]:
+        if (code := code_of.get(reader_id)) is None:
+            return []
+        rows = order[starts[code] : starts[code + 1]]
+        return events_of(books[rows], ratings[rows], times[rows])
+
+    return history_of
+
+
+def released_tables(release: Release, log: FeedbackLog) -> Catalogue:
+    """A release's tables without the readers who were erased after its import.
+
+    Their erasures are first extended to their latest event here, so that an event dated in the
+    future cannot come back from a source once no table holds it.
+    """
+    catalogue = release.catalogue()
+    erasures = log.erasures(catalogue.readers.reader_id.tolist())
+    erased = [reader for reader, erasure in erasures.items() if release.predates(erasure.received)]
+    theirs = catalogue.events[catalogue.events.reader_id.isin(erased)]
+    latest = pd.Series(unix_seconds(theirs.timestamp)).groupby(theirs.reader_id.to_numpy()).max()
+    log.extend_erasures(latest[latest > release.manifest.imported_at].to_dict())
+    return without_erased(catalogue, dict.fromkeys(erased, np.inf))
+
+
+def without_erased(catalogue: Catalogue, until: Mapping[str, float]) -> Catalogue:
+    """Drop each reader's undated events, those up to their time in `until`, and their details."""
+    if not until:
         return catalogue
-    events, readers = catalogue.events, catalogue.readers.copy()
-    erased_at = events.reader_id.map(erasures).astype(float)
-    events = events[erased_at.isna() | (_seconds(events) > erased_at)]
-    erased = readers.reader_id.isin(erasures)
-    readers.loc[erased, readers.columns.drop("reader_id")] = None
-    readers = readers[~erased | readers.reader_id.isin(events.reader_id)]
-    return replace(
-        catalogue, events=events.reset_index(drop=True), readers=readers.reset_index(drop=True)
+
+    def later(events: pd.DataFrame) -> pd.Series:
+        limit = events.reader_id.map(until).astype(float)
+        return limit.isna() | (unix_seconds(events.timestamp) > limit)
+
+    listed = catalogue.readers.reader_id
+    catalogue = catalogue.filtered("events", later).filtered(
+        "readers", lambda readers: ~readers.reader_id.isin(until)
     )
+    returned = listed[listed.isin(until) & listed.isin(catalogue.events.reader_id)]
+    readers = pd.concat([catalogue.readers, returned.to_frame()], ignore_index=True)
+    return replace(catalogue, readers=readers)
 
 
 def without_events_before(catalogue: Catalogue, cutoff: float) -> Catalogue:
     """Undated events have no age, and stay."""
-    old = _seconds(catalogue.events) < cutoff
-    return replace(catalogue, events=catalogue.events[~old].reset_index(drop=True))
-
-
-def _seconds(events: pd.DataFrame) -> pd.Series:
-    return (events.timestamp - _EPOCH).dt.total_seconds()
+    return catalogue.filtered("events", lambda events: ~(unix_seconds(events.timestamp) < cutoff))

@@ -1,7 +1,7 @@
 """What a table holds and which column is which, told from the names in its header."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from shelfwise.books import TAG_KINDS
@@ -9,6 +9,9 @@ from shelfwise.books.names import Commas
 from shelfwise.books.text import words
 from shelfwise.errors import InputError
 from shelfwise.settings.source import SourceSettings
+
+BookColumns = Collection[str] | None
+"""The columns of the books table that an append may update. None if this is no append."""
 
 # A field's own name is best. After it come these, in groups from likely to last resort.
 _BOOK_ID = "item_id bib_id biblionumber record_id product_id edition_id book_no book_number | sku"
@@ -154,7 +157,9 @@ def is_wish_list(name: str) -> bool:
     return bool(re.search(r"\b(?:to ?read|wish ?lists?|holds)\b", " ".join(words(name))))
 
 
-def kind_of(name: str, header: Sequence[str], settings: SourceSettings) -> str | None:
+def kind_of(
+    name: str, header: Sequence[str], settings: SourceSettings, book_columns: BookColumns = None
+) -> str | None:
     """Which table this is, or None. Its name settles only what its columns leave open."""
     found = {kind: set(fields_in(kind, header, settings)) for kind in _SPELLINGS}
     called = kind_by_name(name)
@@ -176,7 +181,30 @@ def kind_of(name: str, header: Sequence[str], settings: SourceSettings) -> str |
     if "work_key" in found["linked_tags"] and found["linked_tags"] & set(TAG_KINDS):
         return None if called == "books" else "linked_tags"
     described = len(found["readers"]) > 1 and "reader_id" in found["ratings"]
-    return "readers" if "reader_id" in found["readers"] and (about_readers or described) else None
+    if "reader_id" in found["readers"] and (about_readers or described):
+        return "readers"
+    return (
+        "books" if book_columns and _updates_books(name, header, settings, book_columns) else None
+    )
+
+
+def _updates_books(
+    name: str, header: Sequence[str], settings: SourceSettings, book_columns: Collection[str]
+) -> bool:
+    """Whether a table with no titles gives new values for columns of the books that there are.
+
+    Every column must be a known one, or ratings with an unrecognised reader column would pass.
+    """
+    fields = fields_in("books", header, settings)
+    used = {place for places in fields.values() for place in places}
+    others = {plain(name) for place, name in enumerate(header) if name and place not in used}
+    return (
+        kind_by_name(name) in (None, "books")
+        and bool(fields.keys() & {"book_id", "isbn"})
+        and "title" not in fields
+        and len(fields) + len(others) > 1
+        and others <= set(map(plain, book_columns))
+    )
 
 
 def resolve(

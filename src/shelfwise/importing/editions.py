@@ -13,7 +13,8 @@ from shelfwise.books import TAG_KINDS, values
 from shelfwise.books.description import FIELDS, PARSERS, authors_in, commas_separate
 from shelfwise.books.isbn import isbns
 from shelfwise.books.text import is_blank, tidy, words
-from shelfwise.catalogue.tables import SCHEMAS
+from shelfwise.catalogue.tables import SCHEMAS, SOURCE_SCHEMAS
+from shelfwise.importing.events import BookFinder
 from shelfwise.importing.report import Audit, ImportReport
 from shelfwise.importing.table import Table, each
 
@@ -21,22 +22,46 @@ NUMBERS = ("year", "pages", "series_position", "ratings_count", "text_reviews_co
 OWN_COLUMNS = frozenset({*FIELDS, *SCHEMAS["books"].names})
 
 
-def read_editions(tables: Sequence[Table], report: ImportReport) -> pd.DataFrame:
-    """A `Description`'s columns, the average rating and availability, then the source's others."""
+def read_editions(
+    tables: Sequence[Table], report: ImportReport, known: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """A `Description`'s columns, the average rating and availability, then the source's others.
+
+    `known` is the books table that an append updates. A row for one of its books needs no title.
+    """
     frames: list[pd.DataFrame] = []
     for table in tables:
         audit = Audit(table, "books", report)
-        ids = book_ids(table)
+        ids = book_ids(table) if known is None else _updated_ids(table, known)
         audit.reject(ids == "", "no book_id", "title")
-        audit.reject(each(table["title"], tidy) == "", "no title", "book_id")
+        untitled = each(table["title"], tidy) == ""
+        if known is None:
+            audit.reject(untitled, "no title", "book_id")
+        else:
+            untitled &= ~ids.isin(known.book_id[~known.removed])
+            audit.reject(untitled, "no title, and the book is not in the catalogue", "book_id")
         ids = ids.loc[audit.table.cells.index]
         seen = ids.duplicated() | ids.isin(list(chain(*(frame.book_id for frame in frames))))
         audit.reject(seen, "book_id seen before", "book_id" if "book_id" in table else "isbn")
         editions = clean_editions(audit)
+        editions["book_id"] = ids.loc[editions.index]
+        editions["title"] = editions.title.where(editions.title != "", None)
         editions["average_rating"] = audit.parse("average_rating", values.average_rating)
-        editions["available"] = audit.parse("available", values.yes_or_no).ne(False)
+        editions["available"] = audit.parse("available", values.yes_or_no)
         frames.append(editions.join(_other_columns(audit.table)))
-    return pd.concat(frames, ignore_index=True).astype({"average_rating": float})
+    frames = frames or [SOURCE_SCHEMAS["books"].empty_table().to_pandas()]
+    return pd.concat(frames, ignore_index=True).astype(
+        {"average_rating": float, "available": float}
+    )
+
+
+def _updated_ids(table: Table, known: pd.DataFrame) -> pd.Series:
+    """Where ISBNs stand in for ids, a row that has a known book's ISBN updates that book."""
+    ids = book_ids(table)
+    if "book_id" in table:
+        return ids
+    found = each(table["isbn"], BookFinder(known).by_isbn)
+    return ids.where(ids.isin(known.book_id) | found.isna(), found)
 
 
 def book_ids(table: Table) -> pd.Series:

@@ -9,18 +9,17 @@ import pandas as pd
 
 from shelfwise.books import values
 from shelfwise.books.isbn import isbns
+from shelfwise.books.scales import Scale
 from shelfwise.books.text import tidy
+from shelfwise.catalogue.tables import Catalogue
 from shelfwise.errors import InputError
+from shelfwise.importing.appending import KEYS
 from shelfwise.importing.report import Audit, ImportReport
+from shelfwise.importing.scales import scale_of
 from shelfwise.importing.table import Table, each
 from shelfwise.importing.times import parse_times
 from shelfwise.settings.source import SourceSettings
 
-Scale = tuple[float, float]
-
-_USUAL_TOPS = (5.0, 10.0, 20.0, 100.0)
-_STRAY_SHARE = 0.01
-_SAME_EVENT = ["reader_id", "book_id", "timestamp"]
 _STARS = re.compile(r"(?i)\s*(?:stars?|/\s*(?:5|10))$")
 
 
@@ -56,18 +55,18 @@ class BookFinder:
 def read_events(
     tables: Sequence[Table],
     books: pd.DataFrame,
-    scale: Scale | None,
+    previous: Catalogue | None,
     settings: SourceSettings,
     report: ImportReport,
 ) -> tuple[pd.DataFrame, Scale | None]:
-    """The tables' events, each once, and their scale: the one given, or else inferred."""
+    """The tables' events, each once, and their scale."""
     finder = BookFinder(books)
     audits = [Audit(table, "ratings", report) for table in tables]
     frames = [_events(audit, finder, settings) for audit in audits]
     if not frames:
-        return no_events(), scale
+        return no_events(), scale_of(no_events().rating, settings.rating_scale, previous)
     events = pd.concat(frames, keys=range(len(frames)))
-    scale = scale or _inferred_scale(events.rating)
+    scale = scale_of(events.rating, settings.rating_scale, previous)
     if scale is None or scale[0] > 0:
         events["rating"] = events.rating.where(events.rating != 0)
     stray = events.rating.notna() & ~events.rating.between(*scale or (1, 1))
@@ -91,12 +90,12 @@ def repeats(events: pd.DataFrame) -> pd.Series:
     """Marks all but one row of each event: the last that has a rating, or else the last."""
     order = np.argsort(events.rating.notna().to_numpy(), kind="stable")
     repeated = np.empty(len(events), bool)
-    repeated[order] = events[_SAME_EVENT].take(order).duplicated(keep="last")
+    repeated[order] = events[KEYS["events"]].take(order).duplicated(keep="last")
     return pd.Series(repeated, events.index)
 
 
 def _events(audit: Audit, finder: BookFinder, settings: SourceSettings) -> pd.DataFrame:
-    audit.reject(audit.table["reader_id"] == "", "no reader_id")
+    audit.reject(each(audit.table["reader_id"], tidy) == "", "no reader_id")
     table = audit.table
     reference = "book_id" if "book_id" in table else "isbn"
     book_ids = each(table[reference], finder.by_id)
@@ -127,25 +126,6 @@ def _events(audit: Audit, finder: BookFinder, settings: SourceSettings) -> pd.Da
 
 def _rating(text: str) -> float | None:
     return float(text.count("★")) if not text.strip("★☆") else values.number(_STARS.sub("", text))
-
-
-def _inferred_scale(ratings: pd.Series) -> Scale | None:
-    """The usual scale that holds nearly all ratings, so that a slip such as 55 can't stretch it."""
-    given = ratings[ratings.notna() & (ratings != 0)].to_numpy()
-    if not len(given) or (given == 1).all():
-        return None
-    low, high = np.quantile(given, [_STRAY_SHARE, 1 - _STRAY_SHARE], method="nearest")
-    # Among few ratings even one slip is over that share; it shows by the gap below it.
-    rest = given[given < high]
-    if len(given) - len(rest) == 1 and len(rest) > 2 and high > 10 >= rest.max():
-        high = rest.max()
-    if low < 0 or high > _USUAL_TOPS[-1]:
-        raise InputError(
-            f"Ratings run from {low:g} to {high:g}, which is no usual scale. Set it in "
-            f"shelfwise.toml, as in [source] rating_scale = [{low:g}, {high:g}]."
-        )
-    lowest = min(1.0, float(given[given > 0].min()))
-    return lowest, next(top for top in _USUAL_TOPS if high <= top)
 
 
 def read_readers(tables: Sequence[Table], report: ImportReport) -> pd.DataFrame:

@@ -9,10 +9,12 @@ import pandas as pd
 from shelfwise.books import values
 from shelfwise.books.description import Description, describe
 from shelfwise.books.names import split_authors
+from shelfwise.books.scales import STARS, Scale, rescale
 from shelfwise.catalogue.identity import Identities
 from shelfwise.errors import InputError
 from shelfwise.importing.columns import listing, plain
 from shelfwise.importing.files import open_bytes, open_file
+from shelfwise.importing.limits import max_characters
 from shelfwise.importing.table import Sheet, read_cells
 from shelfwise.importing.times import parse_times
 from shelfwise.settings.source import SourceSettings
@@ -38,7 +40,6 @@ _STORYGRAPH = {
     "read_count": "readcount",
 }
 _REQUIRED = ("title", "authors", "shelf")
-_STARS = 5.0
 _BEING_READ = ("read", "currently-reading")
 
 
@@ -78,7 +79,9 @@ def read_export(source: bytes | Path) -> list[ExportEntry]:
             f"{sheet.name} is no Goodreads or StoryGraph export: it has {listing(sheet.header)}. "
             "It needs Title, Author and Exclusive Shelf, or Title, Authors and Read Status."
         )
-    cells, broken = read_cells(sheet, list(places.values()))
+    cells, broken = read_cells(
+        sheet, {place: max_characters(name) for name, place in places.items()}
+    )
     for line, reason in broken.items():
         raise InputError(f"{sheet.name}, line {line}: {reason}.")
     rows = cells.set_axis(list(places), axis=1).reindex(columns=list(_GOODREADS), fill_value="")
@@ -91,7 +94,7 @@ def read_export(source: bytes | Path) -> list[ExportEntry]:
 
 
 def match_export(
-    entries: Sequence[ExportEntry], identities: Identities, rating_scale: tuple[float, float] | None
+    entries: Sequence[ExportEntry], identities: Identities, scale: Scale
 ) -> ExportMatch:
     """Find each book by Goodreads' id, then its ISBN, then its title with its author."""
     match = ExportMatch([], [], [], [])
@@ -100,7 +103,7 @@ def match_export(
         if not (book_id := book_id or identities.find_book(entry.book)):
             match.unmatched.extend([entry] if entry.read else [])
         elif entry.read:
-            match.history.append((book_id, _rescaled(entry.stars, rating_scale)))
+            match.history.append((book_id, entry.stars and rescale(entry.stars, STARS, scale)))
         elif entry.shelf in ("did-not-finish", "dnf", "abandoned"):
             match.given_up.append(book_id)
         else:
@@ -124,7 +127,7 @@ def _columns(sheet: Sheet) -> dict[str, int] | None:
 
 def _entry(line: int, row: dict[str, str], time: pd.Timestamp) -> ExportEntry:
     stars = values.number(row["rating"])
-    stars = stars if stars and 0 < stars <= _STARS else None
+    stars = stars if stars and 0 < stars <= STARS[1] else None
     shelf = row["shelf"].lower()
     # Readers name shelves of their own, on which a rating or a count shows that they read it.
     shown = bool(stars or values.count(row["read_count"])) and shelf != "to-read"
@@ -142,10 +145,3 @@ def _entry(line: int, row: dict[str, str], time: pd.Timestamp) -> ExportEntry:
         stars=stars,
         time=None if pd.isna(time) else time.timestamp(),
     )
-
-
-def _rescaled(stars: float | None, scale: tuple[float, float] | None) -> float | None:
-    if stars is None or scale is None:
-        return None
-    low, high = scale
-    return max(low, stars * high / _STARS if low >= 0 else low + (stars - 1) * (high - low) / 4)

@@ -3,27 +3,38 @@
 import csv
 import gzip
 import io
+import sys
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import ftfy
 import openpyxl
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shelfwise.errors import InputError
 from shelfwise.importing.columns import known_names, layout_of, plain
+from shelfwise.importing.limits import MAX_COLUMNS, check_size, check_width
 from shelfwise.importing.table import Row, Sheet, as_text
 from shelfwise.settings.source import SourceSettings
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".jsonl", ".ndjson", ".xlsx")
 _UNREAD_SUFFIXES = (".xls", ".ods", ".numbers", ".zip", ".json", ".sql", ".mrc", ".xml", ".pdf")
 _HEADER_WITHIN = 30
+_BLOCK_BYTES = 2**20
+
+SizeCheck = Callable[[int], None]
+"""Raises InputError if the file may not expand to that many bytes."""
+
+# The module's own limit would split a long cell as if its quotes were wrong. `limits` has ours.
+csv.field_size_limit(sys.maxsize)
 
 
 def suffix_of(name: str) -> str:
@@ -33,6 +44,8 @@ def suffix_of(name: str) -> str:
 def open_file(path: Path, settings: SourceSettings) -> list[Sheet]:
     """The file's table, or each of a workbook's."""
     try:
+        size = path.stat().st_size
+        check_size(path.name, size, size, settings.max_file_mb)
         return open_bytes(path.name, path.read_bytes(), settings)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
@@ -45,14 +58,15 @@ def open_bytes(name: str, data: bytes, settings: SourceSettings) -> list[Sheet]:
         raise InputError(
             f"{name}: {suffix} files are not read. Save it as CSV, xlsx, Parquet or JSON Lines."
         )
+    check = partial(check_size, name, len(data), max_file_mb=settings.max_file_mb)
     try:
-        data = gzip.decompress(data) if name.lower().endswith(".gz") else data
-        if not data.strip():
+        data = _gunzipped(name, data, settings) if name.lower().endswith(".gz") else data
+        if not data or data.isspace():
             raise InputError(f"{name} is empty. Export it again.")
         if suffix == ".parquet":
-            return [_parquet(name, data)]
+            return [_parquet(name, data, check)]
         if suffix == ".xlsx":
-            return _workbook(name, data, settings)
+            return _workbook(name, data, settings, check)
     except InputError:
         raise
     except (OSError, EOFError, KeyError, ValueError, BadZipFile, zlib.error, pa.ArrowException):
@@ -63,6 +77,14 @@ def open_bytes(name: str, data: bytes, settings: SourceSettings) -> list[Sheet]:
     if suffix in (".jsonl", ".ndjson"):
         return [_json_lines(name, lines, notes)]
     return [_delimited(name, lines, notes, settings)]
+
+
+def _gunzipped(name: str, data: bytes, settings: SourceSettings) -> bytes:
+    packed, expanded = io.BytesIO(data), io.BytesIO()
+    with gzip.open(packed) as file:
+        while expanded.write(file.read(_BLOCK_BYTES)):
+            check_size(name, packed.tell(), expanded.tell(), settings.max_file_mb)
+    return expanded.getvalue()
 
 
 def _decoded(name: str, data: bytes, encoding: str | None) -> tuple[list[str], list[str]]:
@@ -80,6 +102,7 @@ def _delimited(name: str, lines: list[str], notes: list[str], settings: SourceSe
     top = [
         next(_records([line], 0, mark))[1] for line, mark in zip(lines, separators, strict=False)
     ]
+    check_width(name, max(map(len, top), default=0))
     start = _header_row(top, settings)
     if not top:
         raise InputError(f"{name} is empty. Export it again.")
@@ -140,13 +163,26 @@ def _names(cells: Iterable[str]) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _workbook(name: str, data: bytes, settings: SourceSettings) -> list[Sheet]:
+def _workbook(name: str, data: bytes, settings: SourceSettings, check: SizeCheck) -> list[Sheet]:
+    # A part of a zip file is never read past the size that it declares.
+    expanded = sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist())
+    check(expanded)
+
+    def shown(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:
+        """Any number of cells may refer to one long text, so their lengths are checked too."""
+        characters = 0
+        for row in rows:
+            cells = list(map(_shown, row[:MAX_COLUMNS]))
+            characters += len(cells) + sum(map(len, cells))
+            check(characters)
+            yield cells
+
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
     sheets = []
     for page in book.worksheets:
         # Some programs declare a smaller range than they fill.
         page.reset_dimensions()
-        rows = ([_shown(cell) for cell in row] for row in page.iter_rows())
+        rows = shown(page.iter_rows())
         top = list(islice(rows, _HEADER_WITHIN))
         if page.sheet_state == "visible" and any(map(any, top)):
             start = _header_row(top, settings)
@@ -165,14 +201,31 @@ def _shown(cell: Any) -> str:
     return text.zfill(len(cell.number_format)) if padded else text
 
 
-def _parquet(name: str, data: bytes) -> Sheet:
-    table = pq.read_table(pa.BufferReader(data), use_threads=False)
+def _parquet(name: str, data: bytes, check: SizeCheck) -> Sheet:
+    metadata = pq.read_metadata(pa.BufferReader(data))
+    check_width(name, metadata.num_columns)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
+    check(sum(chunk.total_uncompressed_size + chunk.num_values for chunk in chunks))
+    # Text stays dictionary-encoded until its expanded size is known.
+    leaves = list({chunk.path_in_schema for chunk in chunks})
+    table = pq.read_table(pa.BufferReader(data), use_threads=False, read_dictionary=leaves)
+    check(sum(_text_bytes(chunk) for column in table.columns for chunk in column.chunks))
 
     def rows() -> Iterator[Sequence[str]]:
         for batch in table.to_batches(50_000):
             yield from zip(*map(_texts, batch.columns), strict=True)
 
     return Sheet(name, _names(table.column_names), enumerate(rows(), 1))
+
+
+def _text_bytes(column: pa.Array) -> int:
+    """The length of a column's dictionary-encoded texts, once each is written out in full."""
+    if pa.types.is_dictionary(column.type):
+        return int(pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0)
+    if pa.types.is_struct(column.type):
+        return sum(map(_text_bytes, column.flatten()))
+    return _text_bytes(column.values) if pa.types.is_nested(column.type) else 0
 
 
 def _texts(column: pa.Array) -> list[str]:
@@ -194,5 +247,6 @@ def _json_lines(name: str, lines: list[str], notes: list[str]) -> Sheet:
             yield number, record
 
     keys = list(dict.fromkeys(key for _, record in objects() for key in record))
+    check_width(name, len(keys))
     rows = ((line, [as_text(record.get(key)) for key in keys]) for line, record in objects())
     return Sheet(name, _names(keys), rows, notes)

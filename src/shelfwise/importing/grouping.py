@@ -51,8 +51,11 @@ class _Works:
             self.given[one] = self.given[one] or self.given[other]
 
 
-def work_ids(editions: Sequence[Edition]) -> list[str]:
-    """Each edition's work: by the id given, by Open Library's, and by title and author."""
+def work_ids(editions: Sequence[Edition], retired: Iterable[str] = ()) -> list[str]:
+    """Each edition's work: by the id given, by Open Library's, and by title and author.
+
+    A new work never gets one of the `retired` ids.
+    """
     works = _Works(editions)
     for rows in _sharing(edition.given for edition in editions):
         for row in rows[1:]:
@@ -60,7 +63,8 @@ def work_ids(editions: Sequence[Edition]) -> list[str]:
     for one, other in _same_work(editions):
         works.join(one, other)
     roots = [works.root(row) for row in range(len(editions))]
-    ids = _named(editions, roots, {root: given for root in roots if (given := works.given[root])})
+    given_ids = {root: given for root in roots if (given := works.given[root])}
+    ids = _named(editions, roots, given_ids, retired)
     return [ids[root] for root in roots]
 
 
@@ -171,7 +175,9 @@ def _alike(one: str, other: str, both_describe: bool) -> bool:
     return both_describe or (len(shorter) > 1 and (shorter <= longer or other.startswith(one)))
 
 
-def _named(editions: Sequence[Edition], roots: list[int], ids: dict[int, str]) -> dict[int, str]:
+def _named(
+    editions: Sequence[Edition], roots: list[int], ids: dict[int, str], retired: Iterable[str]
+) -> dict[int, str]:
     """An id for every group. An earlier one goes to the group that has most of its editions."""
     taken = set(ids.values())
     claims = Counter((root, e.earlier) for root, e in zip(roots, editions, strict=True))
@@ -179,7 +185,7 @@ def _named(editions: Sequence[Edition], roots: list[int], ids: dict[int, str]) -
         if earlier and root not in ids and earlier not in taken:
             ids[root] = earlier
             taken.add(earlier)
-    taken.update(edition.earlier for edition in editions if edition.earlier)
+    taken.update(retired)
     # Going by book id makes the result independent of the order of the rows.
     for book_id, root in sorted(zip((e.book_id for e in editions), roots, strict=True)):
         if root not in ids:

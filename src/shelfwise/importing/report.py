@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from shelfwise.books.text import is_blank
+from shelfwise.books.text import is_blank, tidy
 from shelfwise.importing.table import Table, each
 from shelfwise.spreadsheets import write_csv
 
@@ -113,7 +113,7 @@ class Audit:
     def _enter(self, rows: pd.Series, outcome: str, reason: str, column: str | None) -> int:
         lines = self.table.cells.index.intersection(rows.index[rows])
         values = self.table[column].loc[lines].str[:_LONGEST_VALUE].tolist() if column else None
-        readers = self.table["reader_id"].loc[lines].tolist()
+        readers = map(tidy, self.table["reader_id"].loc[lines])
         self._problems += [
             Problem(self.table.name, line, outcome, reason, value, reader)
             for line, value, reader in zip(lines, values or repeat(""), readers, strict=False)

@@ -6,6 +6,7 @@ from pathlib import Path
 from shelfwise.errors import InputError
 from shelfwise.importing import sql
 from shelfwise.importing.columns import (
+    BookColumns,
     is_wish_list,
     kind_by_name,
     kind_of,
@@ -32,18 +33,20 @@ def public_source(source: str) -> str:
 
 
 def read_sources(
-    sources: Sequence[str], settings: Settings, notes: list[str]
+    sources: Sequence[str], settings: Settings, notes: list[str], book_columns: BookColumns = None
 ) -> dict[str, list[Table]]:
     """Every table that the sources hold, by kind. What is passed over is added to `notes`."""
     tables: dict[str, list[Table]] = {}
     for source in {public_source(source): source for source in sources}.values():
-        for kind, sheet in _sheets(source, settings, notes):
-            if lacking := missing_mapped(kind, sheet.header, settings.source):
+        for kind, sheet in _sheets(source, settings, notes, book_columns):
+            is_update = kind == "books" and book_columns is not None
+            if not is_update and (lacking := missing_mapped(kind, sheet.header, settings.source)):
                 raise InputError(
                     f"{sheet.name} has no column {lacking[0]!r}, which [source.columns.{kind}] "
                     f"names; it has {listing(sheet.header)}. Correct shelfwise.toml."
                 )
-            table = load(sheet, kind, settings.source, _REQUIRED.get(kind, ()))
+            required = ("book_id",) if is_update else _REQUIRED.get(kind, ())
+            table = load(sheet, kind, settings.source, required)
             tables.setdefault(kind, []).append(table)
             notes += sheet.notes
             if kind == "ratings" and "rating" not in table:
@@ -54,25 +57,37 @@ def read_sources(
     return tables
 
 
-def _sheets(source: str, settings: Settings, notes: list[str]) -> Iterator[tuple[str, Sheet]]:
+def _sheets(
+    source: str, settings: Settings, notes: list[str], book_columns: BookColumns
+) -> Iterator[tuple[str, Sheet]]:
     path = Path(source).expanduser()
     if "://" in source:
-        yield from sql.open_database(source, settings, notes)
+        yield from sql.open_database(source, settings, notes, book_columns)
     elif path.is_dir():
         for file in sorted(path.iterdir()):
             # Excel keeps a lock file, ~$books.xlsx, beside a workbook that is open.
             if file.is_file() and not file.name.startswith((".", "~$")):
-                yield from _in_folder(file, settings.source, notes)
+                yield from _recognised(
+                    _in_folder(file, settings.source, notes), settings.source, notes, book_columns
+                )
     elif not path.exists():
         raise InputError(f"{source} does not exist. Give a folder, a file or a database URL.")
     elif path.suffix.lower() in _SQLITE_SUFFIXES:
-        yield from sql.open_database(sql.sqlite_url(path), settings, notes)
+        yield from sql.open_database(sql.sqlite_url(path), settings, notes, book_columns)
     else:
         sheets = open_file(path, settings.source)
-        yield from _recognised(sheets, settings.source, notes, wanted=True)
+        if not (found := _recognised(sheets, settings.source, notes, book_columns)):
+            raise InputError(
+                f"{sheets[0].name} has {listing(sheets[0].header)}. Books need book_id and title; "
+                "ratings need reader_id and book_id. Rename the columns, or map them in "
+                'shelfwise.toml, as in [source.columns.books] title = "its name".'
+                + " An update with no titles may have only columns that the books have already."
+                * (book_columns is not None)
+            )
+        yield from found
 
 
-def _in_folder(file: Path, settings: SourceSettings, notes: list[str]) -> list[tuple[str, Sheet]]:
+def _in_folder(file: Path, settings: SourceSettings, notes: list[str]) -> list[Sheet]:
     suffix = suffix_of(file.name)
     if suffix not in SUFFIXES or (suffix == ".txt" and not kind_by_name(file.name)):
         if kind_by_name(file.name):
@@ -87,17 +102,19 @@ def _in_folder(file: Path, settings: SourceSettings, notes: list[str]) -> list[t
             notes.append(f"{sheet.name} was passed over: books to read have not been read.")
         else:
             sheets.append(sheet)
-    return _recognised(sheets, settings, notes, wanted=False)
+    return sheets
 
 
 def _recognised(
-    sheets: list[Sheet], settings: SourceSettings, notes: list[str], wanted: bool
+    sheets: list[Sheet], settings: SourceSettings, notes: list[str], book_columns: BookColumns
 ) -> list[tuple[str, Sheet]]:
     """A sheet named after a table is taken for it, so that loading can say what it lacks."""
     found = []
     for sheet in sheets:
         own_name = sheet.name.rpartition(" [")[2]
-        if kind := kind_of(own_name, sheet.header, settings) or kind_by_name(own_name):
+        if kind := kind_of(own_name, sheet.header, settings, book_columns) or kind_by_name(
+            own_name
+        ):
             found.append((kind, sheet))
         else:
             # Notes are stored, and a first row that is no header could hold a reader's id.
@@ -105,10 +122,4 @@ def _recognised(
                 f"{sheet.name} was passed over: its columns are not those of books, ratings or "
                 "readers. Import that file alone to see what it lacks."
             )
-    if wanted and not found:
-        raise InputError(
-            f"{sheets[0].name} has {listing(sheets[0].header)}. Books need book_id and title; "
-            "ratings need reader_id and book_id. Rename the columns, or map them in "
-            'shelfwise.toml, as in [source.columns.books] title = "its name".'
-        )
     return found

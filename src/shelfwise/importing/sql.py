@@ -1,25 +1,24 @@
 """Tables from MySQL, MariaDB, PostgreSQL and SQLite: streamed, in one read-only transaction."""
 
+import os
+import shutil
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
+from shelfwise import databases
 from shelfwise.errors import InputError
-from shelfwise.importing.columns import is_wish_list, kind_by_name, kind_of, listing
+from shelfwise.importing.columns import BookColumns, is_wish_list, kind_by_name, kind_of, listing
 from shelfwise.importing.table import Row, Sheet, as_text
 from shelfwise.settings import Settings
 from shelfwise.settings.source import SourceSettings
 
-_DRIVERS = {
-    "mysql": "mysql+pymysql",
-    "mariadb": "mysql+pymysql",
-    "postgres": "postgresql+psycopg",
-    "postgresql": "postgresql+psycopg",
-    "sqlite": "sqlite",
-}
 _OPENING = {
     # The whole session is read-only, as a DROP would end a read-only transaction and go ahead.
     "mysql": (
@@ -27,10 +26,16 @@ _OPENING = {
         "SET SESSION TRANSACTION READ ONLY",
         "START TRANSACTION WITH CONSISTENT SNAPSHOT",
     ),
-    "postgresql": ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",),
+    "postgresql": (
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+        "SET LOCAL DateStyle = ISO",
+        "SET LOCAL TimeZone = UTC",
+    ),
     "sqlite": ("BEGIN",),
 }
-_SECRET_OPTIONS = ("password", "passwd", "pwd", "sslpassword", "ssl_key_password")
+_PARTITIONS = """
+    SELECT relname FROM pg_class JOIN pg_inherits ON inhrelid = oid WHERE pg_table_is_visible(oid)
+"""
 _STREAM = {"stream_results": True}
 _ROWS_AT_ONCE = 10_000
 _CONNECT_SECONDS = 15
@@ -41,77 +46,106 @@ def sqlite_url(path: Path) -> str:
 
 
 def public_url(source: str) -> str:
-    url = _parsed(source).difference_update_query(_SECRET_OPTIONS)
+    url = _parsed(source).difference_update_query(databases.SECRET_OPTIONS)
     public = sa.URL.create(
         url.drivername, url.username, None, url.host, url.port, url.database, url.query
     )
     return public.render_as_string()
 
 
-def open_database(source: str, settings: Settings, notes: list[str]) -> Iterator[tuple[str, Sheet]]:
+def open_database(
+    source: str, settings: Settings, notes: list[str], book_columns: BookColumns = None
+) -> Iterator[tuple[str, Sheet]]:
     """Each table with its kind. Read one to its end before asking for the next."""
-    url = _connectable(_parsed(source), settings)
-    try:
-        patience = {} if url.drivername == "sqlite" else {"connect_timeout": _CONNECT_SECONDS}
-        engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=patience)
-        with engine.connect() as connection:
-            for statement in _OPENING[engine.name]:
-                connection.exec_driver_sql(statement)
-            connection.execution_options(no_parameters=True)
-            for kind, (name, query) in _queries(connection, settings.source, notes).items():
-                with connection.exec_driver_sql(query, execution_options=_STREAM) as result:
-                    yield kind, Sheet(name, list(result.keys()), _rows(result, source, url))
-    except (SQLAlchemyError, TypeError, UnicodeError) as error:
-        raise _failure(error, source, url) from None
+    patience = {"connect_timeout": _CONNECT_SECONDS}
+    with _connectable(_parsed(source), settings) as url, _reading(public_url(source), url):
+        arguments = {"mysql": patience, "postgresql": patience}
+        with databases.create_engine(url, arguments, poolclass=sa.NullPool).connect() as connection:
+            _begin(connection)
+            queries = _queries(connection, settings.source, notes, book_columns)
+            for kind, (name, query) in queries.items():
+                where = f"{name} of {public_url(source)}"
+                with (
+                    _reading(where, url),
+                    connection.exec_driver_sql(query, execution_options=_STREAM) as result,
+                ):
+                    yield kind, Sheet(name, list(result.keys()), _rows(result, where, url))
 
 
 def _parsed(source: str) -> sa.URL:
-    # These messages quote nothing: in a URL that is misread, any part may be the password.
-    try:
-        url = sa.make_url(source)
-    except (ArgumentError, ValueError):
-        url = None
-    if url is None or url.get_backend_name() not in _DRIVERS:
-        raise InputError(
-            "A source URL must look like mysql://user@host/database, "
-            "postgresql://user@host/database or sqlite:///file.db."
-        )
+    url = databases.parse_url(source, "A source URL")
     if url.get_backend_name() == "sqlite":
         return url.set(database=str(Path(url.database or "").expanduser().resolve()))
-    if "@" in f"{url.host}{url.database}{url.query}":
-        raise InputError(
-            "The source URL has a second @. Write it as %40, or leave the password out and set "
-            "SHELFWISE_SOURCE_PASSWORD."
-        )
     return url
 
 
-def _connectable(url: sa.URL, settings: Settings) -> sa.URL:
-    url = url.set(drivername=_DRIVERS[url.get_backend_name()])
-    if url.drivername == "sqlite":
-        # Opened in any other way, a file that is not there would be created.
-        file = f"file:{quote(url.database or '')}"
-        return url.set(database=file, query={"mode": "ro", "uri": "true"})
-    if url.password is None and settings.source_password:
-        return url.set(password=settings.source_password.get_secret_value())
-    return url
+@contextmanager
+def _connectable(url: sa.URL, settings: Settings) -> Iterator[sa.URL]:
+    if url.get_backend_name() != "sqlite":
+        password = settings.source_password if url.password is None else None
+        yield url.set(password=password.get_secret_value()) if password else url
+        return
+    # Opened in any other way, a file that is not there would be created.
+    with _readable_sqlite(Path(url.database or "")) as file:
+        yield url.set(database=f"file:{quote(str(file))}", query={"mode": "ro", "uri": "true"})
+
+
+@contextmanager
+def _readable_sqlite(file: Path) -> Iterator[Path]:
+    """The file, or a copy if it is in WAL mode and SQLite cannot create its index beside it."""
+    if os.access(file.parent, os.W_OK) or Path(f"{file}-shm").exists() or not _is_wal(file):
+        yield file
+        return
+    # With no index file, no program has the database open.
+    with tempfile.TemporaryDirectory(prefix="shelfwise-") as folder:
+        for part in filter(Path.exists, (file, Path(f"{file}-wal"))):
+            shutil.copyfile(part, Path(folder, part.name))
+        yield Path(folder, file.name)
+
+
+def _is_wal(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as database:
+        return database.read(19).endswith(b"\x02")  # the header's "write version"
+    return False
+
+
+def _begin(connection: sa.Connection) -> None:
+    for statement in _OPENING[connection.dialect.name]:
+        connection.exec_driver_sql(statement)
+    connection.execution_options(no_parameters=True)
+    if connection.dialect.name == "postgresql":
+        from psycopg.types.string import TextLoader
+
+        # As text, since Python's dates cannot hold `infinity` or a year BC.
+        driver: Any = connection.connection.driver_connection
+        for kind in ("date", "timestamp", "timestamptz"):
+            driver.adapters.register_loader(kind, TextLoader)
+
+
+def _table_names(connection: sa.Connection) -> list[str]:
+    """Tables and views of every kind, but no partition, as its parent table has its rows."""
+    inspector = sa.inspect(connection)
+    names = {*inspector.get_table_names(), *inspector.get_view_names()}
+    if connection.dialect.name == "postgresql":
+        names |= set(inspector.get_materialized_view_names())
+        names -= set(connection.exec_driver_sql(_PARTITIONS).scalars())
+    return sorted(names)
 
 
 def _queries(
-    connection: sa.Connection, settings: SourceSettings, notes: list[str]
+    connection: sa.Connection, settings: SourceSettings, notes: list[str], book_columns: BookColumns
 ) -> dict[str, tuple[str, str]]:
     """For each kind of table, a name to report it by and the query that reads it."""
     quoted = connection.dialect.identifier_preparer.quote_identifier
     tables: dict[str, str] = {
         kind: ".".join(map(quoted, name.split("."))) for kind, name in settings.tables.items()
     }
-    inspector = sa.inspect(connection)
-    names = sorted([*inspector.get_table_names(), *inspector.get_view_names()])
+    names = _table_names(connection)
     found: dict[str, list[str]] = {}
     for name in names:
         if name in settings.tables.values() or is_wish_list(name):
             continue
-        if kind := kind_of(name, _header(connection, quoted(name)), settings):
+        if kind := kind_of(name, _header(connection, quoted(name)), settings, book_columns):
             found.setdefault(kind, []).append(name)
     for kind, rivals in found.items():
         if kind in settings.tables or kind in settings.queries:
@@ -146,19 +180,20 @@ def _header(connection: sa.Connection, table: str) -> list[str]:
         return []
 
 
-def _rows(result: sa.CursorResult[*tuple[object, ...]], source: str, url: sa.URL) -> Iterator[Row]:
-    try:
+def _rows(result: sa.CursorResult[*tuple[object, ...]], where: str, url: sa.URL) -> Iterator[Row]:
+    with _reading(where, url):
         rows = (row for batch in result.partitions(_ROWS_AT_ONCE) for row in batch)
         yield from enumerate((list(map(as_text, row)) for row in rows), 1)
-    except SQLAlchemyError as error:
-        raise _failure(error, source, url) from None
 
 
-def _failure(error: Exception, source: str, url: sa.URL) -> InputError:
-    reason = " ".join(str(error.orig if isinstance(error, DBAPIError) else error).split())
-    for secret in filter(None, [url.password, *map(url.query.get, _SECRET_OPTIONS)]):
-        reason = reason.replace(str(secret), "***")
-    return InputError(
-        f"{public_url(source)} cannot be read: {reason}. Check the URL, [source.tables] and "
-        "[source.queries]; the password can be given in SHELFWISE_SOURCE_PASSWORD."
-    )
+@contextmanager
+def _reading(what: str, url: sa.URL) -> Iterator[None]:
+    try:
+        yield
+    # A driver raises TypeError for an option that it does not know.
+    except (SQLAlchemyError, TypeError, UnicodeError, OSError) as error:
+        raise InputError(
+            f"{what} cannot be read: {databases.driver_message(error, url)}. Check the URL, "
+            "[source.tables] and [source.queries]; the password can be given in "
+            "SHELFWISE_SOURCE_PASSWORD."
+        ) from None

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from shelfwise.arrays import Array
 from shelfwise.importing.columns import Layout, layout_of, resolve
+from shelfwise.importing.limits import MAX_CELL, max_characters
 from shelfwise.settings.source import SourceSettings
 
 Row = tuple[int, Sequence[str]]
@@ -61,7 +62,8 @@ def load(sheet: Sheet, kind: str, settings: SourceSettings, required: Sequence[s
     # Only books keep columns that we don't know: a reader's may be private.
     unknown = [p for p, name in enumerate(sheet.header) if name and p not in used]
     others = unknown if kind == "books" else []
-    frame, broken = read_cells(sheet, [*used, *others])
+    limits = {place: max_characters(name) for name, own in places.items() for place in own}
+    frame, broken = read_cells(sheet, limits | dict.fromkeys(others, MAX_CELL))
     cells = pd.DataFrame(index=frame.index)
     for column, (first, *more) in places.items():
         cells[column] = frame[first]
@@ -71,12 +73,15 @@ def load(sheet: Sheet, kind: str, settings: SourceSettings, required: Sequence[s
     return Table(sheet.name, cells, kept, layout_of(sheet.header), broken)
 
 
-def read_cells(sheet: Sheet, places: Sequence[int]) -> tuple[pd.DataFrame, dict[int, str]]:
-    """The columns at `places`, and the lines that have more cells than the header."""
+def read_cells(sheet: Sheet, limits: Mapping[int, int]) -> tuple[pd.DataFrame, dict[int, str]]:
+    """The columns at the places in `limits`, and the lines that were left out, with the reason.
+
+    `limits` gives the most characters that a cell of each of those columns may have.
+    """
     broken: dict[int, str] = {}
     rows = _fitted(sheet, broken)
     lines: list[Array] = [np.empty(0, np.int64)]
-    chunks: dict[int, list[pa.Array]] = {place: [] for place in places}
+    chunks: dict[int, list[pa.Array]] = {place: [] for place in limits}
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
         lines.append(np.array([line for line, _ in batch]))
         for place, chunk in chunks.items():
@@ -86,7 +91,13 @@ def read_cells(sheet: Sheet, places: Sequence[int]) -> tuple[pd.DataFrame, dict[
         place: pd.arrays.ArrowStringArray(pa.chunked_array(chunk, pa.large_string()))
         for place, chunk in chunks.items()
     }
-    return pd.DataFrame(columns, index=np.concatenate(lines)), broken
+    frame = pd.DataFrame(columns, index=np.concatenate(lines))
+    for place, limit in limits.items():
+        if (too_long := (frame[place].str.len() > limit).to_numpy(bool)).any():
+            reason = f"a cell of {sheet.header[place][:40]!r} has over {limit:,} characters"
+            broken |= dict.fromkeys(frame.index[too_long].tolist(), reason)
+            frame = frame[~too_long]
+    return frame, broken
 
 
 def _fitted(sheet: Sheet, broken: dict[int, str]) -> Iterator[Row]:

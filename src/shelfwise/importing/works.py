@@ -9,7 +9,7 @@ import pandas as pd
 
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.names import author_key, publisher_key, signature
-from shelfwise.books.titles import Mention, Title, given_series, parse_titles
+from shelfwise.books.titles import Mention, Title, given_series, is_another_book, parse_titles
 from shelfwise.catalogue.tables import SCHEMAS, Catalogue
 from shelfwise.importing.authors import author_ids
 from shelfwise.importing.editions import OWN_COLUMNS
@@ -27,7 +27,7 @@ def books_and_works(
     settings: SourceSettings,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A `work_id` in `editions` is binding; where there is none, the work is found."""
-    books = editions.copy()
+    books = editions.assign(available=editions.available != 0)  # A book is available unless said.
     books["publisher_id"] = each(books.publisher.fillna(""), publisher_key)
     links_by_isbn = dict(zip(links.isbn, links.work_key, strict=True))
     books["link"] = pd.Series(list(map(links_by_isbn.get, books.isbn)), dtype=object)
@@ -60,6 +60,7 @@ def _earlier_author_ids(previous: Catalogue | None) -> dict[str, str]:
 def _work_ids(books: pd.DataFrame, previous: Catalogue | None) -> pd.Series:
     old = books.iloc[:0] if previous is None else previous.books
     earlier = books.book_id.map(dict(zip(old.book_id, old.work_id, strict=True)).get)
+    earlier = earlier.where(~_reused_ids(books, old), None)
     # A removed edition follows one that stayed. If none did, it holds on to its work id.
     follows = books.removed & earlier.isin(earlier[~books.removed].dropna())
     grouped = books[~follows]
@@ -77,9 +78,22 @@ def _work_ids(books: pd.DataFrame, previous: Catalogue | None) -> pd.Series:
             strict=True,
         )
     ]
-    ids = pd.Series(work_ids(editions), grouped.index, object)
+    ids = pd.Series(work_ids(editions, retired=old.work_id), grouped.index, object)
     successors = dict(zip(earlier[~follows], ids, strict=True)) | dict(zip(ids, ids, strict=True))
     return pd.concat([ids, earlier[follows].map(successors.get)])
+
+
+def _reused_ids(books: pd.DataFrame, old: pd.DataFrame) -> pd.Series:
+    """Marks the books whose id named another book in the previous catalogue."""
+    before = old.set_index("book_id")[["title", "authors"]].reindex(books.book_id)
+    retitled = np.flatnonzero(before.title.notna() & (before.title != books.title.to_numpy()))
+    reused = np.zeros(len(books), bool)
+    columns = (
+        column.to_numpy()[retitled]
+        for column in (before.title, before.authors, books.title, books.authors)
+    )
+    reused[retitled] = list(map(is_another_book, *columns))
+    return pd.Series(reused, books.index)
 
 
 def _number(title: Title, series: Mention | None) -> float | None:

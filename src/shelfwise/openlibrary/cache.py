@@ -16,10 +16,12 @@ from shelfwise.catalogue.tables import SCHEMAS
 from shelfwise.errors import ShelfwiseError
 from shelfwise.openlibrary.records import Work
 
+_DAY = 86_400
 _TABLES = """
 CREATE TABLE IF NOT EXISTS links (isbn TEXT PRIMARY KEY, work_key TEXT, asked_at REAL NOT NULL);
 CREATE INDEX IF NOT EXISTS links_by_work ON links (work_key);
 CREATE TABLE IF NOT EXISTS works (work_key TEXT PRIMARY KEY, tags TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS first_misses (isbn TEXT PRIMARY KEY, asked_at REAL NOT NULL);
 """
 
 
@@ -33,9 +35,21 @@ class Cache:
             self.database.execute("SELECT isbn, work_key FROM links WHERE work_key NOTNULL")
         )
 
-    def unknown_within(self, days: float) -> set[str]:
-        query = "SELECT isbn FROM links WHERE work_key ISNULL AND asked_at > ?"
-        return {isbn for (isbn,) in self.database.execute(query, [time.time() - days * 86_400])}
+    def misses(self, longest_days: float) -> dict[str, bool]:
+        """For each ISBN that was not found, whether it is due again; longest unasked first.
+
+        A search can time out without saying so, and a new book is soon added. So the wait starts
+        at a day and doubles with each further miss, up to `longest_days`.
+        """
+        rows = self.database.execute("""
+            SELECT isbn, links.asked_at, coalesce(links.asked_at - first_misses.asked_at, 0)
+            FROM links LEFT JOIN first_misses USING (isbn)
+            WHERE work_key ISNULL ORDER BY links.asked_at
+        """)
+        return {
+            isbn: time.time() - asked_at >= min(max(missing_for, _DAY), longest_days * _DAY)
+            for isbn, asked_at, missing_for in rows
+        }
 
     def keys_of(self, isbns: Iterable[str]) -> set[str]:
         query = "SELECT work_key FROM links WHERE work_key NOTNULL AND isbn IN "
@@ -60,6 +74,15 @@ class Cache:
                 "REPLACE INTO links VALUES (?, ?, ?)",
                 ((isbn, work and work.key, time.time()) for isbn, work in found.items()),
             )
+            database.executemany(
+                "INSERT OR IGNORE INTO first_misses VALUES (?, ?)",
+                ((isbn, time.time()) for isbn, work in found.items() if work is None),
+            )
+
+    def save_absent_from_dumps(self, isbns: Iterable[str]) -> None:
+        """A dump lacks the newest books, so these count as looked up but are due at once."""
+        with self.database as database:
+            database.executemany("INSERT OR IGNORE INTO links VALUES (?, NULL, 0)", zip(isbns))
 
     def export(self) -> None:
         """Write the two tables that import reads."""

@@ -63,7 +63,7 @@ class Client:
             if page is None:
                 raise OpenLibraryError(f"{self._settings.url} has no /search.json. Check the URL.")
             docs += page["docs"]
-            if not page["docs"] or len(docs) >= page.get("numFound", 0):
+            if len(docs) >= page.get("numFound", 0):
                 return docs
 
     def work(self, key: str) -> Record | None:
@@ -111,9 +111,17 @@ class Client:
         record = response.json()
         if not isinstance(record, dict) or expected not in record:
             raise _PassingError(f"an answer without `{expected}`")
+        if expected == "docs" and _is_cut_short(record, query["offset"]):
+            raise _PassingError("a search that was cut short")
         return record
 
     def _wait(self, state: RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
         asked = error.retry_after if isinstance(error, _PassingError) else 0
         return min(max(self._backoff(state), asked), LONGEST_WAIT_SECONDS)
+
+
+def _is_cut_short(page: Record, offset: int) -> bool:
+    """Whether Solr stopped before it had every match, so that an absent ISBN may still exist."""
+    is_empty_too_soon = not page["docs"] and page.get("numFound", 0) > offset
+    return is_empty_too_soon or page.get("numFoundExact") is False

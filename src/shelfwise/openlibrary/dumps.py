@@ -52,7 +52,9 @@ def read_dumps(books: Mapping[str, Book], cache: Cache, folder: Path) -> None:
     found = {
         isbn: _first_match(book, claims.get(isbn, []), present) for isbn, book in books.items()
     }
-    cache.save(found, {key: present[key] for key in known & present.keys()})
+    linked = {isbn: work for isbn, work in found.items() if work}
+    cache.save(linked, {key: present[key] for key in known & present.keys()})
+    cache.save_absent_from_dumps(found.keys() - linked.keys())
     checkpoint.unlink()
 
 

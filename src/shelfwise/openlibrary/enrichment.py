@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shelfwise.catalogue.tables import Catalogue
-from shelfwise.openlibrary.cache import open_cache
+from shelfwise.openlibrary.cache import Cache, open_cache
 from shelfwise.openlibrary.dumps import read_dumps
 from shelfwise.openlibrary.records import Book
 from shelfwise.openlibrary.search import search_all
 from shelfwise.settings import Settings
+from shelfwise.settings.openlibrary import OpenLibrarySettings
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,19 @@ def enrich_catalogue(
 
     with open_cache(settings.home) as cache:
         settled |= cache.links().keys()
-        if not dumps:
-            settled |= cache.unknown_within(settings.openlibrary.retry_unknown_after_days)
         new = {isbn: book for isbn, book in books.items() if isbn not in settled}
         if dumps:
             read_dumps(new, cache, dumps)
-        elif new:
+        elif new := _to_search(new, cache, settings.openlibrary):
             search_all(new, cache, settings.openlibrary)
         return Enrichment(len(books), len(new), len(new.keys() & cache.links().keys()))
+
+
+def _to_search(
+    books: dict[str, Book], cache: Cache, settings: OpenLibrarySettings
+) -> dict[str, Book]:
+    """Those never looked up, then as many earlier misses as are due and the API's limit allows."""
+    misses = cache.misses(settings.retry_unknown_after_days)
+    new = [isbn for isbn in books if isbn not in misses]
+    due = [isbn for isbn, is_due in misses.items() if is_due and isbn in books]
+    return {isbn: books[isbn] for isbn in new + due[: max(settings.max_api_isbns - len(new), 0)]}

@@ -11,6 +11,7 @@ from shelfwise.arrays import Array, load_arrays, save_arrays
 from shelfwise.errors import ModelUnavailableError
 from shelfwise.features.editions import share_of_ratings
 from shelfwise.features.roles import Holds, holds
+from shelfwise.inputs import require_inputs
 from shelfwise.ratings.intervals import Intervals, doubts
 from shelfwise.ratings.model import Model
 from shelfwise.releases.release import Release
@@ -18,6 +19,8 @@ from shelfwise.store.layout import Layout
 
 FOLDER = "book_rating"
 AVERAGE, COUNT = "work:average_rating", "work:ratings_count"
+USUAL_ESTIMATE_WEIGHT = 5.0
+"""For a catalogue in which too few works have several rated editions to fit the weight."""
 
 
 @dataclass(frozen=True)
@@ -85,13 +88,16 @@ class BookRater:
                 "catalogue that has average ratings or readers' ratings."
             )
         saved = json.loads((folder / "rater.json").read_text())
-        return cls(
+        rater = cls(
             columns=Columns.of(release.layout, saved["features"]),
             rating=Model.load(folder / "rating"),
             hit=Model.load(folder / "hit") if (folder / "hit").exists() else None,
             intervals=Intervals(**load_arrays(folder / "intervals")),
             **saved | {"limits": tuple(saved["limits"])},
         )
+        for model in filter(None, (rater.rating, rater.hit)):
+            require_inputs("model of a book's rating", model.inputs.names, rater.columns.places)
+        return rater
 
     def save(self, folder: Path) -> None:
         self.rating.save(folder / "rating")
@@ -108,7 +114,9 @@ class BookRater:
         estimate = self.rating.predict(inputs).clip(*self.limits)
 
         rated = ~np.isnan(average)
-        predicted, trust = weigh(estimate, average, count, self.estimate_weight)
+        predicted = weigh(estimate, average, count, self.estimate_weight)
+        # A small fitted weight must not make an average of a few ratings seem certain.
+        trust = rated * share_of_ratings(count, max(self.estimate_weight, USUAL_ESTIMATE_WEIGHT))
         # For a rated work, the question is where many more ratings would leave its average.
         unsure = doubts(self.rating.inputs, inputs, np.where(rated, np.inf, count))
         low, high = predicted + self.intervals.margins(unsure).T * np.sqrt(1 - trust)
@@ -137,13 +145,11 @@ class BookRater:
         return probability(self.hit.predict(self.columns.inputs(matrix, self.hit.inputs.names)))
 
 
-def weigh(
-    estimate: Array, average: Array, count: Array, estimate_weight: float
-) -> tuple[Array, Array]:
-    """The mean of `count` ratings and the estimate, and the share that the ratings have in it."""
+def weigh(estimate: Array, average: Array, count: Array, estimate_weight: float) -> Array:
+    """The mean of `count` ratings and the estimate, which counts as `estimate_weight` of them."""
     rated = ~np.isnan(average)
     trust = rated * share_of_ratings(count, estimate_weight)
-    return estimate + trust * np.where(rated, average - estimate, 0), trust
+    return np.asarray(estimate + trust * np.where(rated, average - estimate, 0))
 
 
 def probability(log_odds: Array) -> Array:

@@ -17,6 +17,7 @@ from shelfwise.errors import ModelUnavailableError
 from shelfwise.features.described import Described
 from shelfwise.features.tf_idf import TfIdf, load_vectors, save_vectors
 from shelfwise.features.traits import Facts, words
+from shelfwise.inputs import input_matrix, require_inputs
 from shelfwise.ratings.model import Model
 from shelfwise.ratings.tastes import GROUPS, TOPICS, Pairs, Reception, taste_columns
 from shelfwise.releases.release import Release
@@ -117,7 +118,9 @@ class ReaderRater:
             )
         scalars = json.loads((folder / "reception.json").read_text())
         reception = Reception(**scalars | load_arrays(folder / "reception"))
-        return cls(Model.load(folder / "model"), reception, Grouping.load(release.index, folder))
+        model, available = Model.load(folder / "model"), [*TOPICS, *release.layout.refs(FEATURES)]
+        require_inputs("model of a reader's rating", model.inputs.names, available)
+        return cls(model, reception, Grouping.load(release.index, folder))
 
     def save(self, folder: Path) -> None:
         self.model.save(folder / "model")
@@ -136,7 +139,13 @@ class ReaderRater:
         )
 
 
-def reader_inputs(reception: Reception, history: Pairs, asked: Pairs, stored: Array) -> Array:
-    """The model's matrix: the columns of `tastes.TOPICS`, then the stored features."""
-    tastes = taste_columns(reception, history, asked)
-    return np.column_stack([*(tastes[name] for name in TOPICS), stored]).astype(np.float32)
+def reader_inputs(
+    names: Sequence[str],
+    reception: Reception,
+    history: Pairs,
+    asked: Pairs,
+    refs: Sequence[str],
+    stored: Array,
+) -> Array:
+    """The model's matrix. `refs` name the columns of `stored`, the features of the asked pairs."""
+    return input_matrix(names, taste_columns(reception, history, asked), refs, stored)

@@ -93,7 +93,9 @@ class Evidence:
         tallies["circle"] = models.crowd.votes(rare)
         sources = {name: Source.of(t.keys, t.sums, t.places(read)) for name, t in tallies.items()}
         sources["ease"] = Source.of(item_item.head, ease, item_item.places[read])
-        sources["lightfm"] = Source.of(lightfm.head, lightfm.head_scores(vector), read[:0])
+        sources["lightfm"] = Source.of(
+            lightfm.head, lightfm.head_scores(vector), lightfm.places[read]
+        )
         return cls(
             models, item_item, lightfm, taste, unrated, ease, vector, profiles, tallies, sources
         )

@@ -1,10 +1,11 @@
 """`lightfm`, as the vectors that LightFM learned. Serving needs only their products."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from shelfwise.arrays import Array
+from shelfwise.arrays import NO_ROW, Array
 from shelfwise.recommend.shelf import Offer
 from shelfwise.recommend.stored import Stored
 from shelfwise.recommend.taste import Taste
@@ -25,6 +26,13 @@ class Factors(Stored):
     readers: Array
     reader_vectors: Array
     """As LightFM learned them for `readers`."""
+
+    @cached_property
+    def places(self) -> Array:
+        """For each work, its place in the head, or NO_ROW."""
+        places = np.full(len(self.vectors), NO_ROW, np.int32)
+        places[self.head] = np.arange(len(self.head))
+        return places
 
     def of_reader(self, taste: Taste) -> Array:
         vector: Array = taste.weights @ self.vectors[taste.works] @ self.projection

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from shelfwise.arrays import NO_ROW
+from shelfwise.books.scales import STARS
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.catalogue.reader import Reader
 from shelfwise.errors import InputError
-from shelfwise.recommend.taste import STARS
 from shelfwise.serving.snapshot import Snapshot
 
 History = Sequence[tuple[str, float | None]]

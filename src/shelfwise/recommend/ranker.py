@@ -1,11 +1,13 @@
 """`ranker`: boosted trees over the simple models' candidates, their scores and online features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from shelfwise.arrays import Array
-from shelfwise.catalogue.index import CatalogueIndex
+from shelfwise.catalogue.index import CatalogueIndex, Keys
+from shelfwise.inputs import input_matrix
 from shelfwise.recommend.evidence import AFFINITY, Evidence, Signals
 from shelfwise.recommend.links import highest
 from shelfwise.recommend.models import Models
@@ -37,13 +39,16 @@ def feature_keys(index: CatalogueIndex, works: Array, reader: int) -> dict[str, 
     return index.of_works(works) | {"reader_id": np.full(len(works), reader, np.int32)}
 
 
-def ranker_matrix(signals: Signals, features: Array) -> Array:
-    """The trees' input: the signals, then a feature service's matrix for the same works."""
-    matrix = np.empty((len(features), len(signals) + features.shape[1]), np.float32)
-    for column, values in enumerate(signals.values()):
-        matrix[:, column] = values
-    matrix[:, len(signals) :] = features
-    return matrix
+def signal_names(models: Models, nobody: Taste) -> list[str]:
+    """The inputs that are computed for a reader and a work. `nobody` has an empty history."""
+    return list(Evidence.of(models, nobody).signals(np.zeros(1, np.int32)))
+
+
+def ranker_matrix(
+    names: Sequence[str], signals: Signals, features: Features, service: str, keys: Keys
+) -> Array:
+    """The trees' input, in training and in serving."""
+    return input_matrix(names, signals, features.columns(service), features.matrix(service, keys))
 
 
 def chance(raw_scores: Array, signals: Signals) -> Array:
@@ -79,6 +84,6 @@ class Ranker:
         if not len(works):
             return np.zeros(0)
         keys = feature_keys(self.index, works, evidence.taste.reader.row)
-        features = self.features.matrix(self.trees.service, keys)
-        signals = evidence.signals(works)
-        return chance(self.trees.forest.predict(ranker_matrix(signals, features)), signals)
+        trees, signals = self.trees, evidence.signals(works)
+        matrix = ranker_matrix(trees.columns, signals, self.features, trees.service, keys)
+        return chance(trees.forest.predict(matrix), signals)

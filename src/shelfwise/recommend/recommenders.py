@@ -9,12 +9,13 @@ from shelfwise.arrays import NO_ROW
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.catalogue.reader import Reader
 from shelfwise.errors import InputError, ModelUnavailableError, UnknownBookError
+from shelfwise.inputs import require_inputs
 from shelfwise.recommend.blends import Bestsellers
 from shelfwise.recommend.filters import Filters, Wishes
 from shelfwise.recommend.lists import Pick, choose
 from shelfwise.recommend.model import MODELS, Model
 from shelfwise.recommend.models import Models
-from shelfwise.recommend.ranker import Ranker, RankerTrees
+from shelfwise.recommend.ranker import Ranker, RankerTrees, signal_names
 from shelfwise.recommend.shelf import Offer, Stock
 from shelfwise.recommend.stored import Stored
 from shelfwise.recommend.taste import Taste
@@ -47,9 +48,13 @@ class Recommenders:
             raise ModelUnavailableError("This release has no recommenders. Run `shelfwise build`.")
         trees = RankerTrees.load(folder / "ranker") if (folder / "ranker").exists() else None
         best = Verdict.load(folder / "verdict").model
-        return cls(
+        loaded = cls(
             release.index, release.settings.recommendations, Models.load(folder), trees, best
         )
+        if trees:
+            signals = signal_names(loaded.models, loaded.taste(None))
+            require_inputs("ranker", trees.columns, [*signals, *release.layout.refs(trees.service)])
+        return loaded
 
     @cached_property
     def stock(self) -> Callable[[Filters], Stock]:

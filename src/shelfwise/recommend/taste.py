@@ -6,12 +6,11 @@ from typing import Self
 import numpy as np
 
 from shelfwise.arrays import Array
+from shelfwise.books.scales import STARS
 from shelfwise.catalogue.reader import Reader
 from shelfwise.settings.recommendations import RecommendationSettings
 
 DAY = 86_400
-STARS = (1.0, 5.0)
-"""The scale of a rating that is sent to a catalogue in which nobody rates."""
 
 
 def liking(ratings: Array, scale: tuple[float, float] | None, dislike_below: float) -> Array:

@@ -12,20 +12,30 @@ from typing import Any
 
 from shelfwise.catalogue.identity import write_identities
 from shelfwise.catalogue.index import write_index
-from shelfwise.errors import InputError
+from shelfwise.catalogue.tables import Catalogue
+from shelfwise.errors import DamagedReleaseError, InputError
 from shelfwise.feedback.log import FeedbackLog
-from shelfwise.feedback.tables import with_feedback, without_erased, without_events_before
+from shelfwise.feedback.tables import (
+    released_tables,
+    with_feedback,
+    without_erased,
+    without_events_before,
+)
 from shelfwise.importing import import_catalogue, public_source
 from shelfwise.progress import say, step
-from shelfwise.releases.draft import STAGE_FOLDERS, live_draft, new_draft, next_stamp
+from shelfwise.releases.draft import STAGE_FOLDERS, needs_training, new_draft, next_stamp
 from shelfwise.releases.features import backfill, write_features
 from shelfwise.releases.home import Home
+from shelfwise.releases.integrity import damaged_files
+from shelfwise.releases.outcome import Outcome
 from shelfwise.releases.programs import training_programs
 from shelfwise.releases.publish import publish
 from shelfwise.releases.purge import retention_cutoff
 from shelfwise.releases.release import Release, link_tree
 from shelfwise.settings import Settings
 from shelfwise.store.definitions import Definitions
+
+_APPENDED_NAMES = 100
 
 
 def build(
@@ -34,15 +44,26 @@ def build(
     train: bool = True,
     *,
     append: bool = False,
+    drop_appended: bool = False,
     as_of: datetime | None = None,
     force: bool = False,
 ) -> Release:
-    """Import, compute features, train or keep the current models, materialize and publish."""
-    with Home(settings.home).writing():
-        if not train:
-            Home(settings.home).current()
-        draft = import_sources(settings, sources, append=append, as_of=as_of)
-        draft = compute_features(settings, draft, refit=train)
+    """Import, compute features, train or keep the current models, materialize and publish.
+
+    It starts from the current release, never from a draft.
+    """
+    from shelfwise.releases.migration import migrate  # which uses the stages below
+
+    with (home := Home(settings.home)).writing():
+        migrate(settings)
+        served = home.current_if_any() if train else home.current()
+        draft = import_sources(
+            settings, sources, served, append=append, drop_appended=drop_appended, as_of=as_of
+        )
+        if not train and needs_training(draft, served):
+            say("The rating scale has changed, so the models are trained anew.")
+            train = True
+        draft = compute_features(settings, draft, refit=train, force=force)
         if train:
             # Without its tables, whose memory Redis is about to need.
             draft = replace(train_models(settings, draft), tables_in_hand=None)
@@ -50,64 +71,98 @@ def build(
 
 
 def import_sources(
-    settings: Settings, sources: Sequence[str], *, append: bool, as_of: datetime | None
+    settings: Settings,
+    sources: Sequence[str],
+    base: Release | None,
+    *,
+    append: bool,
+    drop_appended: bool = False,
+    as_of: datetime | None = None,
 ) -> Release:
-    """Start a new draft. Nothing changes unless the sources can be read."""
+    """Start a new draft from `base`. Nothing changes unless the sources can be read."""
     home = Home(settings.home)
-    served = home.find(home.current_name())
-    last = served or home.draft()
-    if not sources and last:
-        sources, append = last.manifest.sources, append or last.manifest.appended
-    if not sources:
+    served = home.current_if_any()
+    if served:
+        served.require_intact(("catalogue",))
+    last = base or home.draft()
+    main, appended = (last.manifest.sources, last.manifest.appended) if last else ([], [])
+    if append and (drop_appended or not sources):
+        raise InputError("--append needs a source to append, and cannot go with --drop-appended.")
+    if not (sources := sources or main):
         raise InputError("Name a source: a folder, some files or an SQL URL.")
+    named = list(map(public_source, sources))
+    keep_appended = append or (set(named) == set(main) and not drop_appended)
     imported_at, stamp = time.time(), next_stamp(served, as_of)
     with step("Importing"), FeedbackLog(settings) as log:
-        # An append adds to the draft's tables, so that several may follow one another.
-        base = (append and live_draft(home)) or served
         catalogue, report = import_catalogue(
-            sources, settings, base.catalogue() if base else None, append=append
+            sources,
+            settings,
+            released_tables(base, log) if base else None,
+            append=append,
+            keep_appended=keep_appended,
         )
-        catalogue = with_feedback(catalogue, log.entries())
-        catalogue = without_erased(catalogue, log.erasures(catalogue.readers.reader_id.tolist()))
-        if cutoff := retention_cutoff(settings, imported_at):
-            catalogue = without_events_before(catalogue, cutoff)
+        if appended and not keep_appended:
+            report.notes.append(f"These sources replace what was appended: {', '.join(appended)}.")
+        catalogue = _with_log(catalogue, log, retention_cutoff(settings, imported_at))
+        appended = list(dict.fromkeys(appended + named * append)) if catalogue.appended else []
         draft = new_draft(
             home,
             imported_at=imported_at,
             as_of=stamp,
-            sources=list(map(public_source, sources)),
-            appended=append,
+            sources=main if append else named,
+            appended=appended[-_APPENDED_NAMES:],
             settings=_recorded(settings),
-            rows={
-                "books": int((~catalogue.books.removed).sum()),
-                "works": int((~catalogue.works.removed).sum()),
-                "readers": len(catalogue.readers),
-                "events": len(catalogue.events),
-            },
+            rows=catalogue.row_counts(),
+            rating_scale=catalogue.rating_scale,
         )
-        catalogue.save(draft.tables)
         report.save(draft.tables)
-        write_index(catalogue, draft.path / "index")
-        write_identities(catalogue, draft.identities)
+        save_tables(catalogue, draft, home)
         for line in report.lines():
             say(line)
     return replace(draft, tables_in_hand=catalogue).amended(stages=["import"])
 
 
+def _with_log(catalogue: Catalogue, log: FeedbackLog, cutoff: float | None) -> Catalogue:
+    """Erasures go first: an entry that is in the log was received after its reader's last one."""
+    erasures = log.erasures(catalogue.readers.reader_id.tolist())
+    catalogue = without_erased(catalogue, {reader: e.until for reader, e in erasures.items()})
+    log.compact()
+    catalogue = with_feedback(catalogue, log.stream(catalogue.rating_scale))
+    return without_events_before(catalogue, cutoff) if cutoff else catalogue
+
+
+def save_tables(catalogue: Catalogue, draft: Release, home: Home) -> None:
+    """Write a draft's tables, and the indexes that requests use in their place."""
+    catalogue.save(draft.tables)
+    write_index(catalogue, draft.path / "index", home.identity.reader_digest)
+    write_identities(catalogue, draft.identities)
+
+
 def compute_features(
-    settings: Settings, draft: Release, *, refit: bool, backfill_every: str | None = None
+    settings: Settings,
+    draft: Release,
+    *,
+    refit: bool,
+    backfill_every: str | None = None,
+    force: bool = False,
 ) -> Release:
-    """Without `refit`, the tag map stays the one that the current models were trained on."""
+    """Without `refit`, the tag map stays the one that the current models were trained on.
+
+    With `force`, the parent's damaged history files are left out instead of stopping the build.
+    """
     home = Home(settings.home)
     draft = draft.amended(stages=["import"], settings=_recorded(settings))
     for name in (*STAGE_FOLDERS["features"], "models"):
         shutil.rmtree(draft.path / name, ignore_errors=True)
+    definitions = Definitions.load(settings)
     if parent := home.find(draft.manifest.parent):
-        link_tree(parent.history, draft.history)
+        _inherit_history(parent, draft, force)
+        for view in definitions.file_views:  # Each build takes a new copy of the user's file.
+            shutil.rmtree(draft.history / view.name, ignore_errors=True)
         if not refit:
+            parent.require_intact(("artifacts",))
             link_tree(parent.artifacts / "kept", draft.artifacts / "kept")
     with step("Computing features"):
-        definitions = Definitions.load(settings)
         coverage = write_features(draft, draft.catalogue(), definitions, settings)
     if backfill_every:
         with step("Backfilling"):
@@ -116,18 +171,28 @@ def compute_features(
     return draft.amended(stages=["import", "features"], coverage=coverage, refitted=refit)
 
 
+def _inherit_history(parent: Release, draft: Release, force: bool) -> None:
+    link_tree(parent.history, draft.history)
+    for file in damaged_files(parent.path):
+        if file.startswith("history/"):
+            if not force:
+                raise DamagedReleaseError(
+                    f"{parent.path / file} is missing or cut short. Restore it from a backup, or "
+                    "run `shelfwise build --force` to go on without that part of the history."
+                )
+            (draft.path / file).unlink(missing_ok=True)
+
+
 def train_models(settings: Settings, draft: Release) -> Release:
     draft = draft.amended(stages=["import", "features"], settings=_recorded(settings))
     shutil.rmtree(draft.path / "models", ignore_errors=True)
-    outcomes = []
+    outcome = Outcome()
     for name, program in training_programs().items():
         with step(f"Training {name}"):
-            outcomes.append(program.train(draft, settings))
-    notes = [note for outcome in outcomes for note in outcome.notes]
-    for note in notes:
+            outcome += program.train(draft, settings)
+    for note in outcome.notes:
         say(note)
-    metrics = {name: metric for outcome in outcomes for name, metric in outcome.metrics.items()}
-    return draft.amended(stages=["import", "features", "train"], metrics=metrics, notes=notes)
+    return draft.amended(stages=["import", "features", "train"], **vars(outcome))
 
 
 def _recorded(settings: Settings) -> dict[str, Any]:

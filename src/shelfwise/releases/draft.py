@@ -4,12 +4,13 @@ import shutil
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from shelfwise.books.scales import needs_conversion
 from shelfwise.catalogue.index import write_index
 from shelfwise.errors import InputError
 from shelfwise.progress import step
 from shelfwise.releases.home import Home
 from shelfwise.releases.programs import training_programs
-from shelfwise.releases.release import Manifest, Release, link_tree
+from shelfwise.releases.release import HISTORY_PARTS, SERVED_PARTS, Manifest, Release, link_tree
 
 STAGE_FOLDERS = {
     "import": ("catalogue", "identities"),
@@ -31,8 +32,17 @@ def draft_after(home: Home, stage: str) -> Release:
             raise InputError(f"The draft has no {stage} yet. Run `shelfwise {stage}` first.")
         return draft
     served = home.current()
+    served.require_intact(("catalogue", "identities", "artifacts", *HISTORY_PARTS))
     stages = list(STAGE_FOLDERS)[: list(STAGE_FOLDERS).index(stage) + 1]
-    inherited = ("imported_at", "sources", "appended", "settings", "rows", "coverage")
+    inherited = (
+        "imported_at",
+        "sources",
+        "appended",
+        "settings",
+        "rows",
+        "rating_scale",
+        "coverage",
+    )
     draft = new_draft(
         home,
         as_of=next_stamp(served, None),
@@ -41,7 +51,7 @@ def draft_after(home: Home, stage: str) -> Release:
     for folder in (folder for done in stages for folder in STAGE_FOLDERS[done]):
         link_tree(served.path / folder, draft.path / folder)
     # Not linked: an erasure leaves a gap in the index, and none in the tables.
-    write_index(served.catalogue(), draft.path / "index")
+    write_index(served.catalogue(), draft.path / "index", home.identity.reader_digest)
     if "features" in stages:
         for name in ("layout.json", "registry.db"):
             shutil.copyfile(served.path / name, draft.path / name)
@@ -53,21 +63,32 @@ def new_draft(home: Home, **manifest: Any) -> Release:
     for folder in (home.draft_folder, *home.path.glob("scratch-*")):
         shutil.rmtree(folder, ignore_errors=True)
     home.draft_folder.mkdir()
+    home.make_private()
     name = f"{datetime.now(UTC):%Y%m%d_%H%M%S_%f}"[:-3]
-    project = f"shelfwise_{home.identity.id}_{name}"
-    return Release(home.draft_folder, Manifest(name, project, home.current_name(), **manifest))
+    return Release(home.draft_folder, Manifest(name, home.current_name(), **manifest))
+
+
+def needs_training(draft: Release, served: Release | None) -> bool:
+    """Whether the served models cannot be carried over to a draft."""
+    return (
+        served is None
+        or draft.manifest.refitted
+        or needs_conversion(served.manifest.rating_scale, draft.manifest.rating_scale)
+    )
 
 
 def with_models_of(parent: Release, draft: Release) -> Release:
+    parent.require_intact(SERVED_PARTS)
     shutil.rmtree(draft.path / "models", ignore_errors=True)
     # The models are the parent's, and so are the settings that say what they read.
     trained = {name: parent.manifest.settings[name] for name in ("ratings", "recommendations")}
     draft = draft.amended(settings=draft.manifest.settings | trained)
     with step("Keeping the current models"):
-        for program in training_programs().values():
-            program.carry_over(parent, draft, draft.settings)
+        programs = training_programs().values()
+        lost = [name for p in programs for name in p.carry_over(parent, draft, draft.settings)]
     return draft.amended(
         stages=["import", "features", "train"],
+        models={name: m for name, m in parent.manifest.models.items() if name not in lost},
         metrics=parent.manifest.metrics,
         notes=parent.manifest.notes,
     )

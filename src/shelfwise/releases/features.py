@@ -21,7 +21,10 @@ from shelfwise.store.registry import write_registry
 def write_features(
     release: Release, catalogue: Catalogue, definitions: Definitions, settings: Settings
 ) -> dict[str, int]:
-    """Bring the release's history up to its own time. Returns each feature's coverage."""
+    """Bring the release's history up to its own time. Returns each feature's coverage.
+
+    A user's Parquet file is copied in unless the release already has its copy.
+    """
     layout = definitions.layout()
     release.artifacts.mkdir(exist_ok=True)
     context = Context(catalogue, settings, release.artifacts)
@@ -31,11 +34,11 @@ def write_features(
         if isinstance(declared, CatalogueView):
             frame = context.once(declared.compute)
             history.record(folder, view, frame, release.as_of)
+        elif (copy := folder / "own.parquet").exists():
+            frame = pd.read_parquet(copy)
         else:
             frame = _own_rows(declared, view, definitions.folder)
-            for file in folder.glob("*"):
-                file.unlink()
-            history.write(folder / "own.parquet", history.conform(view, frame))
+            history.write(copy, history.conform(view, frame))
         coverage |= {f.ref: int(frame[f.name].count()) for f in view.features}
     layout.save(release.path / "layout.json")
     write_registry(release, definitions)

@@ -3,19 +3,29 @@
 import math
 from collections.abc import Iterator
 
+from shelfwise.books.scales import needs_conversion
 from shelfwise.releases.release import Manifest
 from shelfwise.settings.releases import ReleaseSettings
 
 
 def objections(new: Manifest, served: Manifest, limits: ReleaseSettings) -> list[str]:
-    return [*_losses(new, served, limits), *_falls(new, served, limits)]
+    """A draft that has no models yet is judged by its rows and features alone."""
+    return [*_losses(new, served, limits), *_lost_models(new, served), *_falls(new, served, limits)]
+
+
+def _lost_models(new: Manifest, served: Manifest) -> Iterator[str]:
+    """A model with too little data to be measured may come and go by chance."""
+    lost = [name for name, measured in served.models.items() if measured and name not in new.models]
+    if lost and "train" in new.stages:
+        yield f"Its data are not enough for these models: {', '.join(lost)}."
 
 
 def _losses(new: Manifest, served: Manifest, limits: ReleaseSettings) -> Iterator[str]:
     def sharp(before: int, after: int) -> bool:
         return before - after > max(limits.max_row_loss * before, limits.min_rows_lost)
 
-    shrunk = [name for name in ("books", "events") if sharp(served.rows[name], new.rows[name])]
+    counted = ("books", "events", "ratings")
+    shrunk = [name for name in counted if sharp(served.rows[name], new.rows[name])]
     for name in shrunk:
         yield f"The {name} fell from {served.rows[name]:,} to {new.rows[name]:,}."
     if shrunk:  # which explains why every feature has fewer values
@@ -27,6 +37,8 @@ def _losses(new: Manifest, served: Manifest, limits: ReleaseSettings) -> Iterato
 
 
 def _falls(new: Manifest, served: Manifest, limits: ReleaseSettings) -> Iterator[str]:
+    if needs_conversion(served.rating_scale, new.rating_scale):
+        return  # Errors in rating points cannot be compared between scales.
     for name in new.metrics.keys() & served.metrics.keys():
         before, after = served.metrics[name], new.metrics[name]
         fall = (before.value - after.value) * (1 if before.higher_is_better else -1)

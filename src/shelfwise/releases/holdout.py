@@ -19,14 +19,13 @@ def holdout(release: Release, less: Catalogue, services: Sequence[str]) -> Itera
     """
     settings = release.settings
     # Inside the home, where files can be linked, and where the next build clears what a kill left.
-    with tempfile.TemporaryDirectory(prefix="scratch-", dir=_home_of(release)) as folder:
+    with tempfile.TemporaryDirectory(prefix="scratch-", dir=release.home) as folder:
         scratch = Release(Path(folder), release.manifest, less)
         link_tree(release.path / "index", scratch.path / "index")
         link_tree(release.identities, scratch.identities)
         link_tree(release.artifacts / "kept", scratch.artifacts / "kept")
-        write_features(scratch, less, Definitions.load(settings).only(services), settings)
+        definitions = Definitions.load(settings).only(services)
+        for view in definitions.file_views:
+            link_tree(release.history / view.name, scratch.history / view.name)
+        write_features(scratch, less, definitions, settings)
         yield scratch
-
-
-def _home_of(release: Release) -> Path:
-    return next(folder for folder in release.path.parents if (folder / "home.json").exists())

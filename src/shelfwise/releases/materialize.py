@@ -1,24 +1,25 @@
 """Filling an online store from a release, and clearing out the releases that are gone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shelfwise.errors import StoreUnavailableError
 from shelfwise.feedback.log import FeedbackLog
 from shelfwise.progress import step
 from shelfwise.releases.home import Home
-from shelfwise.releases.release import Release
+from shelfwise.releases.release import HISTORY_PARTS, Release
 from shelfwise.settings import Settings
 from shelfwise.spread import spread
-from shelfwise.store import history
+from shelfwise.store import history, ownership
 from shelfwise.store.backend import Backend, Lookups
 from shelfwise.store.encoding import encode
-from shelfwise.store.layout import STABLE_PROJECT, View
+from shelfwise.store.erasing import stable_backends
+from shelfwise.store.layout import View
 from shelfwise.store.online import backend_for
-from shelfwise.store.redis_backend import RedisBackend
-from shelfwise.store.redis_client import RedisClient
+from shelfwise.store.redis_client import RedisClient, RedisFullError
 
 _READ_BACK = 10  # rows of each batch
 _PART = 1_000_000  # entities; each part reads through the history of its view
@@ -28,19 +29,37 @@ def fill(
     settings: Settings, release: Release, client: RedisClient | None, ray_address: str | None = None
 ) -> None:
     """Write every view for every entity, and read some back. Filling twice does no harm."""
-    if client is not None:  # first, so that the keys of a killed build can be found
-        client.call("SADD", _projects_key(Home(settings.home)), release.project)
-    backend = backend_for(release, client)
-    for view in release.layout.views.values():
-        ids = release.index.ids[view.join_key].all()
-        if view.join_key == "reader_id":
-            with FeedbackLog(settings) as log:
-                erased = {"", *release.erased_among(log.erasures(ids))}
-            ids = [reader_id for reader_id in ids if reader_id not in erased]
-        entities = pa.table({view.join_key: pa.array(ids, pa.string())})
-        for sample in spread(partial(_write, release, view, backend), entities, _PART, ray_address):
-            _read_back(backend, view, sample.combine_chunks().to_batches()[0])
-    backend.mark_filled(True)
+    if client is None:
+        _fill(settings, release, backend_for(release, None), None)
+        return
+    home, backend = Home(settings.home), backend_for(release, client)
+    while True:
+        try:
+            ownership.claim(client, release.project, ownership.Owner.of(home))
+            _fill(settings, release, backend, ray_address)
+            return
+        except RedisFullError:
+            if idle := ownership.idle_projects(client, home):
+                ownership.drop(client, idle)
+                continue
+            if not backend.is_filled():  # A part of a release is of no use, and keeps Redis full.
+                ownership.drop(client, [release.project])
+            raise
+
+
+def _fill(settings: Settings, release: Release, backend: Backend, ray_address: str | None) -> None:
+    with FeedbackLog(settings) as log:
+        for view in release.layout.views.values():
+            ids = release.index.ids[view.join_key].all()
+            if view.join_key == "reader_id":
+                erased = {"", *log.erased_from(release)}
+                ids = [reader_id for reader_id in ids if reader_id not in erased]
+            entities = pa.table({view.join_key: pa.array(ids, pa.string())})
+            write = partial(_write, release, view, backend)
+            for sample in spread(write, entities, _PART, ray_address):
+                _read_back(backend, view, sample.combine_chunks().to_batches()[0])
+        backend.mark_filled(True)
+        backend.delete_entities("reader_id", log.erased_from(release))  # those erased meanwhile
 
 
 def _write(release: Release, view: View, backend: Backend, entities: pa.Table) -> pa.Table:
@@ -58,6 +77,7 @@ def _write(release: Release, view: View, backend: Backend, entities: pa.Table) -
 
 def fill_if_empty(settings: Settings, release: Release, client: RedisClient | None) -> None:
     if not backend_for(release, client).is_filled():
+        release.require_intact(HISTORY_PARTS)
         with step(f"Filling {'Redis' if client else 'SQLite, as no Redis is on PATH'}"):
             fill(settings, release, client)
 
@@ -70,26 +90,39 @@ def _read_back(backend: Backend, view: View, batch: pa.RecordBatch) -> None:
         raise StoreUnavailableError(f"The online store gave back other values for {view.name!r}.")
 
 
-def revert_stable_project(client: RedisClient, rolled_back: Release, release: Release) -> None:
-    """If stock Feast keeps the stable project in this Redis, take a rolled-back build out of it."""
-    stable = RedisBackend(client, STABLE_PROJECT)
-    if stable.is_filled():
-        for view in rolled_back.layout.views.values():
-            added, known = (r.index.ids[view.join_key].all() for r in (rolled_back, release))
-            stable.delete(view, list(set(added) - set(known)))
-        for view in release.layout.views.values():
-            stable.write(view, history.latest(release.history / view.name, view, release.as_of))
+def write_stable(
+    backend: Backend, view: View, rows: Iterable[pa.RecordBatch], log: FeedbackLog, release: Release
+) -> None:
+    """Write a view of the current release to a project that stock Feast keeps."""
+    if view.join_key != "reader_id":
+        backend.write(view, rows)
+        return
+    erased = pa.array(log.erased_from(release), pa.string())
+    backend.write(view, (r.filter(pc.invert(pc.is_in(r["reader_id"], erased))) for r in rows))
+    backend.delete_entities("reader_id", log.erased_from(release))  # those erased meanwhile
 
 
-def drop_pruned(home: Home, client: RedisClient) -> None:
-    """Delete this home's keys that belong to no kept release and no draft."""
-    # Listed before the folders, so that a release which appears meanwhile is not taken.
-    listed = [name.decode() for name in client.call("SMEMBERS", _projects_key(home))]
-    kept = {release.project for release in [home.draft(), *home.releases()] if release}
-    for project in set(listed) - kept:
-        RedisBackend(client, project).drop()
-        client.call("SREM", _projects_key(home), project)
+def revert_stable_projects(
+    settings: Settings, client: RedisClient, rolled_back: Release | None, release: Release
+) -> None:
+    """If stock Feast keeps a project of this home in Redis, take a rolled-back build out of it."""
+    for stable in stable_backends(Home(settings.home), client):
+        if not stable.is_filled():
+            continue
+        release.require_intact(HISTORY_PARTS)
+        for key, ids in rolled_back.index.ids.items() if rolled_back else ():
+            stable.delete_entities(key, list(set(ids.all()) - set(release.index.ids[key].all())))
+        with FeedbackLog(settings) as log:
+            for view in release.layout.views.values():
+                rows = history.latest(release.history / view.name, view, release.as_of)
+                write_stable(stable, view, rows, log, release)
 
 
-def _projects_key(home: Home) -> str:
-    return f"shelfwise_{home.identity.id}:projects"
+def drop_unused(home: Home, client: RedisClient, kept: Iterable[str | None] | None = None) -> None:
+    """Delete the keys of this home's releases, except those named. None keeps all that it has."""
+    # Listed before the folders, and the draft before the releases, as a build may be running.
+    unused = set(ownership.droppable_projects(client, home))
+    if kept is None:
+        draft = home.draft()
+        kept = [draft.name if draft else None, *(folder.name for folder in home.release_folders())]
+    ownership.drop(client, unused - {home.project(name) for name in kept if name})

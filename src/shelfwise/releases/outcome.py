@@ -18,6 +18,13 @@ class Outcome:
     metrics: dict[str, Metric] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What was left out, and why."""
+    models: dict[str, bool] = field(default_factory=dict)
+    """For each model that was fitted, whether it was measured on a hold-out."""
+
+    def __add__(self, other: "Outcome") -> "Outcome":
+        return Outcome(
+            self.metrics | other.metrics, self.notes + other.notes, self.models | other.models
+        )
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from shelfwise.settings import Settings
 class Program(Protocol):
     def train(self, release: Release, settings: Settings) -> Outcome: ...
 
-    def carry_over(self, parent: Release, release: Release, settings: Settings) -> None:
-        """Give `release` the parent's models, in terms of its own catalogue."""
+    def carry_over(self, parent: Release, release: Release, settings: Settings) -> list[str]:
+        """Give `release` the parent's models. Returns those that its data no longer support."""
 
     def names(self, release: Release) -> list[str]:
         """The models and feature sets that `evaluate` can compare."""

@@ -1,18 +1,18 @@
 """Publishing is all or nothing: a release is written, read back, and then one pointer moves."""
 
-import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from shelfwise.errors import InputError, ShelfwiseError
+from shelfwise.errors import DamagedReleaseError, InputError, ShelfwiseError
 from shelfwise.progress import say, step
-from shelfwise.releases.draft import with_models_of
+from shelfwise.releases.draft import needs_training, with_models_of
 from shelfwise.releases.gate import objections
 from shelfwise.releases.home import Home
-from shelfwise.releases.materialize import drop_pruned, fill, revert_stable_project
+from shelfwise.releases.integrity import damaged_files
+from shelfwise.releases.materialize import drop_unused, fill, revert_stable_projects
 from shelfwise.releases.purge import purge
-from shelfwise.releases.release import Release
+from shelfwise.releases.release import HISTORY_PARTS, Release
 from shelfwise.settings import Settings
 from shelfwise.store.online import backend_for
 from shelfwise.store.private_redis import redis_program
@@ -22,60 +22,85 @@ from shelfwise.store.redis_client import RedisClient
 def publish(settings: Settings, draft: Release, *, force: bool = False) -> Release:
     """A draft that has no models of its own gets the current release's."""
     home = Home(settings.home)
-    served = home.find(home.current_name())
+    served = home.current_if_any()
     trained = "train" in draft.manifest.stages
-    if not trained and (served is None or draft.manifest.refitted):
+    if not trained and needs_training(draft, served):
         raise InputError("No models fit these features yet. Run `shelfwise train` first.")
-    reasons = objections(draft.manifest, served.manifest, settings.releases) if served else []
-    if reasons and not force:
-        raise ShelfwiseError(
-            f"Not published: it is clearly worse than the current release. {' '.join(reasons)} "
-            "If that is intended, run `shelfwise materialize --force`."
-        )
-    with _shared_redis(settings) as client:
-        with _filling(settings, draft, client):
+    gated = None if force else served
+    _pass_gate(settings, draft, gated)
+    with shared_redis(settings) as client:
+        if client is not None:  # What killed builds and rollbacks left goes before the fill.
+            kept = [served.name, served.manifest.parent] if served else []
+            drop_unused(home, client, [draft.name, *kept])
+        with filling(settings, draft, client):
             if served and not trained:
                 draft = with_models_of(served, draft)
-        release = home.adopt(draft)
+        _pass_gate(settings, draft, gated)
+        release = home.adopt(draft.amended(refused=False))
         home.point_at(release)
-        for folder in home.path.glob("releases/*"):
+        for folder in home.release_folders():
             if folder.name not in (release.name, release.manifest.parent):
-                shutil.rmtree(folder)
-                home.evaluation(folder.name).unlink(missing_ok=True)
+                home.remove_release(folder.name)
         say(f"Published release {release.name}.")
         if client is not None:
-            drop_pruned(home, client)
+            drop_unused(home, client)
         purge(settings, client)
     return release
 
 
+def _pass_gate(settings: Settings, draft: Release, served: Release | None) -> None:
+    if served and (reasons := objections(draft.manifest, served.manifest, settings.releases)):
+        draft.amended(refused=True)
+        raise ShelfwiseError(
+            f"Not published: it is clearly worse than the current release. {' '.join(reasons)} "
+            "If that is intended, run `shelfwise materialize --force`."
+        )
+
+
 def roll_back(settings: Settings) -> Release:
+    """It needs nothing of the current release, which may be damaged."""
     home = Home(settings.home)
-    current = home.current()
-    if (earlier := home.find(current.manifest.parent)) is None:
-        raise InputError(f"No release before {current.name} is kept. Build again to replace it.")
-    with _shared_redis(settings) as client:
-        if not backend_for(earlier, client).is_filled():
+    releases, name = home.releases(), home.current_name() or home.current().name
+    current = next((release for release in releases if release.name == name), None)
+    if current:
+        earlier = home.find(current.manifest.parent)
+    else:
+        earlier = next((release for release in releases if release.name < name), None)
+    if earlier is None:
+        raise InputError(f"No release before {name} is kept. Build again to replace it.")
+    damage = damaged_files(home.path / "releases" / name)
+    # Releases share files. One that is damaged in both is no reason to stay.
+    if worse := sorted(set(damaged_files(earlier.path)) - set(damage)):
+        raise DamagedReleaseError(
+            f"{earlier.path / worse[0]} is missing or cut short. Restore it from a backup."
+        )
+    with shared_redis(settings) as client:
+        if not (_is_private(client) or backend_for(earlier, client).is_filled()):
             _fill(settings, earlier, client)
         home.point_at(earlier)
         if client is not None:
-            revert_stable_project(client, current, earlier)
+            readable = not any(file.startswith("index/") for file in damage)
+            revert_stable_projects(settings, client, current if readable else None, earlier)
     return earlier
 
 
 def refill(settings: Settings) -> None:
     """Write the current release to the online store again."""
-    with _shared_redis(settings) as client:
-        _fill(settings, Home(settings.home).current(), client)
+    home = Home(settings.home)
+    current = home.current()
+    with shared_redis(settings) as client:
+        if client is not None:
+            drop_unused(home, client, [current.name, current.manifest.parent])
+        _fill(settings, current, client)
 
 
 def purge_now(settings: Settings) -> int:
-    with _shared_redis(settings) as client:
+    with shared_redis(settings) as client:
         return purge(settings, client)
 
 
 @contextmanager
-def _shared_redis(settings: Settings) -> Iterator[RedisClient | None]:
+def shared_redis(settings: Settings) -> Iterator[RedisClient | None]:
     if settings.redis_url is None:
         yield None
     else:
@@ -83,15 +108,21 @@ def _shared_redis(settings: Settings) -> Iterator[RedisClient | None]:
             yield client
 
 
+def _is_private(client: RedisClient | None) -> bool:
+    """Whether no store outlasts this command, as each one starts a Redis of its own."""
+    return client is None and redis_program() is not None
+
+
 def _fill(settings: Settings, release: Release, client: RedisClient | None) -> None:
-    with _filling(settings, release, client):
+    release.require_intact(HISTORY_PARTS)
+    with filling(settings, release, client):
         pass
 
 
 @contextmanager
-def _filling(settings: Settings, release: Release, client: RedisClient | None) -> Iterator[None]:
+def filling(settings: Settings, release: Release, client: RedisClient | None) -> Iterator[None]:
     """Fill a store that outlasts this command. That mostly waits for Redis, so work can go on."""
-    if client is None and redis_program():
+    if _is_private(client):
         say("SHELFWISE_REDIS_URL is not set, so each command fills a private Redis as it starts.")
         yield
         return

@@ -10,21 +10,24 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from shelfwise.feedback.log import FeedbackLog
-from shelfwise.feedback.tables import without_erased, without_events_before
+from shelfwise.arrays import NO_ROW
+from shelfwise.catalogue.tables import unix_seconds
+from shelfwise.feedback.log import Erasure, FeedbackLog
+from shelfwise.feedback.tables import released_tables, without_events_before
 from shelfwise.progress import say
 from shelfwise.releases.home import Home
+from shelfwise.releases.integrity import damaged_files
 from shelfwise.releases.programs import training_programs
 from shelfwise.releases.rejections import drop_rejections, rejected_readers
-from shelfwise.releases.release import Release
+from shelfwise.releases.release import Release, damage_error
 from shelfwise.settings import Settings
 from shelfwise.store import history
-from shelfwise.store.layout import READER_HISTORY, STABLE_PROJECT, TIMESTAMP
+from shelfwise.store.erasing import delete_online
+from shelfwise.store.layout import READER_HISTORY, TIMESTAMP
 from shelfwise.store.online import backend_for
 from shelfwise.store.redis_backend import RedisBackend
 from shelfwise.store.redis_client import RedisClient
@@ -39,16 +42,29 @@ def purge(settings: Settings, client: RedisClient | None) -> int:
     """Returns how many erased readers were still to be found."""
     home, found = Home(settings.home), set[str]()
     _drop_leftovers(home)
+    cutoff = retention_cutoff(settings, home.current().manifest.imported_at)
     with FeedbackLog(settings) as log:
-        for release in filter(None, [*home.releases(), home.draft()]):
-            if log.has_erasures() and (erasures := log.erasures(_named_readers(release))):
-                found |= _erase(release, erasures, client)
-        if cutoff := retention_cutoff(settings, home.current().manifest.imported_at):
+        if (has_erasures := log.has_erasures()) or cutoff:
+            _drop_damaged(home)
+        for release in filter(None, [*home.releases(), home.draft()]) if has_erasures else ():
+            if erasures := log.erasures(_named_readers(release)):
+                found |= _erase(release, erasures, log, client)
+        if cutoff:
             log.purge_before(cutoff)
             for release in home.releases():
                 _expire(release, cutoff, client)
-        log.compact()
+        log.checkpoint()
     return len(found)
+
+
+def _drop_damaged(home: Home) -> None:
+    """A damaged file cannot be searched for a reader, so a release that has one is not kept."""
+    for folder in home.release_folders():
+        if damage := damaged_files(folder):
+            if folder.name == home.current_name():
+                raise damage_error(folder, damage[0])
+            home.remove_release(folder.name)
+            say(f"Release {folder.name} was deleted, as {damage[0]} is missing or cut short.")
 
 
 def _drop_leftovers(home: Home) -> None:
@@ -68,30 +84,31 @@ def _named_readers(release: Release) -> list[str]:
     return list(named - {""})
 
 
-def _erase(release: Release, erasures: Mapping[str, float], client: RedisClient | None) -> set[str]:
+def _erase(
+    release: Release, erasures: Mapping[str, Erasure], log: FeedbackLog, client: RedisClient | None
+) -> set[str]:
     readers = release.index.readers
-    # Somebody who came back after an erasure keeps what they have done since.
-    returned = {reader for reader in erasures if readers.row(reader) >= 0}
-    returned -= set(release.erased_among(erasures))
-    gone = {reader: np.inf for reader in erasures if reader not in returned}
+    # A reader who is in a release imported after their erasure has returned, and stays.
+    gone = [
+        reader
+        for reader, erasure in erasures.items()
+        if release.predates(erasure.received) or readers.row(reader) == NO_ROW
+    ]
+    until = {reader: e.received for reader, e in erasures.items()} | dict.fromkeys(gone, np.inf)
+    delete_online(
+        Home(release.home), client, {reader: erasures[reader].received for reader in gone}
+    )
+    for store in {client, None}:  # The release may be a draft, and may have an SQLite store too.
+        backend_for(release, store).delete_entities("reader_id", gone)
     for file in _reader_files(release):
-        _rewrite(file, partial(_without_rows_until, {**erasures, **gone}))
+        _rewrite(file, partial(_without_rows_until, until))
     drop_rejections(release.tables, set(erasures))
-    if not gone:
-        return set()
     rows = readers.rows(gone)
-    rows = rows[rows >= 0]
-    if len(rows):
+    if len(rows := rows[rows != NO_ROW]):
         _forget_in_models(release, rows)
-        without_erased(release.catalogue(), gone).save(release.tables)
-    backends = [backend_for(release, None)]
-    if client is not None:
-        backends += [backend_for(release, client), RedisBackend(client, STABLE_PROJECT)]
-    for backend in backends:
-        for view in release.layout.views.values():
-            if view.join_key == "reader_id":
-                backend.delete(view, list(gone))
-    readers.without(rows).save(release.path / "index" / "reader_id")
+        released_tables(release, log).save(release.tables)
+        # Last, since the index is how a purge that was cut short finds the readers again.
+        readers.without(rows).save(release.path / "index" / "reader_id")
     return set(gone)
 
 
@@ -99,7 +116,7 @@ def _expire(release: Release, cutoff: float, client: RedisClient | None) -> None
     for file in (release.history / "reader").glob("*.parquet"):
         _rewrite(file, partial(_without_events_before, cutoff))
     events = release.catalogue().events
-    affected = events.reader_id[events.timestamp < pd.Timestamp(cutoff, unit="s", tz="UTC")]
+    affected = events.reader_id[unix_seconds(events.timestamp) < cutoff]
     if len(affected):
         _forget_in_models(release, release.index.readers.rows(affected.unique()))
         # A rollback to this release fills its store again.

@@ -5,14 +5,18 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from shelfwise.books.scales import Scale
 from shelfwise.catalogue.index import CatalogueIndex
+from shelfwise.errors import DamagedReleaseError
+from shelfwise.releases.identity import IDENTITY_FILE, HomeIdentity
+from shelfwise.releases.integrity import damaged_files
 from shelfwise.releases.outcome import Metric
 from shelfwise.settings import Settings
 from shelfwise.store.layout import Layout
@@ -21,11 +25,15 @@ if TYPE_CHECKING:
     from shelfwise.catalogue.tables import Catalogue
 
 
+SERVED_PARTS = ("index", "identities", "artifacts", "models", "layout.json")
+"""What requests read of a release."""
+HISTORY_PARTS = ("index", "history", "layout.json", "registry.db")
+"""What materializing and historical retrieval read."""
+
+
 @dataclass(frozen=True)
 class Manifest:
     name: str
-    project: str
-    """Its own Feast project."""
     parent: str | None
     """The release that was being served when this one was built."""
     imported_at: float
@@ -33,17 +41,27 @@ class Manifest:
     as_of: str
     """The time as of which its features are true."""
     sources: list[str]
-    appended: bool
-    """Whether the sources were added to the parent's tables, instead of replacing them."""
+    """The main sources, which a build with no source reads again."""
+    appended: list[str]
+    """The latest sources whose rows were appended to them."""
     settings: dict[str, Any]
     rows: dict[str, int]
+    rating_scale: Scale | None
     stages: list[str] = field(default_factory=list)
     refitted: bool = False
     """Whether the tag map is new, so that the parent's models do not fit it."""
+    refused: bool = False
+    """Whether the gate has refused this draft."""
     coverage: dict[str, int] = field(default_factory=dict)
     """For each feature, how many entities have a value."""
+    models: dict[str, bool] = field(default_factory=dict)
+    """For each model that was fitted, whether there was enough data to measure it too."""
     metrics: dict[str, Metric] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def all_sources(self) -> list[str]:
+        return [*self.sources, *self.appended]
 
 
 @dataclass(frozen=True)
@@ -57,9 +75,13 @@ class Release:
 
     @classmethod
     def open(cls, path: Path) -> Self:
-        saved = json.loads((path / "release.json").read_text())
+        try:
+            saved = json.loads((path / "release.json").read_text())
+        except ValueError:
+            raise damage_error(path, "release.json") from None
         metrics = {name: Metric(**metric) for name, metric in saved["metrics"].items()}
-        return cls(path, Manifest(**saved | {"metrics": metrics}))
+        scale = saved["rating_scale"] and tuple(saved["rating_scale"])
+        return cls(path, Manifest(**saved | {"metrics": metrics, "rating_scale": scale}))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process opens the files for itself."""
@@ -77,9 +99,14 @@ class Release:
     def name(self) -> str:
         return self.manifest.name
 
-    @property
+    @cached_property
+    def home(self) -> Path:
+        return next(folder for folder in self.path.parents if (folder / IDENTITY_FILE).exists())
+
+    @cached_property
     def project(self) -> str:
-        return self.manifest.project
+        """Its Feast project in Redis, which differs between copies of the home."""
+        return project_name(HomeIdentity.load(self.home).copy_id(self.home), self.name)
 
     @property
     def as_of(self) -> datetime:
@@ -109,9 +136,15 @@ class Release:
     def model(self, name: str) -> Path:
         return self.path / "models" / name
 
-    def erased_among(self, erasures: Mapping[str, float]) -> list[str]:
-        """The readers erased since the import. All that this release knows of them is void."""
-        return [reader for reader, time in erasures.items() if time >= self.manifest.imported_at]
+    def predates(self, erasure_time: float) -> bool:
+        """Whether it was imported before an erasure, and so must not serve that reader's data."""
+        return self.manifest.imported_at <= erasure_time
+
+    def require_intact(self, parts: Collection[str]) -> None:
+        """Raise DamagedReleaseError if any of these folders or files is damaged."""
+        for file in damaged_files(self.path):
+            if file.partition("/")[0] in parts:
+                raise damage_error(self.path, file)
 
     def catalogue(self) -> Catalogue:
         return self.tables_in_hand or self._catalogue
@@ -135,6 +168,17 @@ class Release:
     def settings(self) -> Settings:
         """As they were when it was built, whatever the file and the environment say now."""
         return Settings(**self.manifest.settings)
+
+
+def project_name(copy_id: str, release_name: str) -> str:
+    return f"shelfwise_{copy_id}_{release_name}"
+
+
+def damage_error(folder: Path, file: str) -> DamagedReleaseError:
+    return DamagedReleaseError(
+        f"{folder / file} is missing or cut short. Restore it from a backup, or run `shelfwise "
+        "rollback`."
+    )
 
 
 def link_tree(source: Path, target: Path) -> None:

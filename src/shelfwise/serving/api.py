@@ -1,5 +1,6 @@
 """The JSON routes, as a bare ASGI application: check, parse, run in a thread, answer."""
 
+import asyncio
 import logging
 import time
 import traceback
@@ -21,6 +22,7 @@ from shelfwise.serving.live import Live
 from shelfwise.serving.routes import Route
 from shelfwise.serving.snapshot import Snapshot
 from shelfwise.settings import Settings
+from shelfwise.store.backend import NotFilledError
 
 logger = logging.getLogger("shelfwise")
 
@@ -31,6 +33,7 @@ _HEADERS = [
 ]
 _ADVICE = {
     401: [(b"www-authenticate", b"Bearer")],
+    408: [(b"connection", b"close")],
     429: [(b"retry-after", b"1")],
     503: [(b"retry-after", b"1")],
 }
@@ -75,15 +78,26 @@ class Api:
             raise RefusedError(405, "method_not_allowed", f"Use {route.method} for {route.path}.")
         if self._pending > self._settings.serving.max_pending_requests:
             raise RefusedError(429, "overloaded", "Too many requests at once. Try again shortly.")
-        given = await _body(headers, receive) if route.method == "POST" else _query(route, scope)
-        work = partial(self._run, route, given, self._live.snapshot())
+        given: bytes | dict[str, str]
+        if route.method == "POST":
+            given = await _body(headers, receive, self._settings.serving.body_timeout_seconds)
+        else:
+            given = _query(route, scope)
+        try:
+            snapshot = self._live.snapshot()
+        except NotFilledError:  # Another worker may have seen the refill end, and said it is ready.
+            snapshot = await asyncio.to_thread(self._live.recheck)
+        work = partial(self._run, route, given, snapshot)
         uncached = not self._settings.serving.feature_cache_mb
         return await self._lanes.run(work, waits=route.writes or uncached)
 
     def _run(self, route: Route, given: bytes | dict[str, str], snapshot: Snapshot) -> bytes:
         request = _parse(route.request, given)
         try:
-            answer = route.handler(snapshot, request)
+            try:
+                answer = route.handler(snapshot, request)
+            except NotFilledError:  # The reader may have been erased during the request.
+                answer = route.handler(snapshot, request)
         except Exception as error:
             if (newer := self._live.after_failure(snapshot, error)) is None:
                 raise
@@ -94,16 +108,20 @@ class Api:
         return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-async def _body(headers: Headers, receive: Receive) -> bytes:
+async def _body(headers: Headers, receive: Receive, timeout: float) -> bytes:
     # A page can post a form or plain text to any site, but JSON only with that site's consent.
     if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != b"application/json":
         raise RefusedError(415, "not_json", "Send JSON, with `Content-Type: application/json`.")
     body, more = bytearray(), int(headers.get(b"content-length", 0)) <= MAX_BODY_BYTES
-    while more and len(body) <= MAX_BODY_BYTES:
-        message = await receive()
-        body += message.get("body", b"")
-        if not (more := message.get("more_body", False)) and len(body) <= MAX_BODY_BYTES:
-            return bytes(body)
+    try:
+        async with asyncio.timeout(timeout):
+            while more and len(body) <= MAX_BODY_BYTES:
+                message = await receive()
+                body += message.get("body", b"")
+                if not (more := message.get("more_body", False)) and len(body) <= MAX_BODY_BYTES:
+                    return bytes(body)
+    except TimeoutError:
+        raise RefusedError(408, "timeout", f"The body did not arrive in {timeout:g} s.") from None
     raise RefusedError(413, "too_large", f"A body may hold {MAX_BODY_BYTES:,} bytes. Split it.")
 
 
@@ -128,11 +146,17 @@ def _parse(model: type[BaseModel], given: bytes | dict[str, str]) -> Any:
 
 def failure(error: Exception) -> tuple[int, bytes]:
     if not isinstance(error, ShelfwiseError):
-        # Where it happened, but not its message, which could hold anything from the request.
-        where = traceback.extract_tb(error.__traceback__)[-1]
-        logger.error("%s in %s, line %s", type(error).__name__, where.filename, where.lineno)
+        logger.error("A request failed.\n%s", _stack(error))
         error = ShelfwiseError("The request failed unexpectedly. The service's log says where.")
     return error.status, orjson.dumps({"error": {"code": error.code, "message": str(error)}})
+
+
+def _stack(error: BaseException) -> str:
+    """The tracebacks of an error and its causes, without messages, which could quote a request."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    own = f"Traceback (most recent call last):\n{frames}{type(error).__qualname__}"
+    cause = error.__cause__ or error.__context__
+    return f"{_stack(cause)}\n\nThat led to:\n{own}" if cause else own
 
 
 async def respond(send: Send, status: int, body: bytes) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import bentoml
 from starlette.types import Receive, Scope, Send
 
+from shelfwise.processes import stop_with_parent
 from shelfwise.serving.routes import Route
 from shelfwise.serving.site import Site
 from shelfwise.serving.snapshot import Snapshot
@@ -36,6 +37,8 @@ def bento_service(
 
             async def app(scope: Scope, receive: Receive, send: Send) -> None:
                 if scope["type"] == "lifespan":
+                    if bentoml.server_context.worker_index is not None:
+                        stop_with_parent()
                     gc.freeze()  # Or each full collection would pause to walk every library.
                     sites.append(Site(routes, warm, load_settings()))
                     try:

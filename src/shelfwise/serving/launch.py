@@ -5,16 +5,18 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import requests
 
 from shelfwise import paths
 from shelfwise.errors import InputError, ShelfwiseError
+from shelfwise.processes import supervised, temporary_folder
 from shelfwise.progress import say
 from shelfwise.releases.home import Home
+from shelfwise.releases.release import SERVED_PARTS
 from shelfwise.serving.environment import environment
 from shelfwise.settings import Settings
 from shelfwise.store.private_redis import redis_for
@@ -36,7 +38,7 @@ def serve(
     on_ready: Callable[[str], None] = lambda url: say(f"Serving on {url}"),
 ) -> None:
     """Blocks until it is interrupted or terminated."""
-    Home(settings.home).current()
+    Home(settings.home).current().require_intact(SERVED_PARTS)
     address = _free_address(host, port, settings)
     if workers:
         serving = settings.serving.model_copy(update={"workers": workers})
@@ -45,21 +47,19 @@ def serve(
     command += ["--working-dir", str(paths.folder("services"))]
     command += ["--host", str(address), "--port", str(port)]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Each BentoML server wipes the metrics in its home as it starts.
-    with redis_for(settings) as url, tempfile.TemporaryDirectory(prefix="shelfwise-") as bento_home:
+    with redis_for(settings) as url:
         if url is None:
             say("No redis-server or valkey-server is on PATH, so online features come from SQLite.")
-        variables = {"BENTOML_HOME": bento_home, "BENTOML_DO_NOT_TRACK": "true"}
-        with subprocess.Popen(command, env=environment(settings, url) | variables) as server:
-            try:
-                if _await_ready(server, local_url := _url(address, port)):
-                    on_ready(local_url)
-                if server.wait():
-                    raise ShelfwiseError("The server stopped with an error. Its log is above.")
-            except KeyboardInterrupt:
-                pass
-            finally:
-                server.terminate()
+        bento_home = temporary_folder()  # Each server wipes the metrics in its home as it starts.
+        variables = {"BENTOML_HOME": str(bento_home), "BENTOML_DO_NOT_TRACK": "true"}
+        with (
+            supervised(command, bento_home, environment(settings, url) | variables) as server,
+            suppress(KeyboardInterrupt),
+        ):
+            if _await_ready(server, local_url := _url(address, port)):
+                on_ready(local_url)
+            if server.wait():
+                raise ShelfwiseError("The server stopped with an error. Its log is above.")
 
 
 def _free_address(

@@ -2,8 +2,6 @@
 
 import logging
 import math
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,11 +10,13 @@ from contextlib import ExitStack, contextmanager
 from shelfwise.errors import NoReleaseError, ShelfwiseError, StoreUnavailableError
 from shelfwise.feedback.log import FeedbackLog
 from shelfwise.releases.home import Home
+from shelfwise.releases.release import SERVED_PARTS
 from shelfwise.serving.environment import environment
+from shelfwise.serving.refills import Refills
 from shelfwise.serving.snapshot import Snapshot
 from shelfwise.settings import Settings
+from shelfwise.store import ownership
 from shelfwise.store.backend import NotFilledError
-from shelfwise.store.online import backend_for
 from shelfwise.store.private_redis import redis_for
 from shelfwise.store.redis_client import RedisClient
 
@@ -31,12 +31,13 @@ def open_snapshot(settings: Settings) -> Iterator[Snapshot]:
     from shelfwise.releases.materialize import fill_if_empty  # services leave it to a subprocess
 
     release = Home(settings.home).current()
+    release.require_intact(SERVED_PARTS)
     with ExitStack() as stack:
         url = stack.enter_context(redis_for(settings))
         client = stack.enter_context(RedisClient(url)) if url else None
         log = stack.enter_context(FeedbackLog(settings))
         fill_if_empty(settings, release, client)
-        yield Snapshot(release, backend_for(release, client), log, settings)
+        yield Snapshot(release, client, log, settings)
 
 
 class Live:
@@ -56,7 +57,8 @@ class Live:
         self._fault: ShelfwiseError | None = NoReleaseError("The service is starting.")
         self._probe_deadline = math.inf
         self._last_complaint = ""
-        self._filler: subprocess.Popen[bytes] | None = None
+        self._refills = Refills(environment(settings, self._url))
+        self._deleted: set[str] = set()
         self._checking = threading.Lock()
         self._closed = threading.Event()
         self._check()
@@ -64,9 +66,7 @@ class Live:
         self._watcher.start()
 
     def snapshot(self) -> Snapshot:
-        """What to answer from. While a store is down this raises at once, with no waiting."""
-        if isinstance(self._fault, NotFilledError):
-            self._check()  # Another worker may have seen the filling end, and said it is ready.
+        """What to answer from. It never blocks: while a store is down it raises at once."""
         if fault := self._fault:
             raise fault.with_traceback(None)
         # A frozen database keeps its connections open, and not every driver can time that out.
@@ -74,6 +74,11 @@ class Live:
             raise StoreUnavailableError("A store has stopped answering. Try again in a moment.")
         assert self._snapshot is not None
         return self._snapshot
+
+    def recheck(self) -> Snapshot:
+        """As `snapshot`, after looking at the stores again. It blocks, and may load a release."""
+        self._check(wait=self._settings.serving.timeout_seconds)
+        return self.snapshot()
 
     def after_failure(self, failed: Snapshot, error: Exception) -> Snapshot | None:
         """A newer snapshot to try, if `failed` was pruned under a request. Notices eviction too."""
@@ -87,25 +92,34 @@ class Live:
     def close(self) -> None:
         self._closed.set()
         self._watcher.join()
-        if self._filler:
-            self._filler.terminate()
-            self._filler.wait()
+        self._refills.close()
+        self._end_lease()
         self._stack.close()
 
     def _watch(self) -> None:
         while not self._closed.wait(POLL_SECONDS):
             self._check()
 
-    def _check(self) -> None:
-        with self._checking:
+    def _check(self, wait: float = -1) -> None:
+        """`wait` bounds the seconds spent waiting for a check that another thread is making."""
+        if not self._checking.acquire(timeout=wait):
+            return
+        try:
+            self._refills.poll()
             obstacle = self._fault_of(self._follow)
             # A release that cannot be taken up yet is no reason to stop serving the last.
             self._fault = self._fault_of(self._probe) if self._snapshot else obstacle
             complaint = str(self._fault or obstacle or "")
+            if filling := isinstance(self._fault or obstacle, NotFilledError):
+                complaint = self._refills.failure or complaint
             if complaint and complaint != self._last_complaint:
-                starting = self._snapshot is None and isinstance(obstacle, NotFilledError)
-                logger.log(logging.INFO if starting else logging.ERROR, complaint)
+                expected = filling and not (
+                    self._refills.failure or (self._snapshot and self._fault)
+                )
+                logger.log(logging.INFO if expected else logging.ERROR, complaint)
             self._last_complaint = complaint
+        finally:
+            self._checking.release()
 
     def _fault_of(self, check: Callable[[], None]) -> ShelfwiseError | None:
         try:
@@ -117,29 +131,40 @@ class Live:
         return None
 
     def _follow(self) -> None:
-        if self._snapshot and self._snapshot.release.name == self._home.current_name():
+        name = self._home.current_name()
+        if self._snapshot and name and self._snapshot.release.project == self._home.project(name):
             return
         release = self._home.current()
-        self._log = self._log or self._stack.enter_context(FeedbackLog(self._settings))
-        snapshot = Snapshot(release, backend_for(release, self._client), self._log, self._settings)
+        release.require_intact(SERVED_PARTS)
+        if self._log is None:
+            timeout = self._settings.serving.timeout_seconds
+            self._log = self._stack.enter_context(FeedbackLog(self._settings, timeout))
+        snapshot = Snapshot(release, self._client, self._log, self._settings)
         self._require_filled(snapshot)
         self._warm(snapshot)
-        self._snapshot = snapshot
+        self._end_lease()
+        self._snapshot, self._deleted = snapshot, set()
 
     def _probe(self) -> None:
-        assert self._snapshot is not None
+        snapshot = self._snapshot
+        assert snapshot is not None
         self._probe_deadline = time.monotonic() + 2 * self._settings.serving.timeout_seconds
         try:
-            self._require_filled(self._snapshot)
-            self._snapshot.log.check()
+            self._require_filled(snapshot)
+            erased = set(snapshot.log.erased_from(snapshot.release)) - self._deleted
         finally:
             self._probe_deadline = math.inf
+        # This worker's store may be a private one, which no other process can reach.
+        if erased and not self._fault_of(lambda: snapshot.delete_online(erased)):
+            self._deleted |= erased
 
     def _require_filled(self, snapshot: Snapshot) -> None:
-        if snapshot.backend.is_filled():
-            return
-        if self._filler is None or self._filler.poll() is not None:
-            # In a process of its own: it would bring Arrow and DuckDB into this one for good.
-            command = [sys.executable, "-m", "shelfwise.releases.refill"]
-            self._filler = subprocess.Popen(command, env=environment(self._settings, self._url))
-        raise NotFilledError
+        if self._client:
+            ownership.renew_lease(self._client, snapshot.release.project)
+        if not snapshot.backend.is_filled():
+            self._refills.request(self._home.current_name() or "")
+            raise NotFilledError
+
+    def _end_lease(self) -> None:
+        if self._client and self._snapshot:
+            ownership.end_lease(self._client, self._snapshot.release.project)

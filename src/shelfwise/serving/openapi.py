@@ -13,6 +13,7 @@ _ERRORS = {
     "401": "The key is missing or wrong.",
     "403": "The caller may not use this route.",
     "404": "No such book.",
+    "408": "The body did not arrive in time.",
     "409": "The catalogue lacks what this model learns from.",
     "413": "The body is too large.",
     "415": "The body is not JSON.",

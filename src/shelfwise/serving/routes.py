@@ -2,11 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from shelfwise.books.text import tidy
+from shelfwise.serving.limits import MAX_TEXT
 from shelfwise.serving.snapshot import Snapshot
+
+Id = Annotated[str, Field(max_length=MAX_TEXT), AfterValidator(tidy)]
+"""A book's, work's or reader's id, normalised as import normalises it."""
 
 
 class Body(BaseModel):

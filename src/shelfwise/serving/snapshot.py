@@ -1,34 +1,35 @@
 """One release, online. A request takes a snapshot once, so it never mixes two releases."""
 
-import math
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from shelfwise.arrays import NO_ROW
 from shelfwise.catalogue.reader import Reader
-from shelfwise.feedback.entries import Entry, Event, lay_over
-from shelfwise.feedback.log import FeedbackLog
+from shelfwise.feedback.entries import Entry, events_of, merge
+from shelfwise.feedback.log import Erasure, FeedbackLog
+from shelfwise.releases.home import Home
 from shelfwise.releases.release import Release
 from shelfwise.serving.metrics import count_features
 from shelfwise.settings import Settings
-from shelfwise.store.backend import Backend
+from shelfwise.store.erasing import delete_online
 from shelfwise.store.layout import READER_HISTORY
-from shelfwise.store.online import OnlineFeatures
+from shelfwise.store.online import OnlineFeatures, backend_for
+from shelfwise.store.redis_client import RedisClient
 
 T = TypeVar("T")
 
 
 class Snapshot:
     def __init__(
-        self, release: Release, backend: Backend, log: FeedbackLog, settings: Settings
+        self, release: Release, client: RedisClient | None, log: FeedbackLog, settings: Settings
     ) -> None:
         self.release = release
         self.index = release.index
-        self.backend = backend
+        self._client, self.backend = client, backend_for(release, client)
         self.features = OnlineFeatures(
-            release, backend, settings.serving.feature_cache_mb, count_features
+            release, self.backend, settings.serving.feature_cache_mb, count_features
         )
         self.log = log
         self.settings = settings
@@ -36,7 +37,7 @@ class Snapshot:
         self._loading = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Snapshot, (self.release, self.backend, self.log, self.settings)
+        return Snapshot, (self.release, self._client, self.log, self.settings)
 
     def loaded(self, loader: Callable[[Release], T]) -> T:
         """`loader(release)`, called once."""
@@ -55,10 +56,10 @@ class Snapshot:
         return self.readers([reader_id])[0]
 
     def readers(self, reader_ids: Sequence[str]) -> list[Reader | None]:
-        """Each reader's history with their feedback laid over it. None: unknown, or erased."""
+        """Each reader's history with their feedback merged in. None: unknown, or erased."""
         distinct = list(dict.fromkeys(reader_ids))
-        erasures, log_entries = self.log.about(distinct)
-        erased = set(self.release.erased_among(erasures))
+        erasures, log_entries = self.log.about(distinct, self.index.rating_scale)
+        erased = self._void(erasures)
         logged: dict[str, list[Entry]] = defaultdict(list)
         for entry in log_entries:
             logged[entry.reader_id].append(entry)
@@ -74,8 +75,16 @@ class Snapshot:
 
     def erased(self, reader_ids: Sequence[str]) -> list[bool]:
         """Whether what the release knows of each reader is void."""
-        erased = {"", *self.release.erased_among(self.log.erasures(reader_ids))}
+        erased = {"", *self._void(self.log.erasures(reader_ids))}
         return [reader_id in erased for reader_id in reader_ids]
+
+    def delete_online(self, reader_ids: Collection[str]) -> None:
+        """Delete erased readers' features from all the home's projects in this online store."""
+        times = {reader: e.received for reader, e in self.log.erasures(list(reader_ids)).items()}
+        delete_online(Home(self.settings.home), self._client, times)
+
+    def _void(self, erasures: Mapping[str, Erasure]) -> set[str]:
+        return {reader for reader, e in erasures.items() if self.release.predates(e.received)}
 
     def _reader(self, stored: dict[str, Any] | None, entries: list[Entry], row: int) -> Reader:
         known = stored is not None and stored["book_ids"] is not None
@@ -83,10 +92,6 @@ class Snapshot:
             stored[name] if stored and known else () for name in READER_HISTORY
         )
         if entries:
-            events = lay_over(map(Event, book_ids, _or_none(ratings), _or_none(times)), entries)
+            events = merge(events_of(book_ids, ratings, times), entries)
             book_ids, ratings, times = zip(*events, strict=True) if events else ((), (), ())
         return Reader.of(self.index.works_of(book_ids), ratings, times, row)
-
-
-def _or_none(numbers: Sequence[float]) -> list[float | None]:
-    return [None if math.isnan(number) else number for number in map(float, numbers)]

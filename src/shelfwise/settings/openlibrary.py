@@ -31,4 +31,4 @@ class OpenLibrarySettings(Section):
     """How long to wait for an answer."""
 
     retry_unknown_after_days: NonNegativeFloat = 90.0
-    """When an ISBN that Open Library did not know is asked for again."""
+    """The longest wait before an unknown ISBN is asked for again. The first wait is a day."""

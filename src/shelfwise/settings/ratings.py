@@ -58,8 +58,8 @@ class RatingSettings(Section):
     )
     """Features in rating points. The estimate starts from a weighted sum of them."""
 
-    estimate_weight: PositiveFloat = 5
-    """Against a work's own ratings, the model's estimate counts as this many."""
+    estimate_weight: PositiveFloat | None = None
+    """Against a work's own ratings, the model's estimate counts as this many. Unset: fitted."""
 
     interval: float = Field(default=0.8, gt=0, lt=1)
     """The share of works that `low` to `high` is to cover."""

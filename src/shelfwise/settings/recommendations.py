@@ -1,3 +1,5 @@
+from typing import Literal
+
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from shelfwise.settings.section import Section
@@ -61,6 +63,9 @@ class RecommendationSettings(Section):
 
     half_life_days: PositiveFloat = 365.0
     """Where events have times, one this much older counts half towards popularity."""
+
+    popular_by: Literal["readers", "rating_sum"] = "readers"
+    """What `popular` ranks by: each work's distinct readers, or the sum of their ratings."""
 
     user_knn: UserKnnSettings = UserKnnSettings()
     item_item: ItemItemSettings = ItemItemSettings()

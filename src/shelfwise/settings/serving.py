@@ -12,6 +12,9 @@ class ServingSettings(Section):
     timeout_seconds: PositiveFloat = 2.0
     """How long a call to Redis or the feedback log may take before the answer is 503."""
 
+    body_timeout_seconds: PositiveFloat = 10.0
+    """How long a request's body may take to arrive before the answer is 408."""
+
     max_pending_requests: PositiveInt = 256
     """Requests that one worker holds at once. Further ones are refused with 429."""
 

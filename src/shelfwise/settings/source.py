@@ -32,6 +32,9 @@ class SourceSettings(Section):
     separator: str | None = Field(default=None, min_length=1, max_length=1)
     """Between the cells of text files. Unset: the header's comma, semicolon, tab or bar."""
 
+    max_file_mb: int = Field(default=4096, ge=1)
+    """The most data that one file may hold once it is decompressed. Import needs more memory."""
+
     series_author_share: float = Field(default=0.6, gt=0, le=1)
     """An unnumbered name in brackets is a series if one author wrote this share of its works."""
 

@@ -38,7 +38,8 @@ class Backend(Protocol):
         Raises NotFilledError if any is absent.
         """
 
-    def delete(self, view: View, ids: Sequence[str]) -> None: ...
+    def delete_entities(self, join_key: str, ids: Sequence[str]) -> None:
+        """Delete these entities from every view."""
 
     def is_filled(self) -> bool: ...
 

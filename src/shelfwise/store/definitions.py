@@ -86,6 +86,11 @@ class Definitions:
 
         return cls(folder, every(Entity), every(FeatureView), every(FeatureService))
 
+    @property
+    def file_views(self) -> list[FeatureView]:
+        """The ordinary Feast views, whose rows come from a user's own Parquet file."""
+        return [view for view in self.views if not isinstance(view, CatalogueView)]
+
     def only(self, services: Sequence[str]) -> "Definitions":
         """The views that the named feature services use."""
         layout = self.layout()

@@ -12,10 +12,14 @@ from feast.infra.online_stores.redis import RedisOnlineStore, RedisOnlineStoreCo
 from feast.infra.registry.base_registry import BaseRegistry
 from feast.repo_config import FeastConfigBaseModel
 
-from shelfwise.store import history
+from shelfwise.feedback.log import FeedbackLog
+from shelfwise.releases.home import Home
+from shelfwise.releases.materialize import write_stable
+from shelfwise.settings import load_settings
+from shelfwise.store import history, ownership
 from shelfwise.store.definitions import COMPUTED, view_layout
 from shelfwise.store.redis_backend import RedisBackend
-from shelfwise.store.redis_client import RedisClient
+from shelfwise.store.redis_client import RedisClient, normalised_url
 
 
 class RedisUrlOnlineStoreConfig(RedisOnlineStoreConfig):
@@ -36,7 +40,9 @@ class RedisUrlOnlineStore(RedisOnlineStore):
         if not self._client_async:
             clustered = isinstance(self._get_client(online_store_config), redis.RedisCluster)
             kind = redis.asyncio.RedisCluster if clustered else redis.asyncio.Redis
-            self._client_async = kind.from_url(online_store_config.connection_string.split()[0])
+            self._client_async = kind.from_url(
+                normalised_url(online_store_config.connection_string.split()[0])
+            )
         return self._client_async
 
 
@@ -60,10 +66,14 @@ class ArrowEngine(LocalComputeEngine):
             return super()._materialize_one(registry, task, **kwargs)
         view = view_layout(declared, declared.join_keys[0])
         folder = Path(declared.batch_source.path)  # type: ignore[union-attr]
-        client = RedisClient(self.repo_config.online_store.connection_string)
-        backend = RedisBackend(client, task.project)
-        # The start time is ignored. A row is stamped when its build begins, which can be before the
-        # last incremental run, so any start time could miss it for good.
-        backend.write(view, history.latest(folder, view, task.end_time))
-        backend.mark_filled(True)
+        settings = load_settings(home=folder.parents[2])  # It is HOME/current/history/VIEW.
+        home, url = Home(settings.home), self.repo_config.online_store.connection_string
+        with RedisClient(url) as client, FeedbackLog(settings) as log:
+            ownership.claim_stable(client, task.project, home)
+            backend = RedisBackend(client, task.project)
+            # The start time is ignored. A row is stamped when its build begins, which can be before
+            # the last incremental run, so any start time could miss it for good.
+            rows = history.latest(folder, view, task.end_time)
+            write_stable(backend, view, rows, log, home.current())
+            backend.mark_filled(True)
         return LocalMaterializationJob(view.name, MaterializationJobStatus.SUCCEEDED)

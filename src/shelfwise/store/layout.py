@@ -1,8 +1,9 @@
 """What a release's Feast registry declares, in a form that services read without Feast."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -68,6 +69,11 @@ class Layout:
         return list(
             dict.fromkeys(f for name in names.split(",") for f in self._named(name.strip()))
         )
+
+    @cached_property
+    def refs(self) -> Callable[[str], tuple[str, ...]]:
+        """From what `resolve` takes to each feature's "view:feature". Results are cached."""
+        return cache(lambda names: tuple(feature.ref for feature in self.resolve(names)))
 
     def _named(self, name: str) -> list[Feature]:
         known = {f.ref: f for view in self.views.values() for f in view.features}

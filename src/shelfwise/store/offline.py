@@ -28,7 +28,7 @@ class HistoricalFeatures:
         self._blocks: dict[str, list[tuple[str, list[int], Array]]] = {}
 
     def columns(self, service: str) -> tuple[str, ...]:
-        return tuple(feature.ref for feature in self._release.layout.resolve(service))
+        return self._release.layout.refs(service)
 
     def matrix(self, service: str, keys: Keys) -> Array:
         if service not in self._blocks:

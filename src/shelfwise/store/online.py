@@ -12,7 +12,7 @@ from shelfwise.catalogue.index import Keys
 from shelfwise.releases.release import Release
 from shelfwise.store import wire
 from shelfwise.store.backend import Backend, Lookups
-from shelfwise.store.layout import Block
+from shelfwise.store.layout import STABLE_PROJECT, Block
 from shelfwise.store.redis_backend import RedisBackend
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.sqlite_backend import SqliteBackend
@@ -20,7 +20,7 @@ from shelfwise.store.sqlite_backend import SqliteBackend
 
 def backend_for(release: Release, client: RedisClient | None) -> Backend:
     if client is None:
-        return SqliteBackend(release.path / "online.db", release.project)
+        return SqliteBackend(release.path / "online.db", STABLE_PROJECT)
     return RedisBackend(client, release.project)
 
 
@@ -48,7 +48,7 @@ class RowCache:
                 self._owners[slots], self._values[slots] = rows, values
 
     def _slots_of(self, rows: Array) -> Array:
-        return np.fmod(rows, self.slots or 1)  # unlike %, it leaves NO_ROW as it is
+        return np.where(rows == NO_ROW, self.slots, rows % (self.slots or 1))
 
 
 class OnlineFeatures:
@@ -68,7 +68,7 @@ class OnlineFeatures:
         self._planning = threading.Lock()
 
     def columns(self, service: str) -> tuple[str, ...]:
-        return tuple(feature.ref for feature in self._release.layout.resolve(service))
+        return self._release.layout.refs(service)
 
     def matrix(self, service: str, keys: Keys) -> Array:
         plan = self._plans.get(service) or self._plan(service)

@@ -2,17 +2,13 @@
 
 import shutil
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from shelfwise.errors import StoreUnavailableError
+from shelfwise.processes import supervised, temporary_folder
 from shelfwise.settings import Settings
-
-# The shell stops Redis and tidies up once its input closes, as it does even after a `kill -9`.
-_SUPERVISE = '"$@" & read -r _; kill $! 2>/dev/null; wait; rm -rf "$0"'
 
 
 def redis_program() -> str | None:
@@ -33,16 +29,10 @@ def redis_for(settings: Settings) -> Iterator[str | None]:
 
 @contextmanager
 def private_redis(program: str) -> Iterator[str]:
-    # A socket's path may be only about 100 bytes long, and TMPDIR is often longer.
-    folder = tempfile.mkdtemp(prefix="shelfwise-", dir="/tmp")
-    socket = Path(folder) / "redis.sock"
-    options = ["--port", "0", "--unixsocket", str(socket), "--save", "", "--dir", folder]
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _SUPERVISE, folder, program, *options],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        start_new_session=True,  # Ctrl-C must not stop Redis before those who use it
-    ):
+    folder = temporary_folder()
+    socket = folder / "redis.sock"
+    options = ["--port", "0", "--unixsocket", str(socket), "--save", "", "--dir", str(folder)]
+    with supervised([program, *options], folder, stdout=subprocess.DEVNULL):
         deadline = time.monotonic() + 20
         while not socket.exists():
             if time.monotonic() > deadline:

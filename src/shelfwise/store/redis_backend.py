@@ -49,8 +49,8 @@ class RedisBackend:
             raise NotFilledError
         return cells
 
-    def delete(self, view: View, ids: Sequence[str]) -> None:
-        self.client.unlink(wire.entity_keys(view.join_key, ids, self.project))
+    def delete_entities(self, join_key: str, ids: Sequence[str]) -> None:
+        self.client.unlink(wire.entity_keys(join_key, ids, self.project))
 
     def is_filled(self) -> bool:
         return bool(self.client.call("EXISTS", self._marker))

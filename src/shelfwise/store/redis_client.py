@@ -12,11 +12,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from typing import Any, Self, TypeVar
+from urllib.parse import parse_qsl, urlencode
 
 import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode
+from redis.connection import to_bool
 from redis.crc import key_slot
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
@@ -34,6 +36,24 @@ _PASSING = ("MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING")
 _RETRY_PAUSE = 0.05
 
 
+class RedisFullError(StoreUnavailableError):
+    def __init__(self) -> None:
+        super().__init__("Redis is out of memory. Raise its maxmemory to hold three releases.")
+
+
+def normalised_url(url: str) -> str:
+    """The URL with `ssl=true` turned into its scheme, and without `decode_responses`.
+
+    Applications share one URL with Shelfwise, which always reads bytes.
+    """
+    address, _, query = url.partition("?")
+    options = dict(parse_qsl(query))
+    options.pop("decode_responses", None)
+    if to_bool(options.pop("ssl", None)) and address.startswith("redis://"):
+        address = address.replace("redis://", "rediss://", 1)
+    return f"{address}?{urlencode(options)}" if options else address
+
+
 class RedisClient:
     """It connects at first use, and finds out then whether the server is part of a cluster."""
 
@@ -46,7 +66,13 @@ class RedisClient:
             "retry": Retry(NoBackoff(), 0),
         }
         try:
-            self._seeds = {u: redis.Redis.from_url(u, **self._options) for u in url.split() or [""]}
+            urls = map(normalised_url, url.split() or [""])
+            self._seeds = {u: redis.Redis.from_url(u, **self._options) for u in urls}
+            for seed in self._seeds.values():
+                seed.connection_pool.make_connection()  # It checks options, and does not connect.
+        except TypeError as error:
+            option = str(error).rpartition(" ")[2]
+            raise InputError(f"SHELFWISE_REDIS_URL has the option {option}. Remove it.") from None
         except ValueError:
             raise InputError(
                 "SHELFWISE_REDIS_URL must look like redis://[:password@]host:6379/0, or start with "
@@ -83,15 +109,20 @@ class RedisClient:
     def scan(self, pattern: str) -> Iterator[list[bytes]]:
         """Matching keys, a few thousand at a time."""
         with _reaching_redis():
-            servers = [self.stock]
-            if isinstance(cluster := self.stock, redis.RedisCluster):
-                cluster.nodes_manager.initialize()
-                servers = [cluster.get_redis_connection(node) for node in cluster.get_primaries()]
-            for server in servers:
+            for server in self._primaries():
                 cursor = None
                 while cursor != 0:
                     cursor, keys = server.scan(cursor or 0, pattern, count=5000)  # type: ignore[misc]
                     yield keys
+
+    def memory(self) -> tuple[int, int]:
+        """The bytes that data take, and the most that they may take (0 for no limit)."""
+        with _reaching_redis():
+            reports: list[Any] = [server.info("memory") for server in self._primaries()]
+        used = sum(
+            report["used_memory"] - report.get("used_memory_startup", 0) for report in reports
+        )
+        return used, sum(report.get("maxmemory", 0) for report in reports)
 
     def exchange(self, keys: Sequence[bytes], commands: Sequence[bytes]) -> list[Any]:
         """The reply to each command, which is in the Redis protocol and must be safe to repeat."""
@@ -102,6 +133,12 @@ class RedisClient:
             with _socket(client) as link:
                 link.sendall(b"".join(commands))
                 return _replies(link, len(commands))
+
+    def _primaries(self) -> list[redis.Redis]:
+        if not isinstance(client := self.stock, redis.RedisCluster):
+            return [client]
+        client.nodes_manager.initialize()
+        return [client.get_redis_connection(node) for node in client.get_primaries()]
 
     def _client_at(self, url: str) -> redis.Redis | redis.RedisCluster:
         try:
@@ -177,6 +214,8 @@ def _reaching_redis() -> Iterator[None]:
     try:
         yield
     except _FAULTS as error:
+        if str(error).startswith("OOM"):
+            raise RedisFullError from None
         raise StoreUnavailableError(
             f"Redis cannot be used ({str(error).rstrip('.')}). Check it and SHELFWISE_REDIS_URL."
         ) from None

@@ -14,7 +14,7 @@ from feast.repo_config import RegistryConfig
 
 from shelfwise.releases.release import Release
 from shelfwise.store.definitions import Definitions
-from shelfwise.store.layout import TIMESTAMP
+from shelfwise.store.layout import STABLE_PROJECT, TIMESTAMP
 
 Store = TypeVar("Store", bound=FeatureStore)
 
@@ -24,13 +24,13 @@ warnings.filterwarnings("ignore", category=DeprecationWarning, module="ibis")
 
 def write_registry(release: Release, definitions: Definitions) -> None:
     release.registry.unlink(missing_ok=True)
-    registry = Registry(release.project, RegistryConfig(path=str(release.registry)), release.path)
+    registry = Registry(STABLE_PROJECT, RegistryConfig(path=str(release.registry)), release.path)
     for entity in definitions.entities:
-        registry.apply_entity(entity, release.project, commit=False)
+        registry.apply_entity(entity, STABLE_PROJECT, commit=False)
     for view in definitions.views:
-        registry.apply_feature_view(view, release.project, commit=False)
+        registry.apply_feature_view(view, STABLE_PROJECT, commit=False)
     for service in definitions.services:
-        registry.apply_feature_service(service, release.project, commit=False)
+        registry.apply_feature_service(service, STABLE_PROJECT, commit=False)
     registry.commit()
 
 
@@ -42,11 +42,13 @@ def open_store(
     So a home can be moved or mounted read-only, and no Feast call can alter a release.
     """
     registry = RegistryProto.FromString(release.registry.read_bytes())
-    # A release that only retrains has its parent's registry.
+    # An SQLite store is copied with its release, so only Redis needs the release's own project.
+    in_redis = online_store is not None and online_store["type"] != "sqlite"
+    name = release.project if in_redis else STABLE_PROJECT
     for item in (*registry.entities, *registry.feature_views, *registry.feature_services):
-        item.spec.project = release.project
+        item.spec.project = name
     for project in registry.projects:
-        project.spec.name = release.project
+        project.spec.name = name
     for view in registry.feature_views:
         source = view.spec.batch_source
         source.file_options.uri = str(release.history / view.spec.name)
@@ -58,7 +60,7 @@ def open_store(
     folder = Path(tempfile.mkdtemp(prefix="shelfwise-"))
     (folder / "registry.db").write_bytes(registry.SerializeToString())
     config = RepoConfig(
-        project=release.project,
+        project=name,
         provider="local",
         registry=str(folder / "registry.db"),
         offline_store={"type": "duckdb"},

@@ -7,10 +7,12 @@ from typing import Any
 from feast import FeatureStore
 
 from shelfwise.errors import NoReleaseError
+from shelfwise.feedback.log import FeedbackLog
 from shelfwise.releases.home import Home
 from shelfwise.releases.materialize import fill_if_empty
-from shelfwise.releases.release import Release
+from shelfwise.releases.release import HISTORY_PARTS, Release
 from shelfwise.settings import Settings
+from shelfwise.store.online import backend_for
 from shelfwise.store.private_redis import redis_for, redis_program
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.registry import open_store
@@ -21,7 +23,9 @@ class ReleaseStore(FeatureStore):
 
     release: Release
     settings: Settings
+    log: FeedbackLog
     _redis: RedisClient | None = None
+    _deleted: frozenset[str] = frozenset()
 
     def get_historical_features(self, *args: Any, **kwargs: Any) -> Any:
         self._require_release()
@@ -52,13 +56,18 @@ class ReleaseStore(FeatureStore):
             )
             self._redis = RedisClient(str(url))
         fill_if_empty(self.settings, self.release, self._redis)
+        # The store may be this process's own, which no erasure has reached.
+        erased = set(self.log.erased_from(self.release)) - self._deleted
+        backend_for(self.release, self._redis).delete_entities("reader_id", list(erased))
+        self._deleted |= erased
 
 
 def release_store(settings: Settings) -> ReleaseStore:
     release = Home(settings.home).current()
+    release.require_intact(HISTORY_PARTS)
     online = {"type": "sqlite", "path": str(release.path / "online.db")}
     if settings.redis_url or redis_program():
         online = {"type": "shelfwise.store.feast_plugins.RedisUrlOnlineStore"}
     store = open_store(release, ReleaseStore, online)
-    store.release, store.settings = release, settings
+    store.release, store.settings, store.log = release, settings, FeedbackLog(settings)
     return store

@@ -52,12 +52,14 @@ class SqliteBackend:
         with self._database() as db:
             return [self._cells(db, lookup) for lookup in lookups]
 
-    def delete(self, view: View, ids: Sequence[str]) -> None:
-        if self.is_filled():
-            keys = zip(wire.entity_keys(view.join_key, ids, ""))
+    def delete_entities(self, join_key: str, ids: Sequence[str]) -> None:
+        if ids and self.path.exists():
+            keys = [(key,) for key in wire.entity_keys(join_key, ids, "")]
             with self._database() as db:
                 db.execute("PRAGMA secure_delete = ON")
-                db.executemany(f"DELETE FROM {self._table(view.name)} WHERE entity_key = ?", keys)
+                tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+                for (table,) in tables.fetchall():
+                    db.executemany(f'DELETE FROM "{table}" WHERE entity_key = ?', keys)
 
     def is_filled(self) -> bool:
         return self.path.with_suffix(".filled").exists() and self.path.exists()

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from shelfwise.arrays import Array
+from shelfwise.books.text import tidy
+from shelfwise.catalogue.tables import unix_seconds
 from shelfwise.errors import InputError
 from shelfwise.feedback.log import FeedbackLog
-from shelfwise.releases.release import Release
+from shelfwise.releases.release import HISTORY_PARTS, Release
 from shelfwise.store import history
 from shelfwise.store.layout import TIMESTAMP
 from shelfwise.store.offline import HistoricalFeatures
@@ -24,6 +26,7 @@ def join_history(
     ray_address: str | None,
 ) -> pd.DataFrame:
     """`frame` with a `view__feature` column for each feature, as it was at each row's time."""
+    release.require_intact(HISTORY_PARTS)
     layout, offline = release.layout, HistoricalFeatures(release, ray_address)
     features = layout.resolve(",".join(names))
     times = _times(frame, release)
@@ -50,9 +53,11 @@ def join_history(
 
 def _erased(ids: pd.Series, times: pd.Series, release: Release, log: FeedbackLog) -> Array:
     erasures = log.erasures(ids.dropna().unique().tolist())
-    until = ids.map(erasures | dict.fromkeys(release.erased_among(erasures), np.inf))
-    seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-    return np.asarray(seconds.to_numpy() <= until.to_numpy(float))
+    until = {
+        reader_id: np.inf if release.predates(erasure.received) else erasure.received
+        for reader_id, erasure in erasures.items()
+    }
+    return np.asarray(unix_seconds(times) <= ids.map(until).to_numpy(float))
 
 
 def _times(frame: pd.DataFrame, release: Release) -> pd.Series:
@@ -73,8 +78,8 @@ def _ids(frame: pd.DataFrame, join_key: str, release: Release) -> pd.Series:
     """A key column as text. A work, author or publisher can be implied by a book or a work."""
     if join_key in frame:
         # A column of whole numbers turns to floats as soon as one is missing.
-        text = frame[join_key].convert_dtypes().astype("string")
-        return text.astype(object).where(text.notna(), None)
+        codes, texts = pd.factorize(frame[join_key].convert_dtypes().astype("string"))
+        return pd.Series(np.array([*map(tidy, texts), None], object)[codes], frame.index)
     index = release.index
     for given, follow in {"book_id": index.of_books, "work_id": index.of_works}.items():
         if given in frame:

@@ -1,0 +1,69 @@
+"""`home.json`: a home's format, its random id, and the key that hashes erased readers' ids."""
+
+import hashlib
+import hmac
+import json
+import os
+import secrets
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from shelfwise.errors import DamagedReleaseError, ShelfwiseError
+
+FORMAT = 2
+IDENTITY_FILE = "home.json"
+
+
+@dataclass(frozen=True)
+class HomeIdentity:
+    format: int
+    id: str
+    """The same in every copy of the home."""
+    erasure_key: str
+
+    @classmethod
+    def new(cls) -> Self:
+        return cls(FORMAT, secrets.token_hex(4), secrets.token_hex(32))
+
+    @classmethod
+    def load(cls, home: Path) -> Self:
+        try:
+            saved = json.loads((home / IDENTITY_FILE).read_text())
+        except ValueError:
+            raise DamagedReleaseError(
+                f"{home / IDENTITY_FILE} is damaged. Restore it from a backup."
+            ) from None
+        if saved["format"] > FORMAT:
+            raise ShelfwiseError(
+                f"{home} has format {saved['format']}, and this Shelfwise reads up to {FORMAT}. "
+                "Upgrade Shelfwise."
+            )
+        return cls(**saved)
+
+    def save(self, home: Path) -> None:
+        (partial := home / "home.partial").write_text(json.dumps(asdict(self)))
+        fsync(partial)
+        partial.replace(home / IDENTITY_FILE)
+        fsync(home)
+
+    def reader_digest(self, reader_id: str) -> str:
+        key = bytes.fromhex(self.erasure_key)
+        return hmac.digest(key, reader_id.encode(errors="replace"), "sha256").hex()
+
+    def copy_id(self, home: Path) -> str:
+        """Tells copies of a home apart, by the folder's inode.
+
+        Moving the folder within a file system, or mounting it elsewhere, keeps the inode.
+        """
+        return hashlib.blake2s(
+            f"{self.id}:{home.stat().st_ino}".encode(), digest_size=4
+        ).hexdigest()
+
+
+def fsync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,59 @@
+"""Filling an empty online store from a service, with exponential backoff."""
+
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from typing import IO
+
+_FIRST_WAIT, _GROWTH, _LONGEST_WAIT = 2.0, 4, 120.0
+_STABLE_SECONDS = 300
+"""A store that stayed filled for this long starts the backoff anew."""
+
+
+class Refills:
+    """Each runs in a subprocess, which keeps Arrow and DuckDB out of the worker's memory."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._running: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
+        self._release_name, self._wait, self._ended_at = "", 0.0, -math.inf
+        self.failure = ""
+        """Why the store is still empty after the last refill, for the service's log."""
+
+    def request(self, release_name: str) -> None:
+        """Start a refill of the current release, unless one is running or it is too soon."""
+        self.poll()
+        if self._running:
+            return
+        idle = time.monotonic() - self._ended_at
+        if release_name != self._release_name or idle > _STABLE_SECONDS:
+            self._release_name, self._wait, self.failure = release_name, 0.0, ""
+        if idle < self._wait:
+            evicting = "Keys went missing just after a refill. Redis may be evicting them."
+            self.failure = self.failure or evicting
+            return
+        self._wait = min(self._wait * _GROWTH or _FIRST_WAIT, _LONGEST_WAIT)
+        output = tempfile.TemporaryFile()  # noqa: SIM115
+        command = [sys.executable, "-m", "shelfwise.releases.refill"]
+        self._running = subprocess.Popen(command, env=self._environment, stderr=output), output
+
+    def poll(self) -> None:
+        """Take note of a refill that has ended."""
+        if not self._running or (status := self._running[0].poll()) is None:
+            return
+        with self._running[1] as output:
+            output.seek(0)
+            said = output.read().decode(errors="replace").strip().rpartition("\n")[2]
+        self._running, self._ended_at, self.failure = None, time.monotonic(), ""
+        if status:
+            reason = said if status > 0 else f"it was ended by signal {-status}."
+            self.failure = f"The refill failed: {reason} The next is in {self._wait:.0f} s."
+
+    def close(self) -> None:
+        if self._running:
+            self._running[0].terminate()
+            self._running[0].wait()
+            self.poll()

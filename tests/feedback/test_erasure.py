@@ -1,0 +1,99 @@
+"""An erasure covers all that was received before it, in every online copy."""
+
+from datetime import UTC, datetime, timedelta
+
+import pandas as pd
+import psutil
+import pytest
+
+import shelfwise
+from running import command, eventually, redis_keys, site_client, write_rows
+from shelfwise.releases.build import build
+from shelfwise.releases.home import Home
+
+ADMIN = {"authorization": "Bearer admin"}
+BOOKS = [{"book_id": name, "title": name.title()} for name in ("emma", "dune", "ulysses")]
+RATINGS = [{"reader_id": reader, "book_id": "emma", "rating": 4} for reader in ("r1", "r2")]
+
+
+def fallback(client, reader):
+    return client.post("/v1/recommendations", json={"reader_id": reader}).json()["fallback"]
+
+
+def stored_events(settings, reader):
+    events = Home(settings.home).current().catalogue().events
+    return events.book_id[events.reader_id == reader].tolist()
+
+
+@pytest.mark.parametrize("origin", ["feedback", "source"])
+def test_an_event_dated_in_the_future_is_erased_too(build_home, tmp_path, origin):
+    ahead = (datetime.now(UTC) + timedelta(hours=9)).isoformat()
+    early = {"reader_id": "r1", "book_id": "dune", "timestamp": ahead}
+    settings = build_home(BOOKS, RATINGS + [early] * (origin == "source"), admin_key="admin")
+    with site_client(settings) as client:
+        client.post("/v1/feedback", json={"events": [early] * (origin == "feedback")})
+        build(settings, train=False)
+        client.delete("/v1/readers/r1", headers=ADMIN).raise_for_status()
+
+    more = write_rows(tmp_path / "more.csv", [{"reader_id": "r3", "book_id": "dune"}])
+    build(settings, [more], train=False, append=True)
+    assert stored_events(settings, "r1") == []
+    build(settings, train=False)
+    assert stored_events(settings, "r1") == []
+
+    with site_client(settings) as client:
+        assert fallback(client, "r1") == "unknown_reader"
+        new = {"reader_id": "r1", "book_id": "ulysses"}
+        answer = client.post("/v1/feedback", json={"events": [early, new]}).json()
+    assert [(r["index"], r["error"]["code"]) for r in answer["rejected"]] == [(0, "erased")]
+    build(settings, train=False)
+    assert stored_events(settings, "r1") == ["ulysses"]
+
+
+def test_ids_are_normalised_at_every_entrance(build_home):
+    ratings = [*RATINGS, {"reader_id": "Zoe\u0308 ", "book_id": "dune", "rating": 5}]
+    settings = build_home(BOOKS, ratings, admin_key="admin")
+    frame = pd.DataFrame({"reader_id": [" r1", "r1"]})
+    counts = shelfwise.historical_features(frame, "reader:event_count", settings)
+    assert counts.reader__event_count.tolist() == [1, 1]
+    with site_client(settings) as client:
+        client.post("/v1/feedback", json={"events": [{"reader_id": " r3", "book_id": "dune\t"}]})
+        assert [fallback(client, reader) for reader in ("r1 ", "Zoe\u0308", "r3")] == [None] * 3
+        assert client.post("/v1/similar", json={"book_id": " dune"}).status_code == 200
+        blank = client.post("/v1/feedback", json={"events": [{"reader_id": " ", "book_id": "a"}]})
+        assert blank.status_code == 400
+
+        readers = ("r1%20", "r1", "r3", "nobody")
+        answers = [client.delete(f"/v1/readers/{r}", headers=ADMIN).json() for r in readers]
+        assert command(settings, "erase", "Zoe\u0308 ").exit_code == 0
+
+        assert [answer["known"] for answer in answers] == [True, False, True, False]
+        assert [fallback(client, reader) for reader in ("r1", "Zoë")] == ["unknown_reader"] * 2
+
+
+def test_erase_reaches_the_private_redis_of_a_running_service(build_home):
+    def sockets():
+        words = (w for p in psutil.Process().children(recursive=True) for w in p.cmdline())
+        return {w for w in words if w.endswith("redis.sock") and w.startswith("/tmp/shelfwise-")}
+
+    settings, others = build_home(BOOKS, RATINGS, redis_url=None), sockets()
+    with site_client(settings) as client:
+        [socket] = sockets() - others
+        assert redis_keys(f"unix://{socket}", "*r1shelfwise*")
+
+        assert command(settings, "erase", "r1").exit_code == 0
+
+        eventually(lambda: not redis_keys(f"unix://{socket}", "*r1shelfwise*"), seconds=20)
+        assert [fallback(client, reader) for reader in ("r1", "r2")] == ["unknown_reader", None]
+
+
+def test_an_erasure_reaches_a_feature_store_that_is_already_open(build_home):
+    def books():
+        rows = [{"reader_id": "r1"}, {"reader_id": "r2"}]
+        return store.get_online_features(["reader:book_ids"], rows).to_dict()["book_ids"]
+
+    settings = build_home(BOOKS, RATINGS, redis_url=None)
+    store = shelfwise.feature_store(settings)
+    assert books() == [["emma"], ["emma"]]
+    assert command(settings, "erase", "r1").exit_code == 0
+    assert books() == [None, ["emma"]]

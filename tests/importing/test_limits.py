@@ -1,0 +1,82 @@
+"""Files past the stated limits are refused before they fill the memory."""
+
+import gzip
+import io
+import tracemalloc
+import zipfile
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from shelfwise.errors import InputError
+
+MB = 2**20
+
+
+def gzip_of_4_gb():
+    return gzip.compress(b"book_id,title\n") + gzip.compress(b"1,A\n" * MB) * 1000
+
+
+def workbook_of_300_mb():
+    book, saved, packed = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
+    book.active.append(["book_id", "title"])
+    book.save(saved)
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as new:
+        for name in old.namelist():
+            start, tag, end = old.read(name).partition(b"</sheetData>")
+            with new.open(name, "w") as part:
+                part.writelines([start, *[b" " * MB] * 300 * bool(tag), tag, end])
+    return packed.getvalue()
+
+
+def parquet_of_50_gb():
+    titles = pa.DictionaryArray.from_arrays(pa.array([0] * 50_000, pa.int32()), ["x" * MB])
+    table, saved = pa.table({"book_id": range(50_000), "title": titles}), io.BytesIO()
+    pq.write_table(table, saved, store_schema=False, dictionary_pagesize_limit=8 * MB)
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("books.csv.gz", gzip_of_4_gb),
+        ("books.xlsx", workbook_of_300_mb),
+        ("books.parquet", parquet_of_50_gb),
+    ],
+)
+def test_a_small_file_that_expands_without_end_is_refused_in_little_memory(imported, name, content):
+    files = {name: content()}
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=f"{name} expands to over 100 times its size"):
+            imported(files)
+        assert tracemalloc.get_traced_memory()[1] < 200 * MB
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_size_limit_is_a_setting(imported):
+    books = "book_id,title\n" + "".join(f"{n},Title {n}\n" for n in range(100_000))
+    with pytest.raises(InputError, match=r"over 1 MB.*source.max_file_mb"):
+        imported(books=books, source={"max_file_mb": 1})
+
+
+def test_a_header_of_too_many_columns_is_refused(imported):
+    with pytest.raises(InputError, match="over 5,000 columns"):
+        imported(books="book_id,title," + ",".join(f"c{n}" for n in range(6000)) + "\n1,A\n")
+
+
+def test_a_row_with_an_endless_title_is_rejected_with_the_reason(imported):
+    catalogue, report = imported(books=f"book_id,title\n1,{'x' * 5 * MB}\n2,Ebb\n")
+    assert catalogue.books.title.tolist() == ["Ebb"]
+    assert [(p.line, p.reason) for p in report.problems] == [
+        (2, "a cell of 'title' has over 10,000 characters")
+    ]
+
+
+def test_a_long_quoted_cell_is_read_whole(imported):
+    blurb = "One line, then\nanother. " * 6500 + "End."
+    catalogue, report = imported(books=f'book_id,title,blurb\n1,Ebb,"{blurb}"\n2,Flood,\n')
+    assert (catalogue.books.blurb.tolist(), report.problems) == ([blurb, None], [])

@@ -1,0 +1,85 @@
+"""Stalled clients, killed parents, recovery and unexpected errors."""
+
+import asyncio
+import logging
+import socket
+from contextlib import ExitStack
+
+import psutil
+import pytest
+
+import combined
+from running import copy_of, eventually, served, site_client
+from shelfwise.recommend import answers
+from shelfwise.serving import live
+
+HALF_A_REQUEST = (
+    b"POST /v1/similar HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n"
+    b'Content-Length: 100\r\n\r\n{"book_id"'
+)
+
+
+def test_bodies_that_stop_halfway_time_out(sample_settings):
+    def status():
+        return server.client.post("/v1/similar", json={"book_id": "dune"}).status_code
+
+    limits = sample_settings.serving.model_copy(update={"body_timeout_seconds": 3})
+    with (
+        served(sample_settings.model_copy(update={"serving": limits})) as server,
+        ExitStack() as stack,
+    ):
+        address = "127.0.0.1", server.client.base_url.port
+        stalled = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(256)]
+        for connection in stalled:
+            connection.sendall(HALF_A_REQUEST)
+        assert all(connection.recv(1000).startswith(b"HTTP/1.1 408") for connection in stalled)
+        assert status() == 200
+
+
+@pytest.mark.parametrize("victim", ["command", "supervisor"])
+def test_no_process_outlives_a_kill(sample_settings, tmp_path, victim):
+    def is_running(process):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    with served(copy_of(sample_settings, tmp_path / "home"), "--workers", 2) as server:
+        family = server.process.children(recursive=True)
+        worker = next(p for p in family if "--worker-id" in p.cmdline())
+        try:
+            (server.process if victim == "command" else worker.parent()).kill()
+            eventually(lambda: not any(map(is_running, family)), seconds=30)
+        finally:
+            for process in filter(is_running, family):
+                process.kill()
+        server.process.wait(30)
+
+
+def test_a_request_during_recovery_loads_no_model_on_the_event_loop(
+    sample_settings, own_redis, tmp_path, monkeypatch
+):
+    def warm(snapshot):
+        try:
+            loops.append(asyncio.get_running_loop())
+        except RuntimeError:
+            loops.append(None)
+
+    loops = []
+    monkeypatch.setattr(combined, "warm", warm)
+    monkeypatch.setattr(live, "POLL_SECONDS", 3600)  # so that only a request can notice the refill
+    settings = copy_of(sample_settings, tmp_path / "home", redis_url=own_redis.url)
+    with site_client(settings, ready=False) as client:
+        eventually(lambda: client.get("/v1/search", params={"q": "dune"}).status_code == 200)
+    assert loops == [None]
+
+
+def test_an_unexpected_error_logs_its_stack_and_no_value(client, monkeypatch, caplog):
+    def fail(snapshot, query, count):
+        try:
+            {}[query]
+        except KeyError as error:
+            raise RuntimeError(query) from error
+
+    monkeypatch.setattr(answers, "search", fail)
+    with caplog.at_level(logging.ERROR, "shelfwise"):
+        assert client.get("/v1/search", params={"q": "private words"}).status_code == 500
+    assert all(part in caplog.text for part in ("in search", "in fail", "KeyError", "RuntimeError"))
+    assert "private" not in caplog.text
