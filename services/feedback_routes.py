@@ -68,7 +68,7 @@ def feedback(snapshot: Snapshot, request: FeedbackRequest) -> dict[str, Any]:
     Accepted events are durable, and shape the reader's next answer. They merge by their time, so
     events with a timestamp may be sent in any order and any number of times.
     """
-    now, entries, rejected = time.time(), [], []
+    now, entries, rejected = round(time.time(), 6), [], []
     scale = snapshot.index.rating_scale
     erasures = snapshot.log.erasures([e.reader_id for e in request.events if e.timestamp])
     for index, event in enumerate(request.events):
