@@ -23,6 +23,7 @@ lint: $(VENV)/.installed-dev
 	@$(RUN) ruff check .
 	@$(RUN) ruff format --check .
 	@$(RUN) mypy
+	@$(RUN) lint-imports --no-cache
 
 lock:
 	@scripts/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

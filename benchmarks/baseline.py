@@ -13,23 +13,19 @@ import numpy as np
 import pandas as pd
 from feast import FeatureStore
 from lightgbm import Booster
+from shelfwise.services import ratings, recommendations
 
-from shelfwise import paths
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.catalogue.index import Keys
-from shelfwise.feedback.log import FeedbackLog
+from shelfwise.home.folder import Home
+from shelfwise.home.release import Release
+from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.ratings.books import BookRater
-from shelfwise.recommend.ranker import BOOSTER_FILE
-from shelfwise.recommend.recommenders import FOLDER, Recommenders
-from shelfwise.releases.home import Home
-from shelfwise.releases.release import Release
-from shelfwise.serving.snapshot import Snapshot
+from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.settings import Settings, load_settings
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.registry import open_store
-
-ratings = paths.program("services", "ratings")
-recommendations = paths.program("services", "recommendations")
+from shelfwise.store.snapshot import Snapshot
 
 
 def stock_online_store(settings: Settings) -> dict[str, str]:
@@ -93,17 +89,14 @@ class StockSnapshot(Snapshot):
         self.features = StockFeatures(release, store, frames)
 
         rater, recommenders = BookRater.load(release), Recommenders.load(release)
-        models = {
-            name: replace(model, forest=StockTrees(model.booster, frames))
-            for name in ("rating", "hit")
-            if (model := getattr(rater, name))
-        }
-        if trees := recommenders.trees:
-            booster = Booster(model_file=release.model(FOLDER) / "ranker" / BOOSTER_FILE)
-            trees = replace(trees, forest=StockTrees(booster, frames))
+
+        def stock(model: Any) -> Any:
+            trees = model and replace(model.trees, forest=StockTrees(model.trees.booster, frames))
+            return model and replace(model, trees=trees)
+
         self._stock = {
-            BookRater.load: replace(rater, **models),
-            Recommenders.load: replace(recommenders, trees=trees),
+            BookRater.load: replace(rater, rating=stock(rater.rating), hit=stock(rater.hit)),
+            Recommenders.load: replace(recommenders, ranker=stock(recommenders.ranker)),
         }
 
     def loaded(self, loader: Callable[[Release], Any]) -> Any:

@@ -19,12 +19,12 @@ import requests
 
 from rig import BIN, serving, timed, with_redis
 from shelfwise import paths
-from shelfwise.cli.tables import show
-from shelfwise.releases.home import Home
-from shelfwise.releases.outcome import Table
+from shelfwise.cli.evaluate import show
+from shelfwise.home.folder import Home
+from shelfwise.home.layout import TIMESTAMP
+from shelfwise.home.release import ResultTable
 from shelfwise.settings import Settings
 from shelfwise.store import history
-from shelfwise.store.layout import TIMESTAMP
 
 SHELFWISE = BIN / "shelfwise"
 rng = np.random.default_rng(1)
@@ -72,7 +72,7 @@ def requests_for(settings: Settings) -> dict[str, tuple[str, Callable[[], dict[s
 
 def time_routes(settings: Settings, _: Path) -> Iterator[dict[str, Any]]:
     timed([SHELFWISE, "materialize"], settings)
-    with serving("combined:Shelfwise", paths.folder("services"), settings) as server:
+    with serving("combined:Shelfwise", paths.ROOT / "services", settings) as server:
         session = requests.Session()
         session.trust_env, session.headers["authorization"] = False, "Bearer benchmark"
         for name, (path, make) in requests_for(settings).items():
@@ -146,7 +146,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             home = shutil.copytree(options.home, Path(folder) / "home", symlinks=True)
             with with_redis(home) as settings:
-                show(Table(name, list(parts[name](settings, Path(folder)))))
+                show(ResultTable(name, list(parts[name](settings, Path(folder)))))
 
 
 if __name__ == "__main__":

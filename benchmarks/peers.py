@@ -13,13 +13,14 @@ from implicit.als import AlternatingLeastSquares
 from implicit.nearest_neighbours import BM25Recommender
 from lightfm import LightFM
 from scipy import linalg, sparse
+from shelfwise.training.train_recommenders import compare_models, evaluation, result_tables
 
-from shelfwise import paths
-from shelfwise.arrays import Array
-from shelfwise.cli.tables import show
+from shelfwise.api import programs
+from shelfwise.arrays import Array, top_k
+from shelfwise.cli.evaluate import show
+from shelfwise.home.folder import Home
 from shelfwise.progress import step
-from shelfwise.recommend.links import highest
-from shelfwise.releases.home import Home
+from shelfwise.recommend.evaluation import K, RankingMetrics
 from shelfwise.settings import load_settings
 
 # EASE holds the square of this many works, in four bytes each.
@@ -69,30 +70,29 @@ PEERS = {
 
 
 def main() -> None:
-    program = paths.program("training", "train_recommenders")
-    split = paths.program("training", "list_split")
     settings = load_settings()
     home = Home(settings.home)
-    with home.writing(), program.evaluation(home.current(), settings) as trial:
+    definitions = programs().definitions(settings)
+    with home.writing(), evaluation(home.current(), settings, definitions) as validation:
         with step("Shelfwise"):
-            marks = program.judge(trial)
-        seen = trial.split.seen
+            results = compare_models(validation)
+        train = validation.split.train
         # Most read first. A work with one reader tells a collaborative model nothing.
-        works = highest(seen.per_work, np.count_nonzero(seen.per_work > 1))
-        entries = seen.matrix()[:, works].tocoo()
+        works = top_k(train.per_work, np.count_nonzero(train.per_work > 1))
+        entries = train.matrix()[:, works].tocoo()
         matrix = sparse.csr_matrix((entries.data, entries.coords), entries.shape)
 
-        def judged(scorer: Scorer):
+        def metrics(scorer: Scorer):
             def recommend(reader):
-                best = works[highest(scorer(reader.row), split.K + len(reader.works))]
+                best = works[top_k(scorer(reader.row), K + len(reader.works))]
                 return best[~np.isin(best, reader.works)]
 
-            return split.Marks.of(trial.split, trial.judges, recommend)
+            return RankingMetrics.of(validation.split, validation.readers, recommend)
 
         for name, grid in PEERS.items():
             with step(name):
-                marks[name] = max(map(judged, grid(matrix)), key=lambda m: m.ndcg.mean())
-    for table in program.tables(trial, marks):
+                results[name] = max(map(metrics, grid(matrix)), key=lambda m: m.ndcg.mean())
+    for table in result_tables(validation, results):
         show(table)
 
 

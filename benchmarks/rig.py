@@ -15,8 +15,7 @@ from typing import Any
 import psutil
 import requests
 
-from shelfwise.serving.environment import environment
-from shelfwise.settings import Settings
+from shelfwise.settings import Settings, environment
 from shelfwise.store.private_redis import redis_program
 
 HERE = Path(__file__).resolve().parent

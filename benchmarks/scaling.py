@@ -22,9 +22,9 @@ import requests
 
 from rig import BIN, HERE, serving, variables, with_redis
 from shelfwise import paths
-from shelfwise.cli.tables import show
-from shelfwise.releases.home import Home
-from shelfwise.releases.outcome import Table
+from shelfwise.cli.evaluate import show
+from shelfwise.home.folder import Home
+from shelfwise.home.release import ResultTable
 from shelfwise.settings import Settings
 from shelfwise.store import wire
 from shelfwise.store.redis_client import RedisClient
@@ -73,7 +73,7 @@ def answer(settings: Settings) -> Row:
             for book in books.take(rng.permutation(len(books))[:_REQUESTS])
         ],
     }
-    with serving("combined:Shelfwise", paths.folder("services"), settings) as server:
+    with serving("combined:Shelfwise", paths.ROOT / "services", settings) as server:
         session = requests.Session()
         session.trust_env, row = False, {"start-up s": server.start_up}
         for path, asked in bodies.items():
@@ -111,9 +111,9 @@ def main() -> None:
         subprocess.run(generate, check=True)
         shutil.rmtree(home, ignore_errors=True)
         with with_redis(home) as settings:
-            show(Table(f"Build at {scale}×", list(build(settings, source))))
-            show(Table(f"Sizes at {scale}×", [sizes(settings)]))
-            show(Table(f"Median ms at {scale}×", [answer(settings)]))
+            show(ResultTable(f"Build at {scale}×", list(build(settings, source))))
+            show(ResultTable(f"Sizes at {scale}×", [sizes(settings)]))
+            show(ResultTable(f"Median ms at {scale}×", [answer(settings)]))
 
 
 if __name__ == "__main__":

@@ -22,15 +22,14 @@ from feast import FeatureStore
 from baseline import StockFeatures, stock_online_store
 from rig import BIN, CONNECTIONS, HERE, Server, serving, timed, with_redis
 from shelfwise import paths
-from shelfwise.cli.tables import show
+from shelfwise.cli.evaluate import show
+from shelfwise.home.release import ResultTable
 from shelfwise.ratings.books import BookRater
-from shelfwise.releases.outcome import Table
-from shelfwise.serving.live import open_snapshot
-from shelfwise.serving.snapshot import Snapshot
 from shelfwise.settings import Settings
 from shelfwise.store.online import OnlineFeatures
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.registry import open_store
+from shelfwise.store.snapshot import Snapshot, open_snapshot
 
 PREDICT, RECOMMEND = "/v1/ratings/predict", "/v1/recommendations"
 Workloads = dict[str, tuple[str, list[dict[str, Any]]]]
@@ -54,7 +53,7 @@ def contenders(settings: Settings) -> Iterator[tuple[str, Any]]:
         changed = settings.model_copy(
             update={"serving": settings.serving.model_copy(update=options)}
         )
-        return serving("combined:Shelfwise", paths.folder("services"), changed)
+        return serving("combined:Shelfwise", paths.ROOT / "services", changed)
 
     yield "baseline", serving("baseline:Stock", HERE, settings)
     yield "tuned baseline", serving("baseline:Tuned", HERE, settings)
@@ -69,7 +68,7 @@ def answers(server: Server, loads: Workloads) -> list[Any]:
     return [answer.get("predictions", answer.get("items")) for answer in found]
 
 
-def measure_serving(snapshot: Snapshot, seconds: int) -> Iterator[Table]:
+def measure_serving(snapshot: Snapshot, seconds: int) -> Iterator[ResultTable]:
     loads, rates, paced, memory = workloads(snapshot), [], [], []
     expected, baseline = None, {}
     for name, launch in contenders(snapshot.settings):
@@ -103,9 +102,11 @@ def measure_serving(snapshot: Snapshot, seconds: int) -> Iterator[Table]:
                     "all workers' PSS MB": sum(worker.pss for worker in workers) >> 20,
                 }
             )
-    yield Table("Requests a second, and latency in ms", sorted(rates, key=lambda r: r["workload"]))
-    yield Table("At half of full load", paced)
-    yield Table("Memory", memory)
+    yield ResultTable(
+        "Requests a second, and latency in ms", sorted(rates, key=lambda r: r["workload"])
+    )
+    yield ResultTable("At half of full load", paced)
+    yield ResultTable("Memory", memory)
 
 
 def fill_cache(server: Server, loads: Workloads) -> None:
@@ -119,7 +120,7 @@ def fill_cache(server: Server, loads: Workloads) -> None:
         server.post("/v1/rerank", ranked)
 
 
-def measure_reading(snapshot: Snapshot, _: int) -> Iterator[Table]:
+def measure_reading(snapshot: Snapshot, _: int) -> Iterator[ResultTable]:
     release, rng = snapshot.release, np.random.default_rng(0)
     service = snapshot.loaded(BookRater.load).columns.features
     store = open_store(release, FeatureStore, stock_online_store(snapshot.settings))
@@ -134,7 +135,7 @@ def measure_reading(snapshot: Snapshot, _: int) -> Iterator[Table]:
         assert np.array_equal(stock.matrix(service, keys), ours.matrix(service, keys), True)
         slow, fast = statistics.median(theirs), statistics.median(mine)
         rows.append({"rows": size, "Feast": slow, "Shelfwise": fast, "times": slow / fast})
-    yield Table(f"Online read of {len(refs)} features, cache off, median ms", rows)
+    yield ResultTable(f"Online read of {len(refs)} features, cache off, median ms", rows)
 
 
 def ms(function: Any, *arguments: Any) -> float:
@@ -143,12 +144,12 @@ def ms(function: Any, *arguments: Any) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def measure_materializing(snapshot: Snapshot, _: int) -> Iterator[Table]:
+def measure_materializing(snapshot: Snapshot, _: int) -> Iterator[ResultTable]:
     """The whole `feast materialize` command into an empty Redis, with and without our engine."""
     settings, rows = snapshot.settings, []
     client = RedisClient(settings.redis_url.get_secret_value()).stock
     with tempfile.TemporaryDirectory() as folder:
-        repo = shutil.copytree(paths.folder("feature_repo"), Path(folder) / "repo")
+        repo = shutil.copytree(paths.ROOT / "feature_repo", Path(folder) / "repo")
         ours = yaml.safe_load((repo / "feature_store.yaml").read_text())
         ours["registry"]["path"] = f"{folder}/registry.db"
         stock = ours | {"online_store": stock_online_store(settings), "batch_engine": "local"}
@@ -162,7 +163,7 @@ def measure_materializing(snapshot: Snapshot, _: int) -> Iterator[Table]:
             times = (rows[0] if rows else cost)["seconds"] / cost["seconds"]
             held = {"keys": client.dbsize(), "Redis MB": client.info()["used_memory"] >> 20}
             rows.append({"engine": name, **cost, **held, "times": times})
-    yield Table("feast materialize", rows)
+    yield ResultTable("feast materialize", rows)
 
 
 def main() -> None:

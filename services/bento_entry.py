@@ -1,10 +1,7 @@
-"""The services as `bentoml build` finds them.
+"""The services as `bentoml build` finds them from the project's root."""
 
-It imports from the project's root, where the files of this folder cannot see one another.
-"""
+from shelfwise.services.combined import Shelfwise
+from shelfwise.services.ratings import Ratings
+from shelfwise.services.recommendations import Recommendations
 
-from shelfwise.paths import program
-
-Shelfwise = program("services", "combined").Shelfwise
-Ratings = program("services", "ratings").Ratings
-Recommendations = program("services", "recommendations").Recommendations
+__all__ = ["Ratings", "Recommendations", "Shelfwise"]

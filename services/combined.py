@@ -1,10 +1,9 @@
 """Both services and the console, in one process on one port."""
 
-import console
-import ratings
-import recommendations
+from shelfwise.services import console, ratings, recommendations
+
 from shelfwise.serving.bento import bento_service
-from shelfwise.serving.snapshot import Snapshot
+from shelfwise.store.snapshot import Snapshot
 
 ROUTES = (*ratings.ROUTES, *recommendations.ROUTES, *console.ROUTES)
 

@@ -10,28 +10,31 @@ from typing import Any, Literal
 import numpy as np
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-import console_tables as tables
-from console_export import Export, Shelf, console_export
-from console_tables import Row
 from shelfwise.arrays import NO_ROW
 from shelfwise.books import TAG_KINDS
-from shelfwise.errors import ModelUnavailableError, UnknownBookError
-from shelfwise.ratings.answers import plain
+from shelfwise.errors import ModelUnavailableError
+from shelfwise.home.folder import Home
+from shelfwise.home.layout import View
+from shelfwise.home.release import Release
 from shelfwise.ratings.books import BookRater
-from shelfwise.recommend import recommenders
+from shelfwise.ratings.predictions import plain
+from shelfwise.recommend.ranking.features import DESCRIPTIONS
 from shelfwise.recommend.recommenders import Recommenders
-from shelfwise.releases.home import Home
-from shelfwise.releases.release import Release
+from shelfwise.recommend.registry import RANKER
 from shelfwise.sample import SIMULATED_COLUMN
-from shelfwise.serving.routes import Body, Id, Route
-from shelfwise.serving.snapshot import Snapshot
-from shelfwise.store.layout import View
+from shelfwise.serving.routes import Route
+from shelfwise.serving.schemas import Body, Id
+from shelfwise.store.snapshot import Snapshot
+
+from . import console_tables as tables
+from .console_export import ExportAnswer, ExportRequest, console_export
+from .console_tables import Row
 
 MAP_POINTS = 10_000
 SCATTER_POINTS = 3_000
 
 
-class Nothing(Body):
+class NoFields(Body):
     pass
 
 
@@ -72,7 +75,7 @@ class TagMap(TypedDict):
     works: list[Row]
 
 
-class Career(TypedDict):
+class AuthorDetails(TypedDict):
     name: str | None
     work_count: float | None
     years: list[float]
@@ -87,7 +90,7 @@ class Insights(TypedDict):
     tables: list[Row]
 
 
-def console_status(snapshot: Snapshot, _: Nothing) -> dict[str, Any]:
+def console_status(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
     """The release being served, the others that are kept, and the import's report."""
     releases = [
         {
@@ -114,7 +117,7 @@ def console_status(snapshot: Snapshot, _: Nothing) -> dict[str, Any]:
 
 def console_book(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
     """A book's editions, series and tags, and its online features by view."""
-    release, row = snapshot.release, _book_row(snapshot, query.book_id)
+    release, row = snapshot.release, snapshot.index.listed_book(query.book_id)
     ids = _entity_ids(snapshot, row)
     work = tables.work(release, ids["work_id"])
     return {
@@ -147,7 +150,7 @@ def console_tag_map(snapshot: Snapshot, query: MapQuery) -> dict[str, Any]:
 
 def console_author(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
     """The popularity over time of a book's first author, and their works' ratings."""
-    row = _book_row(snapshot, query.book_id)
+    row = snapshot.index.listed_book(query.book_id)
     author_id = _entity_ids(snapshot, row).get("author_id", "")
     features = snapshot.values("author", [author_id])[0] or {}
     works = tables.works_with(snapshot.release, "author_id", author_id)
@@ -160,7 +163,7 @@ def console_author(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
     }
 
 
-def console_insights(snapshot: Snapshot, _: Nothing) -> dict[str, Any]:
+def console_insights(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
     """Engagement for a sample of works, feature importance, and the evaluation's tables."""
     release = snapshot.release
     sample = tables.sample_of_works(release, SCATTER_POINTS)
@@ -172,13 +175,6 @@ def console_insights(snapshot: Snapshot, _: Nothing) -> dict[str, Any]:
         "metrics": {name: asdict(metric) for name, metric in release.manifest.metrics.items()},
         "tables": json.loads(evaluation.read_text()) if evaluation.exists() else [],
     }
-
-
-def _book_row(snapshot: Snapshot, book_id: str) -> int:
-    row = snapshot.index.books.row(book_id)
-    if row == NO_ROW or snapshot.index.removed_books[row]:
-        raise UnknownBookError(f"There is no book {book_id!r}. Search for it by title.")
-    return row
 
 
 def _entity_ids(snapshot: Snapshot, book: int) -> dict[str, str]:
@@ -224,7 +220,7 @@ def _is_simulated(release: Release) -> bool:
 
 def _model_names(snapshot: Snapshot) -> list[str]:
     try:
-        return ["ranker", *snapshot.loaded(Recommenders.load).models.by_name()]
+        return [RANKER, *snapshot.loaded(Recommenders.load).served]
     except ModelUnavailableError:
         return []
 
@@ -235,9 +231,13 @@ def _importance(release: Release) -> dict[str, list[Row]]:
     with suppress(ModelUnavailableError):
         rows = BookRater.load(release).importance()
         weights["Book rating"] = {r["feature"]: r["importance"] for r in rows}
-    if (gains := release.model(recommenders.FOLDER) / "ranker" / "importance.json").exists():
-        weights["Ranker"] = json.loads(gains.read_text())
-    meanings = {f.ref: f.description for v in release.layout.views.values() for f in v.features}
+    with suppress(ModelUnavailableError):
+        if ranker := Recommenders.load(release).ranker:
+            gains = ranker.trees.booster.feature_importance("gain").tolist()
+            weights["Ranker"] = dict(zip(ranker.trees.inputs, gains, strict=True))
+    meanings = DESCRIPTIONS | {
+        f.ref: f.description for v in release.layout.views.values() for f in v.features
+    }
     return {
         model: [
             {"name": name, "share": weight / total, "description": meanings.get(name)}
@@ -249,10 +249,10 @@ def _importance(release: Release) -> dict[str, list[Row]]:
 
 
 ROUTES = (
-    Route("GET", "/v1/console/status", console_status, Nothing, Status),
+    Route("GET", "/v1/console/status", console_status, NoFields, Status),
     Route("GET", "/v1/console/book", console_book, BookQuery, BookDetails),
     Route("GET", "/v1/console/tag-map", console_tag_map, MapQuery, TagMap),
-    Route("GET", "/v1/console/author", console_author, BookQuery, Career),
-    Route("GET", "/v1/console/insights", console_insights, Nothing, Insights),
-    Route("POST", "/v1/console/export", console_export, Export, Shelf),
+    Route("GET", "/v1/console/author", console_author, BookQuery, AuthorDetails),
+    Route("GET", "/v1/console/insights", console_insights, NoFields, Insights),
+    Route("POST", "/v1/console/export", console_export, ExportRequest, ExportAnswer),
 )

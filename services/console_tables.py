@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from shelfwise.releases.release import Release
-from shelfwise.store.layout import TIMESTAMP, View
+from shelfwise.home.layout import TIMESTAMP, View
+from shelfwise.home.release import Release
 
 Row = dict[str, Any]
 

@@ -1,6 +1,6 @@
 """The recommendation routes, called on a snapshot with the body that a client would send."""
 
-import recommendations as service
+from shelfwise.services import recommendations as service
 
 
 def recommend(snapshot, read=(), **body):

@@ -59,7 +59,7 @@ def sample_source(tmp_path_factory):
 @pytest.fixture(scope="session")
 def sample_settings(tmp_path_factory, sample_source, redis_url):
     """A home with the sample published. Tests must leave it as it is."""
-    from shelfwise.releases.build import build
+    from running import build
 
     settings = Settings(home=tmp_path_factory.mktemp("home"), redis_url=redis_url)
     build(settings, [str(sample_source)])
@@ -68,7 +68,7 @@ def sample_settings(tmp_path_factory, sample_source, redis_url):
 
 @pytest.fixture(scope="session")
 def snapshot(sample_settings):
-    from shelfwise.serving.live import open_snapshot
+    from shelfwise.store.snapshot import open_snapshot
 
     with open_snapshot(sample_settings) as snapshot:
         yield snapshot
@@ -85,8 +85,7 @@ def client(sample_settings):
 @pytest.fixture
 def build_home(tmp_path, redis_url):
     """Writes rows (dicts) as plain files and builds them. Each call rebuilds the same home."""
-    from running import write_rows
-    from shelfwise.releases.build import build
+    from running import build, write_rows
 
     def build_home(books, ratings=(), readers=(), train=True, force=True, **overrides):
         source = tmp_path / "source"

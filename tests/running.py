@@ -16,19 +16,29 @@ import psutil
 from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
+from shelfwise.api import programs
 from shelfwise.cli import app
-from shelfwise.serving.environment import environment
 from shelfwise.serving.site import Site
-from shelfwise.settings import Settings
+from shelfwise.settings import Settings, environment
 from shelfwise.store.redis_client import RedisClient
 
 SHELFWISE = [sys.executable, "-m", "shelfwise"]
 
 
+def build(settings, *arguments, **options):
+    from shelfwise.pipeline.build import build_release
+
+    return build_release(settings, programs(), *arguments, **options)
+
+
+def definitions(settings):
+    return programs().definitions(settings)
+
+
 @contextmanager
 def site_client(settings, peer="127.0.0.1", ready=True):
     """A client of every route, served in this process."""
-    import combined
+    from shelfwise.services import combined
 
     site = Site(combined.ROUTES, combined.warm, settings)
     try:

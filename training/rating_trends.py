@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shelfwise.releases.outcome import Table
-from shelfwise.releases.release import Release
+from shelfwise.home.release import Release, ResultTable
 from shelfwise.store.offline import HistoricalFeatures
 
 _FEATURES = {
@@ -18,7 +17,7 @@ _FEATURES = {
 _ENOUGH = 10
 
 
-def trend_tables(release: Release) -> list[Table]:
+def trend_tables(release: Release) -> list[ResultTable]:
     works = _history(release, release.catalogue().works[["work_id", "author_id"]], _FEATURES)
     works["fame"] = _earlier_ratings(release, works)
     dated = works.dropna(subset=["fame", "rating"])
@@ -34,8 +33,8 @@ def trend_tables(release: Release) -> list[Table]:
     }
     correlations = [row for name, pair in pairs.items() if (row := _correlation(name, *pair))]
     return [
-        Table("What goes with popularity", correlations),
-        Table("Engagement by popularity", _by_quarter(works.dropna(subset="engagement"))),
+        ResultTable("What goes with popularity", correlations),
+        ResultTable("Engagement by popularity", _by_quarter(works.dropna(subset="engagement"))),
     ]
 
 

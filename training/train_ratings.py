@@ -1,26 +1,29 @@
 """Train, keep and evaluate the rating models: of a book, of hits, and of a reader's rating."""
 
-from book_rating_data import Editions
-from book_rating_fit import fit_rating
-from hit_rating_fit import fit_hits
-from rating_experiments import evaluate, names
-from rating_trees import ENOUGH_HELD_OUT, rmse
-from reader_rating_fit import Shelves, can_learn, fit_reader_model
-from shelfwise.arrays import Array
+from shelfwise.boosting import MIN_HELD_OUT
+from shelfwise.home.release import Release, TrainingResult, link_tree
 from shelfwise.ratings import books, readers
-from shelfwise.ratings.model import Model
-from shelfwise.releases.outcome import Outcome
-from shelfwise.releases.release import Release, link_tree
+from shelfwise.ratings.model import RatingModel, rmse
 from shelfwise.settings import Settings
+from shelfwise.storage import load, save
+from shelfwise.store.definitions import Definitions
+from shelfwise.store.interfaces import Features
 from shelfwise.store.offline import HistoricalFeatures
-from shelfwise.store.source import Features
 
-__all__ = ["carry_over", "evaluate", "forget", "names", "train"]
+from .book_rating import fit_rating
+from .book_rows import BookRows
+from .hit_probability import fit_hits
+from .rating_evaluation import evaluate, names
+from .reader_rating import RatingData, can_learn, fit_reader_model
+
+__all__ = ["carry_over", "evaluate", "names", "train"]
 
 
-def train(release: Release, settings: Settings) -> Outcome:
+def train(release: Release, settings: Settings, definitions: Definitions) -> TrainingResult:
     offline = HistoricalFeatures(release)
-    return _train_books(release, offline, settings) + _train_readers(release, offline, settings)
+    return _train_books(release, offline, settings, definitions) + _train_readers(
+        release, offline, settings
+    )
 
 
 def carry_over(parent: Release, release: Release, settings: Settings) -> list[str]:
@@ -29,27 +32,29 @@ def carry_over(parent: Release, release: Release, settings: Settings) -> list[st
         link_tree(parent.model(books.FOLDER), release.model(books.FOLDER))
         books.BookRater.load(release)  # It refuses features that the trees cannot use.
     if parent.model(readers.FOLDER).exists():
-        if not can_learn(shelves := Shelves.of(release)):
+        if not can_learn(data := RatingData.of(release)):
             return [readers.FOLDER]
-        model = Model.load(parent.model(readers.FOLDER) / "model")
-        shelves.rater(model, settings).save(release.model(readers.FOLDER))
+        model = load(RatingModel, parent.model(readers.FOLDER) / "model")
+        save(data.rater(model, settings), release.model(readers.FOLDER))
         readers.ReaderRater.load(release)
     return []
 
 
-def forget(release: Release, reader_rows: Array) -> None:
-    """These models hold nothing on a reader: each request brings that reader's history."""
-
-
-def _train_books(release: Release, offline: Features, settings: Settings) -> Outcome:
+def _train_books(
+    release: Release, offline: Features, settings: Settings, definitions: Definitions
+) -> TrainingResult:
     features = settings.ratings.features
-    editions = Editions.of(release, offline, features)
+    editions = BookRows.of(release, offline, features)
     ratings = editions.rated().one_per_work().ratings
     if len(ratings) < 2:
-        return Outcome(notes=["No model of a book's rating: fewer than two works are rated."])
-    model, intervals, estimate_weight, outcome = fit_rating(release, editions, settings)
+        return TrainingResult(
+            notes=["No model of a book's rating: fewer than two works are rated."]
+        )
+    model, intervals, estimate_weight, outcome = fit_rating(
+        release, editions, settings, definitions
+    )
     hits = fit_hits(release, editions, settings, features)
-    books.BookRater(
+    rater = books.BookRater(
         features=features,
         columns=editions.columns,
         rating=model,
@@ -57,22 +62,25 @@ def _train_books(release: Release, offline: Features, settings: Settings) -> Out
         intervals=intervals,
         limits=(float(ratings.min()), float(ratings.max())),
         estimate_weight=estimate_weight,
-    ).save(release.model(books.FOLDER))
-    outcome += Outcome(models={books.FOLDER: bool(outcome.metrics)})
+    )
+    save(rater, release.model(books.FOLDER))
+    outcome += TrainingResult(models={books.FOLDER: bool(outcome.metrics)})
     if hits is None:
         note = "No hit_probability: too few works have ratings counts that tell hits from the rest."
-        return outcome + Outcome(notes=[note])
-    return outcome + Outcome({"hit_auc": hits.auc()}, models={"hit_probability": True})
+        return outcome + TrainingResult(notes=[note])
+    return outcome + TrainingResult({"hit_auc": hits.auc()}, models={"hit_probability": True})
 
 
-def _train_readers(release: Release, offline: Features, settings: Settings) -> Outcome:
-    shelves = Shelves.of(release)
-    if not can_learn(shelves):
-        return Outcome(notes=["No model of a reader's rating: too few events have a rating."])
-    model, held_out = fit_reader_model(release, offline, shelves, settings)
-    shelves.rater(model, settings).save(release.model(readers.FOLDER))
-    if len(held_out) < ENOUGH_HELD_OUT:
+def _train_readers(release: Release, offline: Features, settings: Settings) -> TrainingResult:
+    data = RatingData.of(release)
+    if not can_learn(data):
+        return TrainingResult(
+            notes=["No model of a reader's rating: too few events have a rating."]
+        )
+    model, held_out = fit_reader_model(release, offline, data, settings)
+    save(data.rater(model, settings), release.model(readers.FOLDER))
+    if len(held_out) < MIN_HELD_OUT:
         note = "Too few ratings to hold any out: readers' ratings are unmeasured."
-        return Outcome(notes=[note], models={readers.FOLDER: False})
+        return TrainingResult(notes=[note], models={readers.FOLDER: False})
     errors = held_out.labels - model.predict(held_out.matrix)
-    return Outcome({"reader_rmse": rmse(errors)}, models={readers.FOLDER: True})
+    return TrainingResult({"reader_rmse": rmse(errors)}, models={readers.FOLDER: True})

@@ -1,9 +1,9 @@
-"""Plain arrays on disk, memory-mapped so that every worker shares one copy."""
+"""Array helpers, and columns of text that can be memory-mapped."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import mmh3
@@ -19,20 +19,6 @@ NO_ROW = -1
 _END = 0xFF  # no UTF-8 text holds this byte
 
 
-def save_arrays(folder: Path, **arrays: Array) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, array in arrays.items():
-        # A running service may have the old file mapped, so it is replaced, never overwritten.
-        with (partial := folder / f"{name}.partial").open("wb") as file:
-            np.save(file, np.ascontiguousarray(array), allow_pickle=False)
-        partial.replace(folder / f"{name}.npy")
-
-
-def load_arrays(folder: Path) -> dict[str, Array]:
-    """Read-only views of a folder's arrays, as plain ndarrays: np.memmap is slow to slice."""
-    return {file.stem: np.asarray(np.load(file, mmap_mode="r")) for file in folder.glob("*.npy")}
-
-
 @dataclass(frozen=True)
 class Texts:
     """A column of strings, as UTF-8 bytes and the offset at which each one starts."""
@@ -45,13 +31,6 @@ class Texts:
         encoded = [text.encode() for text in texts]
         offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
         return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(**load_arrays(folder))
-
-    def save(self, folder: Path) -> None:
-        save_arrays(folder, data=self.data, offsets=self.offsets)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -101,13 +80,6 @@ class Lookup:
         hashes, first = np.unique(text_hashes(keys), return_index=True)
         return cls(hashes, (first if rows is None else rows[first]).astype(np.int32))
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(**load_arrays(folder))
-
-    def save(self, folder: Path) -> None:
-        save_arrays(folder, hashes=self.hashes, targets=self.targets)
-
     def rows(self, keys: Sequence[str]) -> Array:
         """The row of each key, or NO_ROW."""
         rows: Array = _find(self.hashes, self.targets, text_hashes(keys))
@@ -136,3 +108,61 @@ def _find(hashes: Array, targets: Array, wanted: Array) -> Array:
         if hashes[place] == hashed:
             rows[n] = targets[place]
     return rows
+
+
+_SHORT_LIST = 64
+
+
+def top_k(scores: Array, count: int) -> Array:
+    """The indexes of the `count` highest scores, highest first.
+
+    Ties go to the lower index, so that a short list is the start of a longer one.
+    """
+    if count > _SHORT_LIST:
+        places = np.arange(len(scores))
+        if len(scores) > count:
+            places = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+        return places[np.argsort(-scores[places], kind="stable")[:count]]
+    best: Array = _insertion_top_k(scores, count)
+    return best
+
+
+@numba.njit(cache=True)
+def _insertion_top_k(scores: Array, count: int) -> Array:
+    places = np.empty(min(count, len(scores)), np.int64)
+    for place in range(len(scores) if count else 0):
+        at = min(place, count - 1)
+        if place >= count and not scores[place] > scores[places[at]]:
+            continue
+        while at and scores[place] > scores[places[at - 1]]:
+            places[at] = places[at - 1]
+            at -= 1
+        places[at] = place
+    return places
+
+
+def unique_rows(rows: Array) -> Array:
+    """The distinct rows, sorted and without NO_ROW. It is faster than np.unique on short arrays."""
+    rows = np.sort(np.append(rows, np.int32(NO_ROW)))
+    firsts: Array = rows[1:][rows[1:] != rows[:-1]]
+    return firsts
+
+
+def in_sorted(values: Array, known: Array) -> Array:
+    """np.isin for a sorted `known`, at a tenth of its cost on short arrays."""
+    if not len(known):
+        return np.zeros(len(values), bool)
+    found: Array = known.take(known.searchsorted(values), mode="clip") == values
+    return found
+
+
+def positions_in(rows: Array, size: int) -> Array:
+    """For each of `size` rows, its index in `rows`, or NO_ROW."""
+    positions = np.full(size, NO_ROW, np.int32)
+    positions[rows] = np.arange(len(rows))
+    return positions
+
+
+def norm(vector: Array) -> float:
+    """The Euclidean norm, without np.linalg.norm's overhead on short vectors."""
+    return math.sqrt(vector.dot(vector))

@@ -1,21 +1,8 @@
 """Where `feature_repo/`, `services/` and `training/` are: in a wheel, a bento or a checkout."""
 
-import importlib
-import sys
 from pathlib import Path
-from types import ModuleType
-from typing import Literal
 
-Folder = Literal["feature_repo", "services", "training"]
+_PACKAGE = Path(__file__).resolve().parent
 
-
-def folder(name: Folder) -> Path:
-    package = Path(__file__).resolve().parent
-    return next(root / name for root in (package, *package.parents[:2]) if (root / name).is_dir())
-
-
-def program(name: Folder, module: str) -> ModuleType:
-    """Import a file of one of the folders, whose files import one another by bare name."""
-    if str(folder(name)) not in sys.path:
-        sys.path.insert(0, str(folder(name)))
-    return importlib.import_module(module)
+ROOT = next(root for root in (_PACKAGE, *_PACKAGE.parents[:2]) if (root / "services").is_dir())
+"""The folder that holds the three. In a wheel it is the package itself."""

@@ -1,6 +1,5 @@
 import pytest
-
-import console
+from shelfwise.services import console
 
 
 def test_a_large_map_is_the_same_sample_each_time_and_says_so(client, monkeypatch):

@@ -2,8 +2,8 @@ import pyarrow as pa
 import pytest
 
 from shelfwise.catalogue.tables import SCHEMAS, Catalogue
-from shelfwise.features.context import Context
 from shelfwise.settings import Settings
+from shelfwise.store.definitions import Context
 
 
 def table(name, rows):

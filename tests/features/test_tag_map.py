@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shelfwise.features.makers import author_features
-from shelfwise.features.tag_layout import fit_tag_map
+from shelfwise.features.aggregates import author_features
 from shelfwise.features.tag_map import TAG_COLUMNS
+from shelfwise.features.tag_map_fit import fit_tag_map
 from shelfwise.features.works import work_tag_features
-from shelfwise.settings.features import FeatureSettings
+from shelfwise.settings.models import FeatureSettings
 
 GENRES = 4
 
@@ -76,7 +76,7 @@ def test_an_author_is_at_the_mean_of_their_works(context_of):
 
 def test_a_small_map_needs_no_umap():
     program = (
-        "import sys; from shelfwise.features.tag_layout import FeatureSettings, fit_tag_map;"
+        "import sys; from shelfwise.features.tag_map_fit import FeatureSettings, fit_tag_map;"
         "assert fit_tag_map([['a'], ['a', 'b'], ['b']], FeatureSettings());"
         "assert 'umap' not in sys.modules"
     )

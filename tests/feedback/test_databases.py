@@ -9,11 +9,10 @@ import pytest
 import sqlalchemy as sa
 
 from databases import execute
-from running import command, eventually, site_client
-from shelfwise.feedback.entries import Entry
-from shelfwise.feedback.log import FeedbackLog
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
+from running import build, command, eventually, site_client
+from shelfwise.home.folder import Home
+from shelfwise.log.entries import Entry
+from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.settings import Settings
 
 BOOKS = [{"book_id": "dune", "title": "Dune"}]

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shelfwise.feedback.entries import Entry, Event, effective, merge
+from shelfwise.log.entries import Entry, Event, effective, merge
 
 books, times = st.sampled_from("ab"), st.integers(0, 5)
 ratings = st.none() | st.integers(1, 5)

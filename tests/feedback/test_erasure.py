@@ -7,9 +7,8 @@ import psutil
 import pytest
 
 import shelfwise
-from running import command, eventually, redis_keys, site_client, write_rows
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
+from running import build, command, eventually, redis_keys, site_client, write_rows
+from shelfwise.home.folder import Home
 
 ADMIN = {"authorization": "Bearer admin"}
 BOOKS = [{"book_id": name, "title": name.title()} for name in ("emma", "dune", "ulysses")]

@@ -7,14 +7,13 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 import pytest
 
-from running import copy_of, eventually, redis_keys, shelfwise, site_client
+from running import build, copy_of, eventually, redis_keys, shelfwise, site_client
 from shelfwise import historical_features
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
-from shelfwise.releases.publish import roll_back
-from shelfwise.serving.live import open_snapshot
+from shelfwise.home.folder import Home
+from shelfwise.pipeline.publish import roll_back
 from shelfwise.settings import Settings
 from shelfwise.store.private_redis import private_redis, redis_program
+from shelfwise.store.snapshot import open_snapshot
 
 ADMIN = {"authorization": "Bearer admin"}
 BOOKS = [{"book_id": name, "title": name.title()} for name in ("emma", "dune", "ulysses")]
@@ -141,4 +140,4 @@ def test_retention_purges_old_events_from_older_releases_too(build_home):
     roll_back(settings)
     assert events_of(settings) == [("r1", "dune", 5)]
     with open_snapshot(Settings(home=settings.home, redis_url=settings.redis_url)) as snapshot:
-        assert snapshot.reader("r1").ratings.tolist() == [5]
+        assert snapshot.history("r1").ratings.tolist() == [5]

@@ -7,9 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from running import site_client
-from shelfwise.releases.build import build
-from shelfwise.serving.live import open_snapshot
+from running import build, site_client
+from shelfwise.store.snapshot import open_snapshot
 
 BOOKS = [{"book_id": name, "title": name.title()} for name in ("emma", "dune", "ulysses")]
 RATINGS = [{"reader_id": "r1", "book_id": "emma", "rating": 2, "timestamp": "2022-01-01"}]
@@ -35,7 +34,7 @@ def histories(settings, *readers):
                     reader.works, reader.ratings, reader.times, strict=True
                 )
             ]
-            for reader in snapshot.readers(readers)
+            for reader in snapshot.histories(readers)
         ]
 
 

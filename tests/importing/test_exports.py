@@ -1,6 +1,6 @@
 import pytest
 
-from shelfwise.catalogue.identity import Identities, write_identities
+from shelfwise.catalogue.identity import build_identities
 from shelfwise.errors import InputError
 from shelfwise.importing.exports import is_export, match_export, read_export
 
@@ -31,8 +31,7 @@ Neap,Ada Quill,,to-read,,0,,
 
 @pytest.fixture
 def identities(imported, tmp_path):
-    write_identities(imported(books=BOOKS)[0], tmp_path / "identities")
-    return Identities.load(tmp_path / "identities")
+    return build_identities(imported(books=BOOKS)[0])
 
 
 def test_a_goodreads_export(identities):

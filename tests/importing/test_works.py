@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from shelfwise.books.description import describe
-from shelfwise.catalogue.identity import Identities, write_identities
+from shelfwise.catalogue.identity import build_identities
 
 
 def books(*titles, **columns):
@@ -166,8 +166,7 @@ def identify(imported, tmp_path):
         work_id=["ebb", "saga-1", "saga-2", "flood"],
         isbn=[ISBNS[0], "", "", ""],
     )
-    write_identities(imported(books=file, works=LINKS, tags=TAGS)[0], tmp_path / "identities")
-    identities = Identities.load(tmp_path / "identities")
+    identities = build_identities(imported(books=file, works=LINKS, tags=TAGS)[0])
     return lambda **fields: identities.identify(describe(fields))
 
 

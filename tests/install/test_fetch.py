@@ -3,7 +3,7 @@ import re
 import pytest
 
 from local_sites import Answer, local_site
-from shelfwise.cli.fetch import fetch
+from shelfwise.cli.data import fetch
 from shelfwise.errors import ShelfwiseError
 
 

@@ -13,15 +13,14 @@ import sqlalchemy as sa
 
 import shelfwise
 from databases import execute
-from running import command, redis_keys, site_client, write_rows
+from running import build, command, redis_keys, site_client, write_rows
 from shelfwise.errors import MigrationNeededError, ShelfwiseError
-from shelfwise.feedback.log import FeedbackLog
-from shelfwise.releases import migration
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
+from shelfwise.home.folder import Home
+from shelfwise.log.feedback_log import FeedbackLog
+from shelfwise.pipeline import migration
 from shelfwise.sample import write_sample
-from shelfwise.serving.live import open_snapshot
 from shelfwise.settings import Settings
+from shelfwise.store.snapshot import open_snapshot
 
 NEWCOMER = {"emma": 2, "dune": 5, "the-hobbit": 4}
 
@@ -39,7 +38,7 @@ def contents(folder):
 
 def history_of(settings, reader_id):
     with open_snapshot(settings) as snapshot:
-        if (reader := snapshot.reader(reader_id)) is None:
+        if (reader := snapshot.history(reader_id)) is None:
             return None
         books = [*NEWCOMER, "appended", "not-yet-listed"]
         rated = dict(zip(reader.works, reader.ratings, strict=True))

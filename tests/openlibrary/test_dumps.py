@@ -65,7 +65,7 @@ def test_editions_lead_through_merges_to_works_without_a_request(shop, folder, i
     assert "2 broken lines" in capsys.readouterr().err
     assert not shop.site.requests
     shop.enrich()
-    assert shop.site.asked == [isbns[3], isbns[5]]
+    assert sorted(shop.site.asked) == [isbns[3], isbns[5]]
 
 
 def test_a_later_dump_brings_known_works_up_to_date(shop, folder, isbns):

@@ -1,13 +1,16 @@
 """A catalogue with planted effects, built once with the rating models alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from shelfwise.training import train_ratings
 
-import train_ratings
-from shelfwise.releases import build
-from shelfwise.serving.live import open_snapshot
+from shelfwise.api import programs
+from shelfwise.pipeline.build import build_release
 from shelfwise.settings import Settings
+from shelfwise.store.snapshot import open_snapshot
 
 
 def planted_books(size, seed=0):
@@ -73,9 +76,8 @@ def build_ratings(tmp_path_factory, redis_url):
             pd.DataFrame(events).to_csv(source / "ratings.csv", index=False)
         home = home or tmp_path_factory.mktemp("home")
         settings = Settings(home=home, redis_url=redis_url, **overrides)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(build, "training_programs", lambda: {"ratings": train_ratings})
-            build.build(settings, [str(source)], train, force=True)
+        only_ratings = replace(programs(), training={"ratings": train_ratings})
+        build_release(settings, only_ratings, [str(source)], train, force=True)
         return settings
 
     return build_ratings
@@ -92,7 +94,7 @@ def planted(build_ratings, shelf, stars):
 @pytest.fixture(scope="session")
 def ask():
     """The API's handler, without HTTP."""
-    from ratings import PredictRequest, predict
+    from shelfwise.services.ratings import PredictRequest, predict
 
     def ask(snapshot, books, **options):
         if isinstance(books, pd.DataFrame):

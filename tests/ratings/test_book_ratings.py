@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfwise.books.description import describe
-from shelfwise.ratings.asked import Asked
+from shelfwise.ratings.batch import PredictionBatch
 from shelfwise.ratings.books import BookRater
 from shelfwise.store.offline import HistoricalFeatures
 
@@ -64,7 +64,7 @@ def test_online_and_historical_features_and_predictions_are_equal(planted, ask):
 def test_a_described_copy_has_the_features_of_the_catalogues_book(planted, shelf):
     rows = shelf[1:100].drop(columns="book_id").to_dict("records")
     features = planted.loaded(BookRater.load).columns.features
-    copies = Asked.of(planted, [None] * len(rows), lambda n: describe(rows[n]))
+    copies = PredictionBatch.of(planted, [None] * len(rows), lambda n: describe(rows[n]))
     originals = planted.index.of_books(planted.index.books.rows(shelf.book_id[1:100]))
     np.testing.assert_array_equal(
         copies.matrix(features), planted.features.matrix(features, originals)
@@ -83,7 +83,7 @@ def test_a_book_has_one_value_alone_in_a_batch_or_reordered(planted, ask, shelf,
 def test_a_new_author_or_publisher_is_missing_and_never_another(planted):
     features = f"{planted.loaded(BookRater.load).columns.features},rating_aggregates"
     books = [{"title": "Driftwood", "authors": "Zed Quill", "publisher": "Nowhere Else"}]
-    matrix = Asked.of(planted, [None], lambda n: describe(books[n])).matrix(features)
+    matrix = PredictionBatch.of(planted, [None], lambda n: describe(books[n])).matrix(features)
     values = dict(zip(planted.features.columns(features), matrix[0], strict=True))
     known = {name for name, value in values.items() if not np.isnan(value)}
     assert known == {"book:title_length", "book:contributor_count"}
@@ -93,7 +93,9 @@ def test_a_new_work_has_the_record_of_all_its_authors_works(planted, shelf):
     known = shelf[:1200]
     own = known[known.authors == known.authors[0]]
     book = describe({"title": "Driftwood", "authors": known.authors[0]})
-    share, works, *_ = Asked.of(planted, [None], lambda _: book).matrix("work_track_record")[0]
+    share, works, *_ = PredictionBatch.of(planted, [None], lambda _: book).matrix(
+        "work_track_record"
+    )[0]
     assert works == len(own)
     assert share == pytest.approx((own.ratings_count > known.ratings_count.quantile(0.75)).mean())
 

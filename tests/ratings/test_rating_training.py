@@ -1,20 +1,19 @@
-import shutil
-
 import numpy as np
 import pytest
+from shelfwise.training import train_ratings
 
-import train_ratings
-from shelfwise import paths
+from running import definitions
 from shelfwise.errors import ModelUnavailableError
+from shelfwise.home.folder import Home
 from shelfwise.ratings.books import BookRater
-from shelfwise.releases.home import Home
-from shelfwise.serving.live import open_snapshot
+from shelfwise.store.feature_repo import write_repo
+from shelfwise.store.snapshot import open_snapshot
 
 OWN_VIEW = """
 from feast import FeatureService
 
 import entities
-from catalogue_views import work
+from shelfwise.feature_repo.built_in import work
 from shelfwise.features.fields import number
 from shelfwise.store.definitions import catalogue_view
 
@@ -36,7 +35,9 @@ mine = FeatureService(name="mine", features=[awards, work[["average_rating"]]])
 
 
 def evaluated(snapshot, *names):
-    tables = train_ratings.evaluate(snapshot.release, snapshot.settings, names)
+    tables = train_ratings.evaluate(
+        snapshot.release, snapshot.settings, definitions(snapshot.settings), names
+    )
     return {t.title: {row.get("name", n): row for n, row in enumerate(t.rows)} for t in tables}
 
 
@@ -64,7 +65,7 @@ def test_shuffled_ratings_cannot_be_foretold(build_ratings, shelf):
 
 
 def test_a_users_own_service_is_trained_served_and_compared(build_ratings, ask, shelf, tmp_path):
-    repo = shutil.copytree(paths.folder("feature_repo"), tmp_path / "repo")
+    write_repo(repo := tmp_path / "repo")
     (repo / "awards.py").write_text(OWN_VIEW)
     books = shelf[:300].assign(prize=np.arange(300) % 2, average_rating=3 + np.arange(300) % 2)
     with open_snapshot(

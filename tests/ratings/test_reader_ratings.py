@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from shelfwise.ratings.asked import Asked
+from shelfwise.ratings.batch import PredictionBatch
+from shelfwise.ratings.bias_model import GROUPS, BiasModel, ReaderBookPairs, history_features
 from shelfwise.ratings.predictions import predict_for_readers
-from shelfwise.ratings.tastes import GROUPS, Pairs, Reception, taste_columns
 
 NEW_BOOK = {"title": "Driftwood", "authors": "Zed Quill"}
 
@@ -45,7 +45,7 @@ def test_the_answer_says_what_was_known(planted, ask, shelf, stars):
 
 def test_many_readers_at_once_get_what_each_gets_alone(planted, ask):
     pairs = [(f"r{n * 37 % 170}", f"b{n * 11 % 90}") for n in range(30)]
-    asked = Asked.of(planted, [book for _, book in pairs], None)
+    asked = PredictionBatch.of(planted, [book for _, book in pairs], None)
     together = predict_for_readers(asked, [reader for reader, _ in pairs])
     assert together == [ask(planted, [{"book_id": b}], reader_id=r)[0] for r, b in pairs]
 
@@ -57,13 +57,15 @@ pair = st.tuples(st.integers(0, 2), *[code] * len(GROUPS), st.sampled_from([1, 3
 def pairs_of(rows):
     table = np.array(rows, float).reshape(-1, len(GROUPS) + 2)
     codes = table[:, :-1].astype(int)
-    return Pairs(codes[:, 0], codes[:, 1:], sparse.csr_array((len(rows), 1)), table[:, -1])
+    return ReaderBookPairs(
+        codes[:, 0], codes[:, 1:], sparse.csr_array((len(rows), 1)), table[:, -1]
+    )
 
 
 @given(st.lists(pair, max_size=15), st.lists(pair, min_size=1, max_size=5))
 def test_a_readers_sums_by_author_equal_a_plain_count(history, asked):
-    reception = Reception(3, *np.zeros((2, len(GROUPS), 4)), np.zeros(1), reader_penalty=2)
-    columns = taste_columns(reception, pairs_of(history), pairs_of(asked))
+    bias_model = BiasModel(3, *np.zeros((2, len(GROUPS), 4)), np.zeros(1), reader_penalty=2)
+    columns = history_features(bias_model, pairs_of(history), pairs_of(asked))
     for n, (reader, _, author, *_) in enumerate(asked):
         read = [row[-1] for row in history if (row[0], row[2]) == (reader, author) and author >= 0]
         rated = [stars for stars in read if not np.isnan(stars)]

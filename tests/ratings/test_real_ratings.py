@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from shelfwise.training import train_ratings
 
-import train_ratings
+from shelfwise.home.folder import Home
 from shelfwise.importing import import_catalogue
-from shelfwise.releases.home import Home
 from shelfwise.settings import Settings
 
 pytestmark = pytest.mark.slow

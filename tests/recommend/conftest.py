@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 import planted_library
-from shelfwise.releases.build import build
-from shelfwise.serving.live import open_snapshot
+from running import build
 from shelfwise.settings import Settings
+from shelfwise.store.snapshot import open_snapshot
 
 
 @pytest.fixture(scope="session")

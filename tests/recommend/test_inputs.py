@@ -7,14 +7,14 @@ import pytest
 
 import planted_library
 from asking import ids, recommend
-from readings import Readings
-from shelfwise.catalogue.reader import Reader
+from shelfwise.catalogue.interactions import History, Interactions
 from shelfwise.errors import ShelfwiseError
-from shelfwise.recommend.evidence import Evidence
-from shelfwise.recommend.ranker import feature_keys
+from shelfwise.recommend.ranking.candidates import FirstStage
+from shelfwise.recommend.ranking.features import DESCRIPTIONS
+from shelfwise.recommend.ranking.ranker import StoredFeatures
 from shelfwise.recommend.recommenders import Recommenders
-from shelfwise.serving.live import open_snapshot
 from shelfwise.store.offline import HistoricalFeatures
+from shelfwise.store.snapshot import open_snapshot
 
 READERS = [f"sim-{n}" for n in range(1, 30)]
 
@@ -25,28 +25,28 @@ def lists(settings):
 
 
 def test_a_new_ranking_feature_leaves_an_older_releases_lists_alone(sample_settings, monkeypatch):
-    before, signals = lists(sample_settings), Evidence.signals
+    before, features = lists(sample_settings), FirstStage.features
     assert {answer["model"] for answer in before} == {"ranker"}
-    monkeypatch.setattr(Evidence, "signals", lambda *given: {"new": 7.0} | signals(*given))
+    monkeypatch.setattr(FirstStage, "features", lambda *given: {"new": 7.0} | features(*given))
     assert lists(sample_settings) == before
 
 
 def test_a_release_that_needs_a_feature_that_is_gone_is_refused(snapshot, monkeypatch):
     def fewer(*given):
-        return {name: values for name, values in signals(*given).items() if name != "ease"}
+        return {name: values for name, values in features(*given).items() if name != "ease"}
 
-    signals = Evidence.signals
-    monkeypatch.setattr(Evidence, "signals", fewer)
+    features = FirstStage.features
+    monkeypatch.setattr(FirstStage, "features", fewer)
     with pytest.raises(ShelfwiseError, match="trained on ease"):
         Recommenders.load(snapshot.release)
 
 
 def test_the_rankers_inputs_are_equal_in_training_and_in_serving(build_home):
     def inputs(reader, features):
-        evidence = Evidence.of(recommenders.models, recommenders.taste(reader))
-        stored = features.matrix("ranker", feature_keys(snapshot.index, works, reader.row))
-        signals = (np.broadcast_to(s, len(works)) for s in evidence.signals(works).values())
-        return np.column_stack([*signals, stored])
+        computed = recommenders.first_stage(recommenders.weigh(reader)).features(works)
+        names = [*computed, *features.columns("ranker")]
+        stored = StoredFeatures(features, "ranker", snapshot.index)
+        return stored.ranker_input(names, computed, works, reader.row)
 
     rng, rows = random.Random(0), planted_library.ratings(readers=80)
     again = [row | {"rating": rng.choice([None, 1, 5])} for row in rng.sample(rows, 150)]
@@ -54,25 +54,30 @@ def test_the_rankers_inputs_are_equal_in_training_and_in_serving(build_home):
     loans = [row | {"timestamp": rng.choice(dates)} for row in rows + again]
     with open_snapshot(build_home(planted_library.books(), loans)) as snapshot:
         recommenders, release = Recommenders.load(snapshot.release), snapshot.release
-        training = Readings.of(release.catalogue().events, release.index)
+        training = Interactions.of(release.catalogue().events, release.index)
         works, offline = np.arange(len(release.index.works)), HistoricalFeatures(release)
-        for served in snapshot.readers(release.index.readers.all()):
+        for served in snapshot.histories(release.index.readers.all()):
             np.testing.assert_array_equal(
-                inputs(training.reader(served.row), offline), inputs(served, snapshot.features)
+                inputs(training.history(served.row), offline), inputs(served, snapshot.features)
             )
 
 
+def test_every_built_in_ranking_feature_is_described(snapshot):
+    assert Recommenders.load(snapshot.release).ranking_feature_names() == list(DESCRIPTIONS)
+
+
 def test_an_interaction_has_the_latest_time_and_the_latest_rating():
-    reader = Reader.of([7, 3, 7, 7], [2, 5, 4, None], [10, 20, 30, 40])
+    reader = History.of([7, 3, 7, 7], [2, 5, 4, None], [10, 20, 30, 40])
     assert [part.tolist() for part in (reader.works, reader.ratings, reader.times)] == [
         [3, 7], [5, 4], [20, 40]
     ]  # fmt: skip
 
 
-def test_no_source_of_candidates_spends_its_share_on_books_that_were_read(snapshot):
+def test_no_source_of_candidates_spends_its_quota_on_books_that_were_read(snapshot):
     recommenders = Recommenders.load(snapshot.release)
-    for reader in snapshot.readers(READERS):
-        for source in Evidence.of(recommenders.models, recommenders.taste(reader)).sources.values():
+    for reader in snapshot.histories(READERS):
+        retrievals = recommenders.first_stage(recommenders.weigh(reader)).retrievals
+        for source in (source for retrieval in retrievals for source in retrieval.sources):
             assert not np.isin(source.top(15), reader.works).any()
 
 

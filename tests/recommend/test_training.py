@@ -6,23 +6,24 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from shelfwise.training import train_recommenders
 
 import planted_library
-import train_recommenders
 from asking import audience, ids, recommend, search, similar
-from list_split import Split
-from running import copy_of
+from running import build, copy_of, definitions
 from shelfwise.errors import ModelUnavailableError, UnknownBookError
-from shelfwise.feedback.entries import Entry
-from shelfwise.recommend.model import MODELS
-from shelfwise.recommend.recommenders import Recommenders
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
-from shelfwise.serving.live import open_snapshot
+from shelfwise.home.folder import Home
+from shelfwise.log.entries import Entry
+from shelfwise.recommend.evaluation import Split
+from shelfwise.recommend.recommenders import Recommenders, forget_readers
+from shelfwise.recommend.registry import served_names
+from shelfwise.store.snapshot import open_snapshot
+
+MODELS = served_names()
 
 
-def pairs(readings):
-    return set(zip(readings.readers.tolist(), readings.works.tolist(), strict=True))
+def pairs(interactions):
+    return set(zip(interactions.readers.tolist(), interactions.works.tolist(), strict=True))
 
 
 def split_of(release, **changes):
@@ -31,20 +32,24 @@ def split_of(release, **changes):
 
 
 def test_nothing_hidden_reaches_the_models_or_the_features(library):
-    with train_recommenders.evaluation(library.release, library.settings) as trial:
-        split, works = trial.split, np.arange(len(library.index.works))
-        counts = trial.features.matrix("work:reader_count", library.index.of_works(works))[:, 0]
-        assert list(counts) == list(trial.recommenders.models.popular.readers)
-        assert list(counts) == list(split.seen.per_work)
-        assert len(split.wanted) > 1000
-        assert not pairs(split.wanted) & pairs(split.seen)
+    with train_recommenders.evaluation(
+        library.release, library.settings, definitions(library.settings)
+    ) as validation:
+        split, works = validation.split, np.arange(len(library.index.works))
+        counts = validation.features.matrix("work:reader_count", library.index.of_works(works))[
+            :, 0
+        ]
+        assert list(counts) == list(validation.recommenders.items.popularity.readers)
+        assert list(counts) == list(split.train.per_work)
+        assert len(split.test_positives) > 1000
+        assert not pairs(split.test_positives) & pairs(split.train)
 
-        marks = train_recommenders.judge(trial)
-    overall, by_length = train_recommenders.tables(trial, marks)
+        results = train_recommenders.compare_models(validation)
+    overall, by_length = train_recommenders.result_tables(validation, results)
     ndcg = {row["model"]: row["ndcg@10"] for row in overall.rows}
     assert set(ndcg) == set(MODELS)
     assert all(ndcg[model] > 2 * ndcg["popular"] for model in ndcg if model != "popular")
-    assert sum(row["readers"] for row in by_length.rows) == len(trial.judges)
+    assert sum(row["readers"] for row in by_length.rows) == len(validation.readers)
 
 
 def test_a_work_with_no_other_event_is_no_label(library):
@@ -52,21 +57,21 @@ def test_a_work_with_no_other_event_is_no_label(library):
     rare = events.work_id.str.endswith("-5")
     split = split_of(library.release, events=events[~(rare & events.work_id.duplicated())])
     rare_rows = library.index.works.rows(events.work_id[rare].unique())
-    assert (split.seen.per_work[rare_rows] == 0).any()
-    assert not np.isin(split.wanted.works, rare_rows).any()
+    assert (split.train.per_work[rare_rows] == 0).any()
+    assert not np.isin(split.test_positives.works, rare_rows).any()
 
 
 def test_the_hold_out_follows_ids_and_not_the_order_of_rows(library):
     shuffled = library.release.catalogue().events.sample(frac=1, random_state=0)
-    assert pairs(split_of(library.release, events=shuffled).wanted) == pairs(
-        split_of(library.release).wanted
+    assert pairs(split_of(library.release, events=shuffled).test_positives) == pairs(
+        split_of(library.release).test_positives
     )
 
 
 def test_dated_events_are_judged_on_later_ones(snapshot):
     split = split_of(snapshot.release)
     assert split.by_time
-    assert split.wanted.times.min() > split.seen.times.max()
+    assert split.test_positives.times.min() > split.train.times.max()
 
 
 def test_a_catalogue_without_readers_has_similar_books_and_search(build_home):
@@ -84,7 +89,12 @@ def test_a_catalogue_without_readers_has_similar_books_and_search(build_home):
         assert search(snapshot, "978-0-441-17271-9") == ["900"]
         assert search(snapshot, "森") == search(snapshot, "村上") == ["7"]
         assert any("content answers" in note for note in snapshot.release.manifest.notes)
-        assert train_recommenders.evaluate(snapshot.release, snapshot.settings) == []
+        assert (
+            train_recommenders.evaluate(
+                snapshot.release, snapshot.settings, definitions(snapshot.settings)
+            )
+            == []
+        )
         with pytest.raises(ModelUnavailableError, match="too few readers for lightfm"):
             recommend(snapshot, ["900"], model="lightfm")
         with pytest.raises(ModelUnavailableError):
@@ -113,9 +123,9 @@ def test_the_ranker_trains_serves_and_is_compared_on_a_feature_service_of_ones_o
     own = {"ranker": {"feature_service": "ranker,work:edition_count"}}
     settings = build_home(planted_library.books(), planted_library.ratings(), recommendations=own)
     with open_snapshot(settings) as snapshot:
-        assert snapshot.loaded(Recommenders.load).trees.columns[-1] == "work:edition_count"
+        assert snapshot.loaded(Recommenders.load).ranker.trees.inputs[-1] == "work:edition_count"
         assert recommend(snapshot, reader_id="crime-3")["model"] == "ranker"
-        overall, _ = train_recommenders.evaluate(snapshot.release, settings)
+        overall, _ = train_recommenders.evaluate(snapshot.release, settings, definitions(settings))
     compared = [row["model"] for row in overall.rows[-2:]]
     assert compared == ["ranker (ranker)", "ranker (ranker,work:edition_count)"]
 
@@ -188,11 +198,12 @@ def test_feedback_and_erasure_count_at_once(library_settings, tmp_path):
 def test_forgetting_blanks_a_reader_in_every_model(library, library_settings, tmp_path):
     release = Home(copy_of(library_settings, tmp_path / "home").home).current()
     row = release.index.readers.row("crime-3")
-    train_recommenders.forget(release, np.array([row]))
+    forget_readers(release, np.array([row]))
     models = Recommenders.load(release).models
-    for links in (models.crowd.works, models.user_knn.likings, models.user_knn.differences):
-        assert not links[row].any()
-        assert not links.strengths_of(row).any()
-    assert row not in {*models.crowd.readers.targets, *models.user_knn.readers.targets}
-    assert not models.lightfm.reader_vectors[models.lightfm.readers == row].any()
-    assert models.crowd.works[row + 1].any()
+    idf, knn, lightfm = models["idf-user-knn"], models["user-knn"], models["lightfm"]
+    for matrix in (idf.by_reader, knn.by_reader, knn.centred_ratings):
+        assert not matrix.row_indices(row).any()
+        assert not matrix.row_data(row).any()
+    assert row not in {*idf.by_work.indices, *knn.by_work.indices}
+    assert not lightfm.reader_vectors[lightfm.readers == row].any()
+    assert idf.by_reader.row_indices(row + 1).any()

@@ -2,12 +2,11 @@
 
 import pytest
 
-from running import command, site_client, write_rows
+from running import build, command, site_client, write_rows
 from shelfwise.errors import InputError, ShelfwiseError
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
-from shelfwise.releases.publish import roll_back
-from shelfwise.serving.live import open_snapshot
+from shelfwise.home.folder import Home
+from shelfwise.pipeline.publish import roll_back
+from shelfwise.store.snapshot import open_snapshot
 
 EMMA = {
     "book_id": "emma",
@@ -165,7 +164,7 @@ def test_a_few_ratings_off_the_scale_do_not_change_it(build_home):
 def test_a_new_scale_is_refused_until_it_is_set_and_then_converts_and_retrains(build_home, append):
     def rated(reader):
         with open_snapshot(settings) as snapshot:
-            return snapshot.reader(reader).ratings.tolist()
+            return snapshot.history(reader).ratings.tolist()
 
     settings = build_home(TITLES, stars())
     append(settings, {"reader_id": "appended", "book_id": "b1", "rating": 3})

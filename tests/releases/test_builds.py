@@ -6,17 +6,15 @@ import pandas as pd
 import pytest
 
 import shelfwise
-from running import redis_keys, site_client
+from running import build, redis_keys, site_client
 from shelfwise.errors import InputError, NoReleaseError, ShelfwiseError
-from shelfwise.releases.build import build
-from shelfwise.releases.gate import objections
-from shelfwise.releases.home import Home
-from shelfwise.releases.outcome import Metric
-from shelfwise.releases.publish import roll_back
-from shelfwise.releases.release import Manifest
-from shelfwise.serving.live import open_snapshot
-from shelfwise.settings.releases import ReleaseSettings
+from shelfwise.home.folder import Home
+from shelfwise.home.release import Manifest, Metric
+from shelfwise.pipeline.gate import gate_failures
+from shelfwise.pipeline.publish import roll_back
+from shelfwise.settings.sections import ReleaseSettings
 from shelfwise.store.redis_client import RedisClient
+from shelfwise.store.snapshot import open_snapshot
 
 BOOKS = [
     {"book_id": "900", "title": "Emma", "authors": "Jane Austen", "year": 1850, "pages": 474},
@@ -148,7 +146,7 @@ def manifest(books=1000, pages=1000, rmse=1.0, error=0.001):
     ],
 )
 def test_only_a_clear_fall_blocks(served, new, objection):
-    found = objections(new, served, ReleaseSettings())
+    found = gate_failures(new, served, ReleaseSettings())
     assert [objection in text for text in found] == ([True] if objection else [])
 
 

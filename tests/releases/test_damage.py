@@ -4,10 +4,9 @@ import os
 
 import pytest
 
-from running import command, site_client
+from running import build, command, site_client
 from shelfwise.errors import ShelfwiseError
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
+from shelfwise.home.folder import Home
 
 BOOKS = [{"book_id": "emma", "title": "Emma", "pages": 100}, {"book_id": "dune", "title": "Dune"}]
 RATINGS = [{"reader_id": "r1", "book_id": "emma", "rating": 4}]

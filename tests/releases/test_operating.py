@@ -3,9 +3,8 @@
 import re
 import tomllib
 
-from running import copy_of, free_port, shelfwise
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
+from running import build, copy_of, free_port, shelfwise
+from shelfwise.home.folder import Home
 from shelfwise.settings import Settings
 
 

@@ -17,14 +17,13 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
+from shelfwise.services import feedback
 
-import feedback_routes
-from running import command, write_rows
+from running import build, command, write_rows
 from shelfwise.errors import ShelfwiseError
-from shelfwise.releases.build import build
-from shelfwise.releases.publish import roll_back
-from shelfwise.serving.live import open_snapshot
+from shelfwise.pipeline.publish import roll_back
 from shelfwise.settings import Settings
+from shelfwise.store.snapshot import open_snapshot
 
 FIXED = [f"fixed{n}" for n in range(8)]
 LISTED, EXTRA, READERS = ["a", "b"], ["x", "y"], ["ann", "bo"]
@@ -60,7 +59,9 @@ class Shop(RuleBasedStateMachine):
             source={"rating_scale": (1, 5)},
         )
         self.step, self.source = 0, dict.fromkeys([*FIXED, "a"], 100)
-        self.source_events, self.log, self.erased_at = [], [], {}
+        # One reader is never erased. With no ratings left, the gate would rightly refuse a build.
+        self.source_events = [self.new_event("constant", FIXED[2], 3)]
+        self.log, self.erased_at = [], {}
         self.write_source()
         build(self.settings, [str(self.folder / "source")])
         self.current, self.parent = Published(*[dict(self.source)] * 2, set(self.source)), None
@@ -76,8 +77,7 @@ class Shop(RuleBasedStateMachine):
     def write_source(self):
         books = [{"book_id": b, "title": f"Title {b}", "pages": p} for b, p in self.source.items()]
         write_rows(self.folder / "source/books.csv", books)
-        if self.source_events:
-            write_rows(self.folder / "source/ratings.csv", [row for row, _ in self.source_events])
+        write_rows(self.folder / "source/ratings.csv", [row for row, _ in self.source_events])
 
     def new_event(self, reader, book, rating):
         step, time = self.now()
@@ -156,7 +156,7 @@ class Shop(RuleBasedStateMachine):
 
     def send(self, row):
         with open_snapshot(self.settings) as snapshot:
-            feedback_routes.feedback(snapshot, feedback_routes.FeedbackRequest(events=[row]))
+            feedback.feedback(snapshot, feedback.FeedbackRequest(events=[row]))
 
     @rule(reader=readers, at_once=st.booleans())
     def erase(self, reader, at_once):
@@ -165,7 +165,7 @@ class Shop(RuleBasedStateMachine):
             assert command(self.settings, "erase", reader).exit_code == 0
         else:
             with open_snapshot(self.settings) as snapshot:
-                feedback_routes.erase(snapshot, feedback_routes.ErasureRequest(id=reader))
+                feedback.erase(snapshot, feedback.ErasureRequest(id=reader))
 
     def expected_history(self, reader):
         events = sorted(self.current.events + [event for _, event in self.log], key=lambda e: e[3])
@@ -185,7 +185,7 @@ class Shop(RuleBasedStateMachine):
                 book: row["pages"] for book, row in values if row["pages"]
             } == self.current.pages
             book_of = dict(zip(snapshot.index.works_of(books), books, strict=True))
-            for name, reader in zip(READERS, snapshot.readers(READERS), strict=True):
+            for name, reader in zip(READERS, snapshot.histories(READERS), strict=True):
                 pairs = zip(reader.works, reader.ratings, strict=True) if reader else ()
                 assert {book_of[work]: stars for work, stars in pairs} == self.expected_history(
                     name

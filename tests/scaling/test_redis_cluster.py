@@ -8,10 +8,9 @@ from redis.crc import key_slot
 
 import shelfwise
 from clusters import redis_cluster
-from running import copy_of, eventually, site_client
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
-from shelfwise.releases.publish import refill, roll_back
+from running import build, copy_of, eventually, site_client
+from shelfwise.home.folder import Home
+from shelfwise.pipeline.publish import refill, roll_back
 from shelfwise.store import wire
 
 READERS = [f"sim-{n}" for n in range(1, 13)]

@@ -1,8 +1,7 @@
 import pytest
 
 from databases import running_postgresql
-from running import copy_of, eventually, served
-from shelfwise.releases.build import build
+from running import build, copy_of, eventually, served
 from shelfwise.store.private_redis import private_redis, redis_program
 
 

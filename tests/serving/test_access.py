@@ -1,11 +1,11 @@
 """Who may ask, and what is refused before a handler sees it."""
 
 import pytest
+from shelfwise.services import combined
 from starlette.testclient import TestClient
 
-import combined
 from running import site_client
-from shelfwise.serving.limits import MAX_BATCH, MAX_BODY_BYTES, MAX_HISTORY, MAX_N
+from shelfwise.serving.schemas import MAX_BATCH, MAX_BODY_BYTES, MAX_HISTORY, MAX_N
 from shelfwise.settings import Settings
 
 every_route = pytest.mark.parametrize("route", combined.ROUTES, ids=lambda route: route.path)

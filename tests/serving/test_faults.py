@@ -13,6 +13,7 @@ import trustme
 
 from running import (
     SHELFWISE,
+    build,
     copy_of,
     eventually,
     free_port,
@@ -21,12 +22,11 @@ from running import (
     site_client,
     variables,
 )
-from shelfwise.feedback.log import FeedbackLog
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
-from shelfwise.releases.publish import roll_back
-from shelfwise.serving.live import open_snapshot
+from shelfwise.home.folder import Home
+from shelfwise.log.feedback_log import FeedbackLog
+from shelfwise.pipeline.publish import roll_back
 from shelfwise.store import wire
+from shelfwise.store.snapshot import open_snapshot
 
 
 @pytest.fixture
@@ -175,7 +175,7 @@ def test_redis_is_reached_over_tls(sample_settings, own_redis, tmp_path):
     )
     url = f"rediss://:12e3%2Cx@127.0.0.1:{port}/0?ssl_ca_certs={ca}"
     with open_snapshot(copy_of(sample_settings, tmp_path / "home", redis_url=url)) as snapshot:
-        assert len(snapshot.reader("sim-1").works) > 0
+        assert len(snapshot.history("sim-1").works) > 0
 
 
 @pytest.mark.slow

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 
 import psutil
 import pytest
+from shelfwise.services import combined
 
-import combined
 from running import copy_of, eventually, served, site_client
-from shelfwise.recommend import answers
-from shelfwise.serving import live
+from shelfwise.search import SearchIndex
+from shelfwise.serving import watcher
 
 HALF_A_REQUEST = (
     b"POST /v1/similar HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n"
@@ -64,7 +64,9 @@ def test_a_request_during_recovery_loads_no_model_on_the_event_loop(
 
     loops = []
     monkeypatch.setattr(combined, "warm", warm)
-    monkeypatch.setattr(live, "POLL_SECONDS", 3600)  # so that only a request can notice the refill
+    monkeypatch.setattr(
+        watcher, "POLL_SECONDS", 3600
+    )  # so that only a request can notice the refill
     settings = copy_of(sample_settings, tmp_path / "home", redis_url=own_redis.url)
     with site_client(settings, ready=False) as client:
         eventually(lambda: client.get("/v1/search", params={"q": "dune"}).status_code == 200)
@@ -78,7 +80,7 @@ def test_an_unexpected_error_logs_its_stack_and_no_value(client, monkeypatch, ca
         except KeyError as error:
             raise RuntimeError(query) from error
 
-    monkeypatch.setattr(answers, "search", fail)
+    monkeypatch.setattr(SearchIndex, "find", fail)
     with caplog.at_level(logging.ERROR, "shelfwise"):
         assert client.get("/v1/search", params={"q": "private words"}).status_code == 500
     assert all(part in caplog.text for part in ("in search", "in fail", "KeyError", "RuntimeError"))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelfwise.arrays import NO_ROW, Lookup, Texts
-from shelfwise.catalogue.reader import Reader
+from shelfwise.catalogue.interactions import History
 
 
 @given(st.lists(st.text(), min_size=1), st.data())
@@ -19,6 +19,6 @@ def test_a_lookup_is_a_dict(keys, asked):
 
 
 def test_a_reader_has_each_known_work_once_with_its_last_rating():
-    reader = Reader.of([5, NO_ROW, 3, 5, 5, 7], [1, 2, None, 4, None, 2])
+    reader = History.of([5, NO_ROW, 3, 5, 5, 7], [1, 2, None, 4, None, 2])
     assert reader.works.tolist() == [3, 5, 7]
     np.testing.assert_equal(reader.ratings, [np.nan, 4, 2])

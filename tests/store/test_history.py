@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from shelfwise.errors import InputError
+from shelfwise.home.layout import Feature, View
 from shelfwise.store import history
-from shelfwise.store.layout import Feature, View
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from running import redis_keys
+from shelfwise.home.layout import NUMERIC_TYPES
 from shelfwise.store import history, wire
-from shelfwise.store.backend import Lookups, NotFilledError
 from shelfwise.store.definitions import view_layout
-from shelfwise.store.layout import NUMERIC_TYPES
+from shelfwise.store.interfaces import FeatureRequest, NotFilledError
 from shelfwise.store.redis_backend import RedisBackend
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.sqlite_backend import SqliteBackend
@@ -139,7 +139,7 @@ def test_our_reads_equal_get_online_features(stores, rows):
     numeric = tuple(feature for feature in VIEW.features if feature.type in NUMERIC_TYPES)
 
     every, numbers = backend.read(
-        [Lookups("work_id", ids, VIEW.features), Lookups("work_id", ids, numeric)]
+        [FeatureRequest("work_id", ids, VIEW.features), FeatureRequest("work_id", ids, numeric)]
     )
 
     for column, feature in enumerate(VIEW.features):
@@ -155,11 +155,13 @@ def test_an_absent_entity_is_an_error_and_not_a_row_of_nulls(stores):
     backend.write(VIEW, table_of([row]).to_batches())
     backend.mark_filled(True)
     assert backend.is_filled()
-    assert backend.read([Lookups("work_id", ["here"], VIEW.features)]) == [[b""] * len(COLUMNS)]
+    assert backend.read([FeatureRequest("work_id", ["here"], VIEW.features)]) == [
+        [b""] * len(COLUMNS)
+    ]
 
     backend.delete_entities(VIEW.join_key, ["here"])
 
     with pytest.raises(NotFilledError):
-        backend.read([Lookups("work_id", ["here"], VIEW.features)])
+        backend.read([FeatureRequest("work_id", ["here"], VIEW.features)])
     backend.mark_filled(False)
     assert not backend.is_filled()

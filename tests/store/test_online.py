@@ -4,10 +4,10 @@ import pytest
 import shelfwise
 from shelfwise.arrays import NO_ROW
 from shelfwise.errors import InputError
-from shelfwise.serving.live import open_snapshot
-from shelfwise.store.layout import NUMERIC_TYPES
+from shelfwise.home.layout import NUMERIC_TYPES
 from shelfwise.store.offline import HistoricalFeatures
 from shelfwise.store.online import OnlineFeatures, RowCache
+from shelfwise.store.snapshot import open_snapshot
 
 
 @pytest.mark.parametrize("cache_mb", [0, 16])

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from running import (
+    build,
     command,
     copy_of,
     eventually,
@@ -15,9 +16,8 @@ from running import (
     site_client,
 )
 from shelfwise.errors import InputError, ShelfwiseError
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
-from shelfwise.releases.materialize import drop_unused
+from shelfwise.home.folder import Home
+from shelfwise.store.materialize import drop_unused
 from shelfwise.store.redis_client import RedisClient
 
 BOOKS = [{"book_id": "emma", "title": "Emma"}, {"book_id": "dune", "title": "Dune"}]

@@ -13,12 +13,12 @@ from feast import FeatureStore, RepoConfig
 
 from running import command, copy_of, eventually, free_port, served, site_client, variables
 from shelfwise import paths
-from shelfwise.releases.publish import roll_back
-from shelfwise.serving.live import open_snapshot
+from shelfwise.pipeline.publish import roll_back
 from shelfwise.store.private_redis import private_redis, redis_program
+from shelfwise.store.snapshot import open_snapshot
 
 BIN = Path(sys.executable).parent
-FEAST = [BIN / "feast", "-c", paths.folder("feature_repo")]
+FEAST = [BIN / "feast", "-c", paths.ROOT / "feature_repo"]
 
 
 def emma(pages):
@@ -148,7 +148,7 @@ def test_feast_serve_and_ui(build_home, url):
 
 def test_stock_bentoml_serves_one_service_and_guards_it(sample_settings, tmp_path):
     command = [BIN / "bentoml", "serve", "ratings:Ratings", "--host", "127.0.0.1"]
-    command += ["--working-dir", paths.folder("services")]
+    command += ["--working-dir", paths.ROOT / "services"]
     environment = variables(sample_settings) | {"BENTOML_HOME": str(tmp_path)}
     request = {"books": [{"book_id": "dune"}]}
     with served(sample_settings, command=command, env=environment) as server:

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from running import shelfwise
+from running import build, shelfwise
 from shelfwise import historical_features
 from shelfwise.errors import InputError
-from shelfwise.releases.build import build
-from shelfwise.releases.home import Home
-from shelfwise.releases.publish import roll_back
+from shelfwise.home.folder import Home
+from shelfwise.pipeline.publish import roll_back
 from shelfwise.settings import Settings
 
 BOOKS = [{"book_id": n, "title": f"Title {n}", "pages": 100 + n} for n in (900, 7, 42)]

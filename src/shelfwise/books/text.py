@@ -13,6 +13,8 @@ _PLAIN_LETTERS = str.maketrans(
     | {"&": " and "}
 )
 _ASCII_WORDS = re.compile(r"[a-z0-9]+")
+_WORDS = re.compile(r"\w+")
+_UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")  # Thai, kana, Chinese
 _BLANKS = frozenset({"", "-", "--", "?", "\\n", "#n/a", "n/a", "na", "nan", "nat", "none", "null"})
 
 
@@ -28,11 +30,15 @@ def is_blank(text: str) -> bool:
     return text.lower() in _BLANKS
 
 
-def words(text: str) -> list[str]:
-    """The words, without case, punctuation or the accents that typists leave out.
+def words(text: str, *, fold: bool = True, split_unspaced: bool = False) -> list[str]:
+    """The words of a text, in lower case and without punctuation.
 
-    Marks that make another letter, as in Japanese, Russian or Hindi, are kept.
+    `fold` removes apostrophes and the accents that typists leave out, and reads "&" as "and". Marks
+    that make another letter, as in Japanese, Russian or Hindi, are kept. With `split_unspaced`,
+    each character of a script that is written without spaces is a word.
     """
+    if not fold:
+        return _WORDS.findall(text.casefold())
     if "&" in text:
         text = html.unescape(text) if ";" in text else text
     if text.isascii():
@@ -41,4 +47,5 @@ def words(text: str) -> list[str]:
     folded = unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN_LETTERS)
     bare = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", folded)).translate(_PLAIN_LETTERS)
     kept = (c if unicodedata.category(c)[0] in "LMN" else " " for c in bare.lower())
-    return unicodedata.normalize("NFC", "".join(kept)).split()
+    text = unicodedata.normalize("NFC", "".join(kept))
+    return (_UNSPACED.sub(r" \1 ", text) if split_unspaced else text).split()

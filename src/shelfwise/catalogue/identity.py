@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from shelfwise.arrays import NO_ROW, Lookup, Texts
@@ -30,7 +29,7 @@ _UNCLEAR = ""
 
 
 @dataclass(frozen=True)
-class Identity:
+class BookIdentity:
     """An author, publisher or series that is new has an id that the catalogue does not hold."""
 
     work_id: str | None
@@ -55,36 +54,24 @@ class _Mapping:
         mapping = {key: value for key, value in pairs if key}
         return cls(Lookup.of(mapping), Texts.of(mapping.values()))
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(Lookup.load(folder / "keys"), Texts.load(folder / "values"))
-
-    def save(self, folder: Path) -> None:
-        self.keys.save(folder / "keys")
-        self.values.save(folder / "values")
-
     def get(self, key: str | None) -> str | None:
         return None if (row := self.keys.row(key)) == NO_ROW else self.values[row]
 
 
 @dataclass(frozen=True)
 class Identities:
-    _maps: Mapping[str, _Mapping]
+    maps: Mapping[str, _Mapping]
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls({part.name: _Mapping.load(part) for part in folder.iterdir() if part.is_dir()})
-
-    def identify(self, book: Description) -> Identity:
+    def identify(self, book: Description) -> BookIdentity:
         """The work is the one that `work_id` names, or that `find_book` finds an edition of."""
         title = parse_title(book.title) if book.title else None
-        link = self._maps["isbn_link"].get(book.isbn)
-        known = self._maps["work_series"].get(book.work_id) is not None
-        work_id = book.work_id if known else self._maps["book_work"].get(self.find_book(book))
+        link = self.maps["isbn_link"].get(book.isbn)
+        known = self.maps["work_series"].get(book.work_id) is not None
+        work_id = book.work_id if known else self.maps["book_work"].get(self.find_book(book))
         author_ids = tuple(map(self._author_id, book.authors))
         series_id, position = self._series(book, title, author_ids, work_id)
-        linked = json.loads(self._maps["link_tags"].get(link or book.work_id) or "{}")
-        return Identity(
+        linked = json.loads(self.maps["link_tags"].get(link or book.work_id) or "{}")
+        return BookIdentity(
             work_id=work_id,
             author_ids=author_ids,
             publisher_id=publisher_key(book.publisher or ""),
@@ -94,21 +81,21 @@ class Identities:
         )
 
     def book_by_goodreads_id(self, goodreads_id: str | None) -> str | None:
-        return self._maps["goodreads_book"].get(goodreads_id)
+        return self.maps["goodreads_book"].get(goodreads_id)
 
     def find_book(self, book: Description) -> str | None:
         """The edition with this ISBN; else one of its Open Library work, or title and author."""
-        link = self._maps["isbn_link"].get(book.isbn)
+        link = self.maps["isbn_link"].get(book.isbn)
         return (
-            self._maps["isbn_book"].get(book.isbn)
-            or self._maps["link_book"].get(link and _link_key(link, parse_title(book.title or "")))
+            self.maps["isbn_book"].get(book.isbn)
+            or self.maps["link_book"].get(link and _link_key(link, parse_title(book.title or "")))
             or self._book_by_title(book)
         )
 
     def _book_by_title(self, book: Description) -> str | None:
         if not (book.title and book.authors):
             return None
-        title, author, books = parse_title(book.title), book.authors[0], self._maps["title_book"]
+        title, author, books = parse_title(book.title), book.authors[0], self.maps["title_book"]
         exact, *looser = _title_keys(title, author)
         # Unless it is the first, a numbered volume is only ever that volume.
         keys = (
@@ -121,7 +108,7 @@ class Identities:
 
     def _author_id(self, name: str) -> str:
         key, short = author_key(name), author_key_without_initials(name)
-        known = self._maps["author"].get
+        known = self.maps["author"].get
         # A new middle initial is the same person only if the catalogue knows of no other.
         return known(key) or (short if known(short) and not known(f"{short}.") else key)
 
@@ -129,23 +116,23 @@ class Identities:
         self, book: Description, title: Title | None, authors: tuple[str, ...], work_id: str | None
     ) -> tuple[str | None, float | None]:
         given = given_series(book.series, book.series_position) if book.series else None
-        if not given and (of_work := self._maps["work_series"].get(work_id)):
+        if not given and (of_work := self.maps["work_series"].get(work_id)):
             series_id, position = json.loads(of_work)
             return series_id, position
         mentions = [given] if given else title.mentions if title else ()
         author = authors[0] if authors else None
         for mention in mentions:
             own, shared = series_ids(mention.key, author)
-            if self._maps["series"].get(own) is not None:
+            if self.maps["series"].get(own) is not None:
                 return own, mention.position
-            if (founder := self._maps["series"].get(shared)) is not None:
+            if (founder := self.maps["series"].get(shared)) is not None:
                 # Somebody else's first volume starts another series of that name.
                 anew = mention.position == 1 and author and founder not in ("", author)
                 return own if anew else shared, mention.position
         return next(((m.key, m.position) for m in mentions if m.certain), (None, None))
 
 
-def write_identities(catalogue: Catalogue, folder: Path) -> None:
+def build_identities(catalogue: Catalogue) -> Identities:
     # Later rows win, so the edition to name comes last: on offer, and most rated.
     books = catalogue.books.sort_values(
         ["removed", "ratings_count"], ascending=[False, True], na_position="first", kind="stable"
@@ -187,8 +174,7 @@ def write_identities(catalogue: Catalogue, folder: Path) -> None:
             )
         ),
     }
-    for name, pairs in maps.items():
-        _Mapping.of(pairs).save(folder / name)
+    return Identities({name: _Mapping.of(pairs) for name, pairs in maps.items()})
 
 
 def _listed(books: pd.DataFrame, column: str) -> Iterator[tuple[str, str]]:

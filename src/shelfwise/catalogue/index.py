@@ -5,19 +5,20 @@ A book's, work's or reader's row is its position in its table. Rows differ betwe
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from shelfwise.arrays import NO_ROW, Array, Lookup, Texts, load_arrays, save_arrays
+from shelfwise.arrays import NO_ROW, Array, Lookup, Texts
 from shelfwise.books.scales import Scale
 from shelfwise.books.titles import is_another_book
+from shelfwise.errors import UnknownBookError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from shelfwise.catalogue.tables import Catalogue
 
 Keys = Mapping[str, Array]
@@ -43,14 +44,6 @@ class Ids:
         distinct = [text for text in dict.fromkeys(ids) if text]
         return cls(Texts.of(distinct), Lookup.of(distinct))
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(Texts.load(folder / "texts"), Lookup.load(folder / "lookup"))
-
-    def save(self, folder: Path) -> None:
-        self.texts.save(folder / "texts")
-        self.lookup.save(folder / "lookup")
-
     def __len__(self) -> int:
         return len(self.texts)
 
@@ -72,6 +65,12 @@ class Ids:
     def rows(self, ids: Iterable[str | None]) -> Array:
         return self.lookup.rows([text or "" for text in ids])
 
+    def rows_of(self, column: pd.Series) -> Array:
+        """As `rows`, for a column that repeats its ids."""
+        codes, distinct = column.factorize()
+        rows: Array = self.rows(distinct)[codes]
+        return rows
+
     def row(self, text: str | None) -> int:
         return self.lookup.row(text)
 
@@ -88,20 +87,6 @@ class CatalogueIndex:
     rating_scale: Scale | None
     reader_digests: Lookup
     """From the keyed hash under which the log records an erasure to the reader's row."""
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        scale = json.loads((folder / "rating_scale.json").read_text())
-        return cls(
-            ids={key: Ids.load(folder / key) for key in JOIN_KEYS},
-            book_keys=load_arrays(folder / "book_keys"),
-            work_keys=load_arrays(folder / "work_keys"),
-            removed_books=load_arrays(folder)["removed_books"],
-            titles=Texts.load(folder / "titles"),
-            bylines=Texts.load(folder / "bylines"),
-            rating_scale=scale and tuple(scale),
-            reader_digests=Lookup.load(folder / "reader_digests"),
-        )
 
     @property
     def books(self) -> Ids:
@@ -131,6 +116,25 @@ class CatalogueIndex:
         books = self.books.rows(book_ids)
         return np.where(books == NO_ROW, NO_ROW, self.book_keys["work_id"][books])
 
+    def listed_book(self, book_id: str) -> int:
+        """The row of a book. Raises UnknownBookError if it is unknown or removed."""
+        book = self.books.row(book_id)
+        if book == NO_ROW or self.removed_books[book]:
+            raise UnknownBookError(f"There is no book {book_id!r}. /v1/search finds a book's id.")
+        return book
+
+    def work_of_listed(self, book_id: str) -> int:
+        return int(self.book_keys["work_id"][self.listed_book(book_id)])
+
+    def describe(self, books: Array) -> list[dict[str, Any]]:
+        """The fields with which answers name each of these books."""
+        work_ids = self.works.take(self.book_keys["work_id"][books])
+        columns = self.books.take(books), work_ids, self.titles.take(books), books.tolist()
+        return [
+            {"book_id": book_id, "work_id": work_id, "title": title, "authors": self.authors(book)}
+            for book_id, work_id, title, book in zip(*columns, strict=True)
+        ]
+
     def authors(self, book: int) -> list[str]:
         return byline.split(_AUTHOR_SEPARATOR) if (byline := self.bylines[book]) else []
 
@@ -158,7 +162,7 @@ def _follow(keys: Keys, rows: Array) -> dict[str, Array]:
     return {key: np.where(unknown, NO_ROW, targets[rows]) for key, targets in keys.items()}
 
 
-def write_index(catalogue: Catalogue, folder: Path, reader_digest: Callable[[str], str]) -> None:
+def build_index(catalogue: Catalogue, reader_digest: Callable[[str], str] = str) -> CatalogueIndex:
     books, works = catalogue.books, catalogue.works
     book_authors = works.author_id.to_numpy()[Ids.of(works.work_id).rows(books.work_id)]
     of_book = {
@@ -177,12 +181,13 @@ def write_index(catalogue: Catalogue, folder: Path, reader_digest: Callable[[str
         "work_id": Ids.of(works.work_id),
         "reader_id": Ids.of(catalogue.readers.reader_id),
     }
-    for key, entity in ids.items():
-        entity.save(folder / key)
-    for name, keys in {"book_keys": of_book, "work_keys": of_work}.items():
-        save_arrays(folder / name, **{key: ids[key].rows(texts) for key, texts in keys.items()})
-    Lookup.of(map(reader_digest, catalogue.readers.reader_id)).save(folder / "reader_digests")
-    save_arrays(folder, removed_books=books.removed.to_numpy(bool))
-    Texts.of(books.title).save(folder / "titles")
-    Texts.of(map(_AUTHOR_SEPARATOR.join, books.authors)).save(folder / "bylines")
-    (folder / "rating_scale.json").write_text(json.dumps(catalogue.rating_scale))
+    return CatalogueIndex(
+        ids=ids,
+        book_keys={key: ids[key].rows(texts) for key, texts in of_book.items()},
+        work_keys={key: ids[key].rows(texts) for key, texts in of_work.items()},
+        removed_books=books.removed.to_numpy(bool),
+        titles=Texts.of(books.title),
+        bylines=Texts.of(map(_AUTHOR_SEPARATOR.join, books.authors)),
+        rating_scale=catalogue.rating_scale,
+        reader_digests=Lookup.of(map(reader_digest, catalogue.readers.reader_id)),
+    )

@@ -107,12 +107,6 @@ SOURCE_SCHEMAS = {
 _SOURCE_PARTS = ("appended", "replaced")
 
 
-def unix_seconds(timestamps: pd.Series) -> Array:
-    """Float64, NaN where there is no time. Equal microseconds always give equal floats."""
-    micros = timestamps.dt.as_unit("us").array.asi8
-    return np.where(timestamps.isna(), np.nan, micros / 1e6)
-
-
 @dataclass(frozen=True)
 class Catalogue:
     """Missing text is None, a missing number NaN. Lists are tuples, and a missing one is empty."""

@@ -7,16 +7,13 @@ from collections.abc import Callable
 import typer
 
 from shelfwise.cli import build, releases
-from shelfwise.cli.demo import demo
+from shelfwise.cli.data import enrich, fetch, training_set
 from shelfwise.cli.doctor import doctor
-from shelfwise.cli.enrich import enrich
 from shelfwise.cli.evaluate import evaluate
-from shelfwise.cli.fetch import fetch
 from shelfwise.cli.init import init
 from shelfwise.cli.predict import predict
 from shelfwise.cli.recommend import recommend
-from shelfwise.cli.serve import serve
-from shelfwise.cli.training_set import training_set
+from shelfwise.cli.serve import demo, serve
 from shelfwise.errors import ShelfwiseError
 from shelfwise.progress import say
 

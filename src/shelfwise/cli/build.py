@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from shelfwise.api import programs
 from shelfwise.progress import say
 from shelfwise.settings import Settings, load_settings
 
@@ -35,7 +36,7 @@ Force = Annotated[
 
 @contextmanager
 def writing() -> Iterator[Settings]:
-    from shelfwise.releases.home import Home
+    from shelfwise.home.folder import Home
 
     settings = load_settings()
     with Home(settings.home).writing():
@@ -51,10 +52,11 @@ def build(
     force: Force = False,
 ) -> None:
     """Import, compute features, train, materialize and publish."""
-    from shelfwise.releases.build import build
+    from shelfwise.pipeline.build import build_release
 
-    build(
+    build_release(
         load_settings(),
+        programs(),
         sources or (),
         train,
         append=append,
@@ -71,9 +73,9 @@ def import_(
     as_of: AsOf = None,
 ) -> None:
     """Read the sources into a draft's tables. --append adds to the draft, if there is one."""
-    from shelfwise.releases.build import import_sources
-    from shelfwise.releases.draft import live_draft
-    from shelfwise.releases.home import Home
+    from shelfwise.home.folder import Home
+    from shelfwise.pipeline.draft import live_draft
+    from shelfwise.pipeline.stages import import_sources
 
     with writing() as settings:
         home = Home(settings.home)
@@ -99,24 +101,26 @@ def features(
     ] = False,
 ) -> None:
     """Compute the draft's features, and add what changed to their history."""
-    from shelfwise.releases.build import compute_features
-    from shelfwise.releases.draft import draft_after
-    from shelfwise.releases.home import Home
+    from shelfwise.home.folder import Home
+    from shelfwise.pipeline.draft import draft_after
+    from shelfwise.pipeline.stages import compute_features
 
     with writing() as settings:
         draft = draft_after(Home(settings.home), "import")
-        compute_features(settings, draft, refit=refit, backfill_every=every if backfill else None)
+        compute_features(
+            settings, programs(), draft, refit=refit, backfill_every=every if backfill else None
+        )
     say("Next: `shelfwise train`, or `shelfwise materialize` to publish with the current models.")
 
 
 def train() -> None:
     """Train the draft's models on its historical features."""
-    from shelfwise.releases.build import train_models
-    from shelfwise.releases.draft import draft_after
-    from shelfwise.releases.home import Home
+    from shelfwise.home.folder import Home
+    from shelfwise.pipeline.draft import draft_after
+    from shelfwise.pipeline.stages import train_models
 
     with writing() as settings:
-        train_models(settings, draft_after(Home(settings.home), "features"))
+        train_models(settings, programs(), draft_after(Home(settings.home), "features"))
     say("Next: `shelfwise materialize`.")
 
 
@@ -127,12 +131,12 @@ def materialize(
     ] = False,
 ) -> None:
     """Write the draft to the online store and publish it. With no draft, refill the store."""
-    from shelfwise.releases.draft import draft_after, live_draft
-    from shelfwise.releases.home import Home
-    from shelfwise.releases.publish import publish, refill
+    from shelfwise.home.folder import Home
+    from shelfwise.pipeline.draft import draft_after, live_draft
+    from shelfwise.pipeline.publish import publish, refill
 
     with writing() as settings:
         if live_draft(home := Home(settings.home)) and not current:
-            publish(settings, draft_after(home, "features"), force=force)
+            publish(settings, programs(), draft_after(home, "features"), force=force)
         else:
             refill(settings)

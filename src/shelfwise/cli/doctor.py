@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import typer
 
+from shelfwise.api import programs
 from shelfwise.errors import ShelfwiseError
 from shelfwise.settings import Settings, load_settings
 
@@ -48,7 +49,7 @@ def _libraries(_: Settings) -> str:
 
 
 def _release(settings: Settings) -> str:
-    from shelfwise.releases.home import Home
+    from shelfwise.home.folder import Home
 
     release = Home(settings.home).current()
     days = (time.time() - release.as_of.timestamp()) / 86_400
@@ -57,8 +58,8 @@ def _release(settings: Settings) -> str:
 
 
 def _files(settings: Settings) -> str:
-    from shelfwise.releases.home import Home
-    from shelfwise.releases.integrity import damaged_files
+    from shelfwise.home.folder import Home
+    from shelfwise.home.integrity import damaged_files
 
     home = Home(settings.home)
     _ = home.identity
@@ -72,7 +73,7 @@ def _files(settings: Settings) -> str:
 
 
 def _privacy(settings: Settings) -> str:
-    from shelfwise.releases.home import Home
+    from shelfwise.home.folder import Home
 
     if exposed := Home(settings.home).exposed():
         raise ShelfwiseError(f"Any user can read {exposed[0]}. Run `chmod 700 {settings.home}`.")
@@ -92,14 +93,12 @@ def _disk(settings: Settings) -> str:
 
 
 def _feature_repo(settings: Settings) -> str:
-    from shelfwise.store.definitions import Definitions
-
-    layout = Definitions.load(settings).layout()
+    layout = programs().definitions(settings).layout()
     return f"{len(layout.views)} views and {len(layout.services)} feature services."
 
 
 def _online_store(settings: Settings) -> str:
-    from shelfwise.releases.home import Home
+    from shelfwise.home.folder import Home
     from shelfwise.store import ownership
     from shelfwise.store.online import backend_for
     from shelfwise.store.private_redis import redis_program
@@ -132,7 +131,7 @@ def _online_store(settings: Settings) -> str:
 
 
 def _feedback_log(settings: Settings) -> str:
-    from shelfwise.feedback.log import FeedbackLog
+    from shelfwise.log.feedback_log import FeedbackLog
 
     with FeedbackLog(settings) as log:
         log.has_erasures()

@@ -1,5 +1,6 @@
+"""`shelfwise init`."""
+
 import json
-import shutil
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,10 +9,10 @@ from typing import Annotated, Any
 import typer
 from pydantic import BaseModel
 
-from shelfwise import paths
 from shelfwise.errors import InputError
 from shelfwise.progress import say
 from shelfwise.settings import SETTINGS_FILE, Settings
+from shelfwise.store.feature_repo import write_repo
 
 _OPENING = """\
 # Shelfwise reads this file from the folder it runs in. Each commented value is the default.
@@ -22,16 +23,11 @@ feature_repo = "feature_repo"
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Write an editable feature repo and a commented shelfwise.toml."""
+    """Write a feature repo for your own views, and a commented shelfwise.toml."""
     repo, settings_file = folder / "feature_repo", folder / SETTINGS_FILE
     if taken := [path for path in (repo, settings_file) if path.exists()]:
         raise InputError(f"{taken[0]} exists already. Name another folder, or move it away.")
-    shutil.copytree(
-        paths.folder("feature_repo"),
-        repo,
-        ignore=shutil.ignore_patterns("__pycache__"),
-        copy_function=shutil.copyfile,
-    )
+    write_repo(repo)
     lines = _commented(Settings.model_construct(), table="")
     settings_file.write_text("\n".join([_OPENING.rstrip(), *lines, ""]), "utf-8")
     say(

@@ -41,11 +41,11 @@ def predict(
     """Predict how books will be rated, on average or by given readers."""
     from shelfwise.importing import has_readers, read_descriptions, read_table
     from shelfwise.progress import say
-    from shelfwise.ratings.asked import Asked
+    from shelfwise.ratings.batch import PredictionBatch
     from shelfwise.ratings.predictions import predict_books, predict_for_readers
-    from shelfwise.serving.live import open_snapshot
     from shelfwise.settings import load_settings
     from shelfwise.spreadsheets import write_csv
+    from shelfwise.store.snapshot import open_snapshot
 
     settings = load_settings()
     described = read_descriptions(books, settings)
@@ -56,7 +56,9 @@ def predict(
     def answers() -> Iterator[dict[str, Any]]:
         for start in range(0, len(described), _BATCH):
             batch, readers = described[start : start + _BATCH], reader_ids[start : start + _BATCH]
-            asked = Asked.of(snapshot, [book.book_id for book in batch], batch.__getitem__)
+            asked = PredictionBatch.of(
+                snapshot, [book.book_id for book in batch], batch.__getitem__
+            )
             found = predict_for_readers(asked, readers) if personal else predict_books(asked)
             for place, answer in enumerate(found):
                 if error := answer.get("error"):

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from shelfwise.api import programs
 from shelfwise.books.text import tidy
 from shelfwise.cli.build import writing
 from shelfwise.progress import say
@@ -16,7 +17,7 @@ def releases(
     as_json: Annotated[bool, typer.Option("--json", help="Print each whole manifest.")] = False,
 ) -> None:
     """List the kept releases, with their sources, row counts and metrics."""
-    from shelfwise.releases.home import Home
+    from shelfwise.home.folder import Home
 
     home = Home(load_settings().home)
     current = home.current_name() or home.current().name
@@ -43,18 +44,18 @@ def releases(
 
 def rollback() -> None:
     """Serve the release before the current one."""
-    from shelfwise.releases.publish import roll_back
+    from shelfwise.pipeline.publish import roll_back
 
     with writing() as settings:
         say(f"Rolled back to release {roll_back(settings).name}.")
 
 
 def migrate() -> None:
-    """Bring a home and its feedback log from an older format to this one, all or nothing."""
-    from shelfwise.releases.migration import migrate
+    """Bring a home, its feedback log and its feature repo from an older format to this one."""
+    from shelfwise.pipeline.migration import migrate
 
     with writing() as settings:
-        say("Migrated." if migrate(settings) else "There is nothing to migrate.")
+        say("Migrated." if migrate(settings, programs()) else "There is nothing to migrate.")
 
 
 def erase(
@@ -64,8 +65,8 @@ def erase(
     ] = None,
 ) -> None:
     """Remove readers from the tables, reports, models and history of every release, now."""
-    from shelfwise.feedback.log import FeedbackLog
-    from shelfwise.releases.publish import purge_now
+    from shelfwise.log.feedback_log import FeedbackLog
+    from shelfwise.pipeline.publish import purge_now
 
     # Noted before taking the lock, so that answers change even while a build is running.
     with FeedbackLog(load_settings()) as log:

@@ -1,28 +1,37 @@
 """Features of books that a caller describes, by the functions that serve the catalogue."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from shelfwise.arrays import NO_ROW, Array, Lookup, load_arrays
+from shelfwise.arrays import NO_ROW, Array, Lookup
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.description import FIELDS, Description
-from shelfwise.catalogue.identity import Identities, Identity
+from shelfwise.catalogue.identity import BookIdentity
 from shelfwise.catalogue.index import Keys, author_publisher_id
 from shelfwise.features.editions import LANGUAGE_SHARES, edition_columns
-from shelfwise.features.precedents import EVERY_FOLD, Precedents, folds_of
 from shelfwise.features.tag_map import TagMap, load_tag_maps, tag_columns
-from shelfwise.features.traits import Facts, traits
-from shelfwise.releases.release import Release
+from shelfwise.features.target_encoding import ENCODER_FOLDER, EVERY_FOLD, TargetEncoder, folds_of
+from shelfwise.features.tokens import Facts, hashed_tokens
+from shelfwise.home.release import Release
+from shelfwise.storage import load
 
 TRACK_RECORDS = "track_records"
 
 
 @dataclass(frozen=True)
-class Described:
+class TrackRecords:
+    """Each author's track record over all their works, which is that of a new work of theirs."""
+
+    authors: Lookup
+    columns: Mapping[str, Array]
+    """By feature, of shape (authors + 1,). The last element is NaN, for NO_ROW."""
+
+
+@dataclass(frozen=True)
+class DescribedBooks:
     """Books that the catalogue lacks, though it may have their work, author or publisher."""
 
     places: Array
@@ -31,28 +40,28 @@ class Described:
     keys: Keys
 
 
-class Describer:
+class BookDescriber:
     """What a view fitted is loaded when first needed, since a feature repo may lack the view."""
 
     def __init__(self, release: Release) -> None:
-        self.identities = Identities.load(release.identities)
+        self.identities = release.identities
         self._index, self._artifacts = release.index, release.artifacts
 
-    def identify(self, by_place: Mapping[int, Description]) -> Described:
+    def identify(self, by_place: Mapping[int, Description]) -> DescribedBooks:
         descriptions = by_place.values()
         found = [self.identities.identify(description) for description in descriptions]
         facts = {name: [getattr(book, name) for book in descriptions] for name in FIELDS}
         for name in ("work_id", "author_ids", "publisher_id", "series_id", "series_position"):
             facts[name] = [getattr(identity, name) for identity in found]
         facts |= {kind: [identity.tags.get(kind, ()) for identity in found] for kind in TAG_KINDS}
-        return Described(np.array(list(by_place)), facts, self._keys(found))
+        return DescribedBooks(np.array(list(by_place)), facts, self._keys(found))
 
-    def fill(self, matrix: Array, refs: Sequence[str], books: Described) -> None:
+    def fill(self, matrix: Array, refs: Sequence[str], books: DescribedBooks) -> None:
         """Complete the rows that were read by `books.keys` with what no store can hold."""
         every, new = np.ones(len(books.places), bool), books.keys["work_id"] == NO_ROW
         views = {
             "book": (every, self._edition),
-            "book_precedents": (every, self._precedents),
+            "book_precedents": (every, self._target_encodings),
             "work": (new, self._work),
             "work_tags": (new, self._tags),
             "work_track_record": (new, self._track_record),
@@ -64,7 +73,7 @@ class Describer:
                     if (column := places.get(f"{view}:{name}")) is not None:
                         matrix[books.places[rows], column] = values[rows]
 
-    def _keys(self, found: Sequence[Identity]) -> Keys:
+    def _keys(self, found: Sequence[BookIdentity]) -> Keys:
         authors = [next(iter(identity.author_ids), None) for identity in found]
         publishers = [identity.publisher_id for identity in found]
         ids = {
@@ -87,29 +96,28 @@ class Describer:
     def _tags(self, facts: Facts) -> dict[str, Array]:
         return tag_columns(self._tag_maps, facts)
 
-    def _precedents(self, facts: Facts) -> dict[str, Array]:
+    def _target_encodings(self, facts: Facts) -> dict[str, Array]:
         works = [work_id or "" for work_id in facts["work_id"]]
         folds = np.where([bool(work_id) for work_id in works], folds_of(works), EVERY_FOLD)
-        return self._fits.columns(dict(traits(facts)), folds)
+        return self._encoder.columns(dict(hashed_tokens(facts)), folds)
 
     def _track_record(self, facts: Facts) -> dict[str, Array]:
-        authors, records = self._track_records
-        rows = authors.rows([next(iter(ids), "") for ids in facts["author_ids"]])
-        return {name: values[rows] for name, values in records.items()}
+        records = self._track_records
+        rows = records.authors.rows([next(iter(ids), "") for ids in facts["author_ids"]])
+        return {name: values[rows] for name, values in records.columns.items()}
 
     @cached_property
     def _language_shares(self) -> dict[str, float]:
-        return dict(json.loads((self._artifacts / LANGUAGE_SHARES).read_text()))
+        return load(dict[str, float], self._artifacts / LANGUAGE_SHARES)
 
     @cached_property
     def _tag_maps(self) -> dict[str, TagMap]:
         return load_tag_maps(self._artifacts)
 
     @cached_property
-    def _fits(self) -> Precedents:
-        return Precedents.load(self._artifacts)
+    def _encoder(self) -> TargetEncoder:
+        return load(TargetEncoder, self._artifacts / ENCODER_FOLDER)
 
     @cached_property
-    def _track_records(self) -> tuple[Lookup, dict[str, Array]]:
-        folder = self._artifacts / TRACK_RECORDS
-        return Lookup.load(folder / "authors"), load_arrays(folder)
+    def _track_records(self) -> TrackRecords:
+        return load(TrackRecords, self._artifacts / TRACK_RECORDS)

@@ -7,8 +7,16 @@ import numpy as np
 
 from shelfwise.arrays import Array
 
-FACTS = ("title", "authors", "pages", "year", "language", "ratings_count", "text_reviews_count")
-LANGUAGE_SHARES = "language_shares.json"
+EDITION_INPUTS = (
+    "title",
+    "authors",
+    "pages",
+    "year",
+    "language",
+    "ratings_count",
+    "text_reviews_count",
+)
+LANGUAGE_SHARES = "language_shares"
 _UNCOUNTED = 100
 
 
@@ -18,7 +26,7 @@ def engagement(reviews: Array, ratings: Array) -> Array:
     return per_rating
 
 
-def share_of_ratings(counts: Array, prior: float) -> Array:
+def shrinkage_weight(counts: Array, prior: float) -> Array:
     """The weight, from 0 to 1, of an average of so many ratings against `prior` imagined ones."""
     # Some sources list an average with a count of 0, or with none.
     ratings = np.where(np.isnan(counts), _UNCOUNTED, np.maximum(counts, 1))
@@ -29,7 +37,7 @@ def share_of_ratings(counts: Array, prior: float) -> Array:
 def edition_columns(
     facts: Mapping[str, Sequence[Any]], language_shares: Mapping[str, float]
 ) -> dict[str, Array]:
-    """The book view's numbers, from one column for each of FACTS."""
+    """The book view's numbers, from one column for each of EDITION_INPUTS."""
     numbers = {
         name: np.array(facts[name], float)
         for name in ("pages", "year", "ratings_count", "text_reviews_count")

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shelfwise.features.context import Context
-from shelfwise.features.tallies import event_rows, interaction_rows
+from shelfwise.features.counts import event_rows, interaction_rows
+from shelfwise.store.definitions import Context
 
 
 def reader_features(context: Context) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from shelfwise.store.layout import Feature
+from shelfwise.home.layout import Feature
 
 HOLDS = "holds"
 TOPIC = "topic"

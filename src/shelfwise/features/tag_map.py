@@ -7,14 +7,14 @@ sets it was fitted on as landmarks, and places any other set among the most simi
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from shelfwise.arrays import Array, load_arrays, save_arrays
+from shelfwise.arrays import Array
 from shelfwise.books import TAG_KINDS
-from shelfwise.features.tf_idf import TfIdf, load_vectors, save_vectors
+from shelfwise.features.tf_idf import TfIdfVectorizer
+from shelfwise.storage import load
 
 TagSets = Sequence[Sequence[str]]
 
@@ -27,20 +27,10 @@ _SAME = 1 - 1e-5
 
 @dataclass(frozen=True)
 class TagMap:
-    tags: TfIdf
+    tags: TfIdfVectorizer
     landmarks: sparse.csr_array
     """Tags by landmarks: each column is a unit TF-IDF vector."""
     coordinates: Array
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        tags, landmarks = TfIdf.load(folder / "tags"), load_vectors(folder / "landmarks")
-        return cls(tags, landmarks, **load_arrays(folder))
-
-    def save(self, folder: Path) -> None:
-        self.tags.save(folder / "tags")
-        save_vectors(folder / "landmarks", self.landmarks)
-        save_arrays(folder, coordinates=self.coordinates)
 
     def place(self, tag_sets: TagSets) -> Array:
         """Each set's (x, y), whatever else is in the batch; NaN if it has no tag on the map."""
@@ -61,7 +51,7 @@ class TagMap:
 def load_tag_maps(artifacts: Path) -> dict[str, TagMap]:
     """The maps that a release has, by kind of tag."""
     folders = {kind: tag_map_folder(artifacts, kind) for kind in TAG_KINDS}
-    return {kind: TagMap.load(folder) for kind, folder in folders.items() if folder.exists()}
+    return {kind: load(TagMap, folder) for kind, folder in folders.items() if folder.exists()}
 
 
 def tag_map_folder(artifacts: Path, kind: str) -> Path:

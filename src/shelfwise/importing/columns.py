@@ -8,7 +8,7 @@ from shelfwise.books import TAG_KINDS
 from shelfwise.books.names import Commas
 from shelfwise.books.text import words
 from shelfwise.errors import InputError
-from shelfwise.settings.source import SourceSettings
+from shelfwise.settings.sections import SourceSettings
 
 BookColumns = Collection[str] | None
 """The columns of the books table that an append may update. None if this is no append."""
@@ -97,7 +97,7 @@ _KNOWN = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class KnownDataSet:
     """The habits of a well-known data set, which its header gives away."""
 
     signature: frozenset[str] = frozenset()
@@ -111,21 +111,21 @@ class Layout:
     """Its ids are Goodreads' own, and its authors have commas that nothing quotes."""
 
 
-_LAYOUTS = (
-    Layout(
+_KNOWN_DATA_SETS = (
+    KnownDataSet(
         frozenset({"isbn", "booktitle", "bookauthor"}),
         author_commas="within names",
         escaped=True,
         scraped=True,
     ),
-    Layout(frozenset({"userid", "isbn", "bookrating"}), escaped=True),
-    Layout(frozenset({"userid", "location", "age"}), escaped=True),
-    Layout(
+    KnownDataSet(frozenset({"userid", "isbn", "bookrating"}), escaped=True),
+    KnownDataSet(frozenset({"userid", "location", "age"}), escaped=True),
+    KnownDataSet(
         frozenset({"bookid", "isbn13", "languagecode", "numpages", "textreviewscount"}),
         author_commas="within names",
         from_goodreads=True,
     ),
-    Layout(
+    KnownDataSet(
         frozenset({"bestbookid", "workratingscount", "worktextreviewscount"}),
         {"ratings_count": "work_ratings_count", "text_reviews_count": "work_text_reviews_count"},
         author_commas="between names",
@@ -133,9 +133,11 @@ _LAYOUTS = (
 )
 
 
-def layout_of(header: Sequence[str]) -> Layout:
+def known_data_set(header: Sequence[str]) -> KnownDataSet:
     names = set(map(plain, header))
-    return next((layout for layout in _LAYOUTS if layout.signature <= names), Layout())
+    return next(
+        (data_set for data_set in _KNOWN_DATA_SETS if data_set.signature <= names), KnownDataSet()
+    )
 
 
 def known_names(cells: Sequence[str], settings: SourceSettings) -> int:
@@ -250,7 +252,7 @@ def _mapped(kind: str, settings: SourceSettings) -> Mapping[str, str]:
 
 def fields_in(kind: str, header: Sequence[str], settings: SourceSettings) -> dict[str, list[int]]:
     names = list(map(plain, header))
-    chosen = {**layout_of(header).columns, **_mapped(kind, settings)}
+    chosen = {**known_data_set(header).columns, **_mapped(kind, settings)}
     taken = set(map(plain, chosen.values()))
     found = {}
     for column, groups in _GROUPS[kind].items():

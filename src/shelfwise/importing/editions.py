@@ -15,7 +15,7 @@ from shelfwise.books.isbn import isbns
 from shelfwise.books.text import is_blank, tidy, words
 from shelfwise.catalogue.tables import SCHEMAS, SOURCE_SCHEMAS
 from shelfwise.importing.events import BookFinder
-from shelfwise.importing.report import Audit, ImportReport
+from shelfwise.importing.report import ImportReport, TableCleaner
 from shelfwise.importing.table import Table, each
 
 NUMBERS = ("year", "pages", "series_position", "ratings_count", "text_reviews_count")
@@ -31,24 +31,24 @@ def read_editions(
     """
     frames: list[pd.DataFrame] = []
     for table in tables:
-        audit = Audit(table, "books", report)
+        cleaner = TableCleaner(table, "books", report)
         ids = book_ids(table) if known is None else _updated_ids(table, known)
-        audit.reject(ids == "", "no book_id", "title")
+        cleaner.reject(ids == "", "no book_id", "title")
         untitled = each(table["title"], tidy) == ""
         if known is None:
-            audit.reject(untitled, "no title", "book_id")
+            cleaner.reject(untitled, "no title", "book_id")
         else:
             untitled &= ~ids.isin(known.book_id[~known.removed])
-            audit.reject(untitled, "no title, and the book is not in the catalogue", "book_id")
-        ids = ids.loc[audit.table.cells.index]
+            cleaner.reject(untitled, "no title, and the book is not in the catalogue", "book_id")
+        ids = ids.loc[cleaner.table.cells.index]
         seen = ids.duplicated() | ids.isin(list(chain(*(frame.book_id for frame in frames))))
-        audit.reject(seen, "book_id seen before", "book_id" if "book_id" in table else "isbn")
-        editions = clean_editions(audit)
+        cleaner.reject(seen, "book_id seen before", "book_id" if "book_id" in table else "isbn")
+        editions = clean_editions(cleaner)
         editions["book_id"] = ids.loc[editions.index]
         editions["title"] = editions.title.where(editions.title != "", None)
-        editions["average_rating"] = audit.parse("average_rating", values.average_rating)
-        editions["available"] = audit.parse("available", values.yes_or_no)
-        frames.append(editions.join(_other_columns(audit.table)))
+        editions["average_rating"] = cleaner.parse("average_rating", values.average_rating)
+        editions["available"] = cleaner.parse("available", values.yes_or_no)
+        frames.append(editions.join(_other_columns(cleaner.table)))
     frames = frames or [SOURCE_SCHEMAS["books"].empty_table().to_pandas()]
     return pd.concat(frames, ignore_index=True).astype(
         {"average_rating": float, "available": float}
@@ -71,19 +71,19 @@ def book_ids(table: Table) -> pd.Series:
     return each(table["isbn"], lambda cell: tidy(cell).split(";")[0].strip('=" ').upper())
 
 
-def clean_editions(audit: Audit) -> pd.DataFrame:
+def clean_editions(cleaner: TableCleaner) -> pd.DataFrame:
     """Every row, in the columns of a `Description`, and `other_isbns` where a row has several."""
-    if audit.table.layout.scraped:
-        _repair_scraped(audit)
-    table = audit.table
+    if cleaner.table.data_set.scraped:
+        _repair_scraped(cleaner)
+    table = cleaner.table
     found = each(table["isbn"], isbns)
-    audit.check("isbn", found.map(len) == 0)
+    cleaner.check("isbn", found.map(len) == 0)
     columns = {
         "book_id": book_ids(table),
         "title": each(table["title"], tidy),
-        "authors": each(table["authors"], partial(authors_in, commas=table.layout.author_commas)),
+        "authors": each(table["authors"], partial(authors_in, commas=table.data_set.author_commas)),
         "isbn": pd.Series([next(iter(row), None) for row in found], found.index, object),
-        **{name: audit.parse(name, parser) for name, parser in PARSERS.items()},
+        **{name: cleaner.parse(name, parser) for name, parser in PARSERS.items()},
         **{kind: read_tags(table, kind) for kind in TAG_KINDS},
     }
     if (found.map(len) > 1).any():
@@ -96,14 +96,14 @@ def read_tags(table: Table, kind: str) -> pd.Series:
     return each(table[kind], lambda cell: values.split_tags(cell, at_commas))
 
 
-def _repair_scraped(audit: Audit) -> None:
-    cells = audit.table.cells.copy()
+def _repair_scraped(cleaner: TableCleaner) -> None:
+    cells = cleaner.table.cells.copy()
     for column in ("title", "authors", "publisher"):
         if column in cells:
             repaired = each(cells[column], _unscraped).astype(cells[column].dtype)
-            audit.repair((repaired != cells[column]).sum(), f"garbled characters in {column}")
+            cleaner.repair((repaired != cells[column]).sum(), f"garbled characters in {column}")
             cells[column] = repaired
-    audit.table = replace(audit.table, cells=cells)
+    cleaner.table = replace(cleaner.table, cells=cells)
 
 
 def _unscraped(text: str) -> str:
@@ -122,6 +122,6 @@ def _other_columns(table: Table) -> pd.DataFrame:
         if name and "image_url" not in name:
             cells = table.others.iloc[:, place]
             kept[name] = each(cells, lambda text: None if is_blank(text) else text)
-    if table.layout.from_goodreads:
+    if table.data_set.from_goodreads:
         kept.setdefault("goodreads_book_id", book_ids(table))
     return pd.DataFrame(kept, index=table.cells.index)

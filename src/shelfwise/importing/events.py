@@ -14,11 +14,11 @@ from shelfwise.books.text import tidy
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.errors import InputError
 from shelfwise.importing.appending import KEYS
-from shelfwise.importing.report import Audit, ImportReport
+from shelfwise.importing.report import ImportReport, TableCleaner
 from shelfwise.importing.scales import scale_of
 from shelfwise.importing.table import Table, each
 from shelfwise.importing.times import parse_times
-from shelfwise.settings.source import SourceSettings
+from shelfwise.settings.sections import SourceSettings
 
 _STARS = re.compile(r"(?i)\s*(?:stars?|/\s*(?:5|10))$")
 
@@ -61,8 +61,8 @@ def read_events(
 ) -> tuple[pd.DataFrame, Scale | None]:
     """The tables' events, each once, and their scale."""
     finder = BookFinder(books)
-    audits = [Audit(table, "ratings", report) for table in tables]
-    frames = [_events(audit, finder, settings) for audit in audits]
+    cleaners = [TableCleaner(table, "ratings", report) for table in tables]
+    frames = [_events(cleaner, finder, settings) for cleaner in cleaners]
     if not frames:
         return no_events(), scale_of(no_events().rating, settings.rating_scale, previous)
     events = pd.concat(frames, keys=range(len(frames)))
@@ -72,10 +72,10 @@ def read_events(
     stray = events.rating.notna() & ~events.rating.between(*scale or (1, 1))
     events["rating"] = events.rating.mask(stray) if scale else np.nan
     repeated = repeats(events)
-    for number, audit in enumerate(audits):
+    for number, cleaner in enumerate(cleaners):
         own = events.index.get_level_values(0) == number
-        audit.reject(repeated[own].droplevel(0), "same reader, book and time as another row")
-        audit.lose(stray[own].droplevel(0), "rating outside the scale, now missing", "rating")
+        cleaner.reject(repeated[own].droplevel(0), "same reader, book and time as another row")
+        cleaner.lose(stray[own].droplevel(0), "rating outside the scale, now missing", "rating")
     return events[~repeated].reset_index(drop=True), scale
 
 
@@ -94,9 +94,9 @@ def repeats(events: pd.DataFrame) -> pd.Series:
     return pd.Series(repeated, events.index)
 
 
-def _events(audit: Audit, finder: BookFinder, settings: SourceSettings) -> pd.DataFrame:
-    audit.reject(each(audit.table["reader_id"], tidy) == "", "no reader_id")
-    table = audit.table
+def _events(cleaner: TableCleaner, finder: BookFinder, settings: SourceSettings) -> pd.DataFrame:
+    cleaner.reject(each(cleaner.table["reader_id"], tidy) == "", "no reader_id")
+    table = cleaner.table
     reference = "book_id" if "book_id" in table else "isbn"
     book_ids = each(table[reference], finder.by_id)
     as_typed = book_ids.notna().sum()
@@ -109,16 +109,16 @@ def _events(audit: Audit, finder: BookFinder, settings: SourceSettings) -> pd.Da
             f"{table.name}: no row refers to a book of the catalogue; line {book_ids.index[0]} has "
             f"{table[reference].iloc[0]!r}. Use the books' own book_id or ISBN."
         )
-    audit.repair(book_ids.notna().sum() - as_typed, "book found by its normalised ISBN")
-    audit.reject(book_ids.isna(), "the book is not in the catalogue", reference)
+    cleaner.repair(book_ids.notna().sum() - as_typed, "book found by its normalised ISBN")
+    cleaner.reject(book_ids.isna(), "the book is not in the catalogue", reference)
 
-    table = audit.table
+    table = cleaner.table
     times = parse_times(table["timestamp"], table.name, settings.day_first)
-    audit.check("timestamp", times.isna())
+    cleaner.check("timestamp", times.isna())
     columns = {
         "reader_id": each(table["reader_id"], tidy),
         "book_id": book_ids.dropna(),
-        "rating": audit.parse("rating", _rating).astype(float),
+        "rating": cleaner.parse("rating", _rating).astype(float),
         "timestamp": times,
     }
     return pd.DataFrame(columns)
@@ -131,14 +131,14 @@ def _rating(text: str) -> float | None:
 def read_readers(tables: Sequence[Table], report: ImportReport) -> pd.DataFrame:
     readers = pd.DataFrame({"reader_id": [], "age": [], "location": []}, dtype=object)
     for table in tables:
-        audit = Audit(table, "readers", report)
+        cleaner = TableCleaner(table, "readers", report)
         ids = each(table["reader_id"], tidy)
-        audit.reject(ids == "", "no reader_id")
-        audit.reject(ids.duplicated() | ids.isin(readers.reader_id), "reader_id seen before")
+        cleaner.reject(ids == "", "no reader_id")
+        cleaner.reject(ids.duplicated() | ids.isin(readers.reader_id), "reader_id seen before")
         columns = {
-            "reader_id": ids.loc[audit.table.cells.index],
-            "age": audit.parse("age", values.age),
-            "location": audit.parse("location", tidy),
+            "reader_id": ids.loc[cleaner.table.cells.index],
+            "age": cleaner.parse("age", values.age),
+            "location": cleaner.parse("location", tidy),
         }
         readers = pd.concat([readers, pd.DataFrame(columns)], ignore_index=True)
     return readers.astype({"age": float})

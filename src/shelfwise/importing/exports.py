@@ -17,7 +17,7 @@ from shelfwise.importing.files import open_bytes, open_file
 from shelfwise.importing.limits import max_characters
 from shelfwise.importing.table import Sheet, read_cells
 from shelfwise.importing.times import parse_times
-from shelfwise.settings.source import SourceSettings
+from shelfwise.settings.sections import SourceSettings
 
 _GOODREADS = {
     "title": "title",

@@ -20,10 +20,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shelfwise.errors import InputError
-from shelfwise.importing.columns import known_names, layout_of, plain
+from shelfwise.importing.columns import known_data_set, known_names, plain
 from shelfwise.importing.limits import MAX_COLUMNS, check_size, check_width
 from shelfwise.importing.table import Row, Sheet, as_text
-from shelfwise.settings.source import SourceSettings
+from shelfwise.settings.sections import SourceSettings
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".jsonl", ".ndjson", ".xlsx")
 _UNREAD_SUFFIXES = (".xls", ".ods", ".numbers", ".zip", ".json", ".sql", ".mrc", ".xml", ".pdf")
@@ -106,11 +106,13 @@ def _delimited(name: str, lines: list[str], notes: list[str], settings: SourceSe
     start = _header_row(top, settings)
     if not top:
         raise InputError(f"{name} is empty. Export it again.")
-    layout, separator = layout_of(top[start]), separators[start]
-    escape = "\\" if layout.escaped and lines[start].startswith('"') and separator == ";" else None
+    data_set, separator = known_data_set(top[start]), separators[start]
+    escape = (
+        "\\" if data_set.escaped and lines[start].startswith('"') and separator == ";" else None
+    )
     rows = _records(lines, start, separator, escape)
     header = _names(next(rows)[1])
-    if layout.from_goodreads and "authors" in (names := list(map(plain, header))):
+    if data_set.from_goodreads and "authors" in (names := list(map(plain, header))):
         rows = _rejoined(rows, len(header), names.index("authors"), separator)
     return Sheet(name, header, rows, notes)
 

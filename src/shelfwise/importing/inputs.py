@@ -9,7 +9,7 @@ from shelfwise.errors import InputError
 from shelfwise.importing.columns import fields_in, known_names, listing
 from shelfwise.importing.editions import book_ids, clean_editions
 from shelfwise.importing.files import open_file
-from shelfwise.importing.report import Audit, ImportReport
+from shelfwise.importing.report import ImportReport, TableCleaner
 from shelfwise.importing.table import Sheet, Table, each, load
 from shelfwise.settings import Settings
 
@@ -23,7 +23,9 @@ def read_descriptions(path: Path, settings: Settings) -> list[Description]:
             f"{listing([*table.cells, *table.others])}. Rename the right one, or map it in "
             'shelfwise.toml: [source.columns.books] title = "its name".'
         )
-    editions = clean_editions(Audit(table, "books", ImportReport()))[list(FIELDS)].astype(object)
+    editions = clean_editions(TableCleaner(table, "books", ImportReport()))[list(FIELDS)].astype(
+        object
+    )
     known = editions.where(editions.notna() & editions.map(lambda value: value != ""), None)
     return [Description(*row) for row in known.itertuples(index=False)]
 

@@ -69,7 +69,7 @@ class ImportReport:
         write_csv(folder / "rejected.csv", Problem._fields, sorted(self.problems))
 
 
-class Audit:
+class TableCleaner:
     """Cleans one table's columns, and enters in the report whatever that loses."""
 
     def __init__(self, table: Table, kind: str, report: ImportReport) -> None:

@@ -9,7 +9,7 @@ from statistics import median
 from shelfwise.books.names import publisher_words
 from shelfwise.books.text import words
 from shelfwise.books.titles import Mention, Title, series_ids
-from shelfwise.settings.source import SourceSettings
+from shelfwise.settings.sections import SourceSettings
 
 _ABOUT_THE_EDITION = re.compile(
     r"\b(?:classics?|editions?|ed|library|paperbacks?|hardcover|large print|reprint|(?:un)?abridged"
@@ -24,7 +24,7 @@ _TELLING_LETTERS = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class EditionMention:
     """One edition's mention of a possible series."""
 
     work_id: str
@@ -40,12 +40,12 @@ class Place:
     position: float | None
 
 
-def find_series(sightings: Iterable[Sighting], settings: SourceSettings) -> dict[str, Place]:
+def find_series(mentions: Iterable[EditionMention], settings: SourceSettings) -> dict[str, Place]:
     """The place of each work that is in a series."""
-    by_name: defaultdict[str, list[Sighting]] = defaultdict(list)
-    prefixes: defaultdict[str, list[Sighting]] = defaultdict(list)
-    for sighting in sightings:
-        (prefixes if sighting.mention.prefix else by_name)[sighting.mention.key].append(sighting)
+    by_name: defaultdict[str, list[EditionMention]] = defaultdict(list)
+    prefixes: defaultdict[str, list[EditionMention]] = defaultdict(list)
+    for found in mentions:
+        (prefixes if found.mention.prefix else by_name)[found.mention.key].append(found)
     best: dict[str, tuple[tuple[bool, bool, int], Place]] = {}
     for key, all_seen in by_name.items():
         if not (seen := _in_a_series(all_seen, by_name.keys(), settings)):
@@ -56,8 +56,8 @@ def find_series(sightings: Iterable[Sighting], settings: SourceSettings) -> dict
         namesakes = _are_namesakes(seen)
         names = Counter(s.mention.name for s in seen)
         by_work = defaultdict(list)
-        for sighting in seen:
-            by_work[sighting.work_id].append(sighting)
+        for found in seen:
+            by_work[found.work_id].append(found)
         for work_id, own in by_work.items():
             positions = Counter(s.mention.position for s in own if s.mention.position is not None)
             position = positions.most_common(1)[0][0] if positions else None
@@ -96,7 +96,9 @@ def named_after_series(
     return found
 
 
-def _in_a_series(seen: list[Sighting], keys: Set[str], settings: SourceSettings) -> list[Sighting]:
+def _in_a_series(
+    seen: list[EditionMention], keys: Set[str], settings: SourceSettings
+) -> list[EditionMention]:
     """The sightings of one name that do mean a series."""
     authors = Counter({s.work_id: s.author_id for s in seen}.values())
     leader, written = authors.most_common(1)[0]
@@ -121,21 +123,21 @@ def _in_a_series(seen: list[Sighting], keys: Set[str], settings: SourceSettings)
     return [s for s in seen if s.author_id in owners]
 
 
-def _is_imprint(sighting: Sighting, keys: Set[str], shared: bool) -> bool:
-    name = words(sighting.mention.name)
-    house = publisher_words(sighting.publisher or "")
+def _is_imprint(found: EditionMention, keys: Set[str], shared: bool) -> bool:
+    name = words(found.mention.name)
+    house = publisher_words(found.publisher or "")
     # A publisher named in full after a series, as "Star Trek" is, says nothing against it.
     after_publisher = len(house) == 1 and house[0] in name[:2] and (shared or len(name) < 4)
     # "Blaze" is known elsewhere as "Harlequin Blaze".
-    shortened = shared and bool(house) and "".join(house) + sighting.mention.key in keys
+    shortened = shared and bool(house) and "".join(house) + found.mention.key in keys
     return after_publisher or shortened or bool(_ABOUT_THE_EDITION.search(" ".join(name)))
 
 
-def _are_namesakes(seen: Sequence[Sighting]) -> bool:
+def _are_namesakes(seen: Sequence[EditionMention]) -> bool:
     """Whether these are several authors' series of one name: then their numbers collide."""
     authors = defaultdict(set)
-    for sighting in seen:
-        if sighting.mention.position is not None:
-            authors[sighting.mention.position].add(sighting.author_id)
+    for found in seen:
+        if found.mention.position is not None:
+            authors[found.mention.position].add(found.author_id)
     collisions = sum(len(several) > 1 for several in authors.values())
     return len(authors.get(1, ())) > 1 and (len(authors) < 10 or 2 * collisions > len(authors))

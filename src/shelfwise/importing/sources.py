@@ -17,7 +17,7 @@ from shelfwise.importing.columns import (
 from shelfwise.importing.files import SUFFIXES, open_file, suffix_of
 from shelfwise.importing.table import Sheet, Table, load
 from shelfwise.settings import Settings
-from shelfwise.settings.source import SourceSettings
+from shelfwise.settings.sections import SourceSettings
 
 _REQUIRED = {
     "books": ("book_id", "title"),

@@ -17,7 +17,7 @@ from shelfwise.errors import InputError
 from shelfwise.importing.columns import BookColumns, is_wish_list, kind_by_name, kind_of, listing
 from shelfwise.importing.table import Row, Sheet, as_text
 from shelfwise.settings import Settings
-from shelfwise.settings.source import SourceSettings
+from shelfwise.settings.sections import SourceSettings
 
 _OPENING = {
     # The whole session is read-only, as a DROP would end a read-only transaction and go ahead.

@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shelfwise.arrays import Array
-from shelfwise.importing.columns import Layout, layout_of, resolve
+from shelfwise.importing.columns import KnownDataSet, known_data_set, resolve
 from shelfwise.importing.limits import MAX_CELL, max_characters
-from shelfwise.settings.source import SourceSettings
+from shelfwise.settings.sections import SourceSettings
 
 Row = tuple[int, Sequence[str]]
 """A line number, counted from 1, and the cells on it."""
@@ -43,7 +43,7 @@ class Table:
     cells: pd.DataFrame
     """The recognised columns, under our names. A cell of `isbn` joins all the ISBN columns."""
     others: pd.DataFrame
-    layout: Layout
+    data_set: KnownDataSet
     broken: dict[int, str] = field(default_factory=dict)
     """Lines that are no row of this table, and why."""
 
@@ -70,7 +70,7 @@ def load(sheet: Sheet, kind: str, settings: SourceSettings, required: Sequence[s
         for place in more:
             cells[column] = (cells[column] + ";" + frame[place]).str.strip(";")
     kept = frame[others].set_axis([sheet.header[place] for place in others], axis=1)
-    return Table(sheet.name, cells, kept, layout_of(sheet.header), broken)
+    return Table(sheet.name, cells, kept, known_data_set(sheet.header), broken)
 
 
 def read_cells(sheet: Sheet, limits: Mapping[int, int]) -> tuple[pd.DataFrame, dict[int, str]]:

@@ -11,7 +11,7 @@ from shelfwise.books.isbn import isbn13
 from shelfwise.books.text import is_blank
 from shelfwise.catalogue.tables import SCHEMAS
 from shelfwise.importing.editions import read_tags
-from shelfwise.importing.report import Audit, ImportReport
+from shelfwise.importing.report import ImportReport, TableCleaner
 from shelfwise.importing.table import Table, each
 
 # Shelves that say how a reader came by a book, or what they thought of it. Opinions would
@@ -29,12 +29,12 @@ _NO_SUBJECT = re.compile(
 def read_links(tables: Sequence[Table], report: ImportReport) -> list[pd.DataFrame]:
     frames = []
     for table in tables:
-        audit = Audit(table, "links", report)
+        cleaner = TableCleaner(table, "links", report)
         links = pd.DataFrame({"isbn": each(table["isbn"], isbn13), "work_key": _keys(table)})
-        audit.reject(links.isbn.isna(), "no valid ISBN", "isbn")
-        audit.reject(links.work_key.isna(), "no work", "isbn")
+        cleaner.reject(links.isbn.isna(), "no valid ISBN", "isbn")
+        cleaner.reject(links.work_key.isna(), "no work", "isbn")
         links = links.dropna()
-        audit.reject(links.isbn.duplicated(), "ISBN seen before", "isbn")
+        cleaner.reject(links.isbn.duplicated(), "ISBN seen before", "isbn")
         frames.append(links)
     return frames
 
@@ -42,12 +42,12 @@ def read_links(tables: Sequence[Table], report: ImportReport) -> list[pd.DataFra
 def read_linked_tags(tables: Sequence[Table], report: ImportReport) -> list[pd.DataFrame]:
     frames = []
     for table in tables:
-        audit = Audit(table, "linked_tags", report)
+        cleaner = TableCleaner(table, "linked_tags", report)
         keys = _keys(table)
-        audit.reject(keys.isna(), "no work")
-        audit.reject(keys.duplicated(), "work seen before", "work_key")
-        tags = {kind: read_tags(audit.table, kind) for kind in TAG_KINDS}
-        frames.append(pd.DataFrame({"work_key": keys.loc[audit.table.cells.index], **tags}))
+        cleaner.reject(keys.isna(), "no work")
+        cleaner.reject(keys.duplicated(), "work seen before", "work_key")
+        tags = {kind: read_tags(cleaner.table, kind) for kind in TAG_KINDS}
+        frames.append(pd.DataFrame({"work_key": keys.loc[cleaner.table.cells.index], **tags}))
     return frames
 
 
@@ -72,7 +72,7 @@ def shelf_subjects(
     """For each Goodreads id in `ids`, the shelves that name a subject, most used first."""
     subjects: dict[str, str] = {}
     for table in shelves:
-        Audit(table, "shelves", report)
+        TableCleaner(table, "shelves", report)
         names = each(table["tag_name"], lambda name: values.label(re.sub("[-_]", " ", name)))
         subjects.update(zip(table["tag_id"], names, strict=True))
     subjects = {
@@ -80,17 +80,17 @@ def shelf_subjects(
     }
     by_book: dict[str, dict[str, None]] = {}
     for table in shelvings:
-        audit = Audit(table, "shelvings", report)
+        cleaner = TableCleaner(table, "shelvings", report)
         unknown = ~table["goodreads_book_id"].isin(ids.dropna())
-        audit.reject(unknown, "the book is not in the catalogue", "goodreads_book_id")
-        table = audit.table
+        cleaner.reject(unknown, "the book is not in the catalogue", "goodreads_book_id")
+        table = cleaner.table
         columns = {
             "book": each(table["goodreads_book_id"], str),
             "subject": each(table["tag_id"], subjects.get),
             "uses": each(table["count"], values.number).astype(float),
         }
         rows = pd.DataFrame(columns).dropna().sort_values("uses", ascending=False, kind="stable")
-        audit.repair(len(table.cells) - len(rows), "shelf that is no subject, such as to-read")
+        cleaner.repair(len(table.cells) - len(rows), "shelf that is no subject, such as to-read")
         for book, subject in zip(rows.book, rows.subject, strict=True):
             by_book.setdefault(book, {})[subject] = None
     return ids.map(lambda book: tuple(by_book.get(book, ())))

@@ -14,9 +14,9 @@ from shelfwise.catalogue.tables import SCHEMAS, Catalogue
 from shelfwise.importing.authors import author_ids
 from shelfwise.importing.editions import OWN_COLUMNS
 from shelfwise.importing.grouping import Edition, work_ids
-from shelfwise.importing.series import Place, Sighting, find_series, named_after_series
+from shelfwise.importing.series import EditionMention, Place, find_series, named_after_series
 from shelfwise.importing.table import each
-from shelfwise.settings.source import SourceSettings
+from shelfwise.settings.sections import SourceSettings
 
 
 def books_and_works(
@@ -115,12 +115,12 @@ def _series(
     authors = dict(zip(works.work_id, works.author_id, strict=True))
     told = set(books.work_id[books.given_series.notna()])
     columns = (books.work_id, books.publisher, books.parsed, books.given_series)
-    sightings = (
-        Sighting(work_id, authors[work_id], publisher, mention)
+    mentions = (
+        EditionMention(work_id, authors[work_id], publisher, mention)
         for work_id, publisher, title, given in zip(*columns, strict=True)
         for mention in ([given] if given else () if work_id in told else title.mentions)
     )
-    found = find_series(sightings, settings)
+    found = find_series(mentions, settings)
     found |= named_after_series(
         found, zip(works.work_id, works.author_id, works.parsed, strict=True)
     )

@@ -16,7 +16,7 @@ from tenacity import (
 
 from shelfwise.errors import InputError, ShelfwiseError
 from shelfwise.openlibrary.records import SEARCH_FIELDS, Record
-from shelfwise.settings.openlibrary import OpenLibrarySettings
+from shelfwise.settings.sections import OpenLibrarySettings
 
 PAGE_SIZE = 100
 LONGEST_WAIT_SECONDS = 600

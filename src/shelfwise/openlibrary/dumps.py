@@ -12,7 +12,6 @@ import orjson
 
 from shelfwise.errors import InputError
 from shelfwise.openlibrary.cache import Cache
-from shelfwise.openlibrary.counting import counting
 from shelfwise.openlibrary.records import (
     MAX_REDIRECTS,
     Book,
@@ -23,7 +22,7 @@ from shelfwise.openlibrary.records import (
     isbns,
     texts,
 )
-from shelfwise.progress import say
+from shelfwise.progress import counting, say
 
 _BLOCK_BYTES = 1 << 20
 

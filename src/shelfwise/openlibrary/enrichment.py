@@ -9,7 +9,7 @@ from shelfwise.openlibrary.dumps import read_dumps
 from shelfwise.openlibrary.records import Book
 from shelfwise.openlibrary.search import search_all
 from shelfwise.settings import Settings
-from shelfwise.settings.openlibrary import OpenLibrarySettings
+from shelfwise.settings.sections import OpenLibrarySettings
 
 
 @dataclass(frozen=True)

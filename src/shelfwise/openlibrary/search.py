@@ -7,9 +7,9 @@ from functools import cache as memoised
 from shelfwise.errors import InputError
 from shelfwise.openlibrary.cache import Cache
 from shelfwise.openlibrary.client import Client
-from shelfwise.openlibrary.counting import counting
 from shelfwise.openlibrary.records import Book, Record, Work, bare_key, follow, isbns, texts
-from shelfwise.settings.openlibrary import OpenLibrarySettings
+from shelfwise.progress import counting
+from shelfwise.settings.sections import OpenLibrarySettings
 
 
 def search_all(books: Mapping[str, Book], cache: Cache, settings: OpenLibrarySettings) -> None:

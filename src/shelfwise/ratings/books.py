@@ -1,21 +1,50 @@
-"""A book's average rating: the model's estimate, weighed against the work's own ratings."""
+"""A book's average rating: the model's estimate, its interval, and the work's own ratings."""
 
-import json
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from shelfwise.arrays import Array, load_arrays, save_arrays
+from shelfwise.arrays import Array
+from shelfwise.boosting import require_inputs
 from shelfwise.errors import ModelUnavailableError
-from shelfwise.features.editions import share_of_ratings
+from shelfwise.features.editions import shrinkage_weight
 from shelfwise.features.roles import Holds, holds
-from shelfwise.inputs import require_inputs
-from shelfwise.ratings.intervals import Intervals, doubts
-from shelfwise.ratings.model import Model
-from shelfwise.releases.release import Release
-from shelfwise.store.layout import Layout
+from shelfwise.home.layout import FeatureLayout
+from shelfwise.home.release import Release
+from shelfwise.ratings.model import ModelInputs, RatingModel
+from shelfwise.storage import load
+
+
+def covariates(inputs: ModelInputs, matrix: Array, counts: Array) -> Array:
+    """What makes a rating hard to foretell, a column each. `counts` is NaN if there is none.
+
+    They are: a constant; two terms for how few ratings the average is of; having no count; and,
+    for each topic, knowing nothing of it.
+    """
+    no_count = np.isnan(counts)
+    few = np.where(no_count, 0, 1 / np.fmax(counts, 1))
+    unknown = ~np.isnan(matrix) @ inputs.in_topic == 0
+    return np.column_stack([np.ones(len(few)), few, np.sqrt(few), no_count, unknown])
+
+
+@dataclass(frozen=True)
+class Intervals:
+    variances: Array
+    """What each doubt adds to the error's variance. None is negative, so doubt only widens."""
+    quantiles: Array
+    """The ends, in standard deviations: one row for books with counts, one for those without."""
+
+    def margins(self, covariates: Array) -> Array:
+        """What to add to each estimate for its low and its high end."""
+        deviations = np.sqrt((covariates * self.variances).sum(axis=1, keepdims=True))
+        margins: Array = deviations * self.quantiles[uncounted(covariates)]
+        return margins
+
+
+def uncounted(covariates: Array) -> Array:
+    return covariates[:, 3].astype(np.intp)
+
 
 FOLDER = "book_rating"
 AVERAGE, COUNT = "work:average_rating", "work:ratings_count"
@@ -24,7 +53,7 @@ USUAL_ESTIMATE_WEIGHT = 5.0
 
 
 @dataclass(frozen=True)
-class Columns:
+class BookColumns:
     """Where things are in the one matrix that holds the book models' inputs and the label."""
 
     features: str
@@ -32,7 +61,7 @@ class Columns:
     counts: list[int]
 
     @classmethod
-    def of(cls, layout: Layout, features: str) -> Self:
+    def of(cls, layout: FeatureLayout, features: str) -> Self:
         features = f"{features},observed_rating"
         fields = layout.resolve(features)
         places = {field.ref: place for place, field in enumerate(fields)}
@@ -71,9 +100,9 @@ class BookRatings(NamedTuple):
 @dataclass(frozen=True)
 class BookRater:
     features: str
-    columns: Columns
-    rating: Model
-    hit: Model | None
+    columns: BookColumns
+    rating: RatingModel
+    hit: RatingModel | None
     intervals: Intervals
     limits: tuple[float, float]
     """The lowest and highest average that it learnt from."""
@@ -87,25 +116,12 @@ class BookRater:
                 "This release cannot predict a book's rating. Build it, with training, from a "
                 "catalogue that has average ratings or readers' ratings."
             )
-        saved = json.loads((folder / "rater.json").read_text())
-        rater = cls(
-            columns=Columns.of(release.layout, saved["features"]),
-            rating=Model.load(folder / "rating"),
-            hit=Model.load(folder / "hit") if (folder / "hit").exists() else None,
-            intervals=Intervals(**load_arrays(folder / "intervals")),
-            **saved | {"limits": tuple(saved["limits"])},
-        )
+        rater = load(cls, folder)
+        # The release may declare the features in another order than the one it was trained in.
+        rater = replace(rater, columns=BookColumns.of(release.layout, rater.features))
         for model in filter(None, (rater.rating, rater.hit)):
             require_inputs("model of a book's rating", model.inputs.names, rater.columns.places)
         return rater
-
-    def save(self, folder: Path) -> None:
-        self.rating.save(folder / "rating")
-        if self.hit:
-            self.hit.save(folder / "hit")
-        save_arrays(folder / "intervals", **vars(self.intervals))
-        saved = {name: getattr(self, name) for name in ("features", "limits", "estimate_weight")}
-        (folder / "rater.json").write_text(json.dumps(saved, indent=1))
 
     def rate(self, matrix: Array) -> BookRatings:
         """From the features that `columns.features` names."""
@@ -116,9 +132,9 @@ class BookRater:
         rated = ~np.isnan(average)
         predicted = weigh(estimate, average, count, self.estimate_weight)
         # A small fitted weight must not make an average of a few ratings seem certain.
-        trust = rated * share_of_ratings(count, max(self.estimate_weight, USUAL_ESTIMATE_WEIGHT))
+        trust = rated * shrinkage_weight(count, max(self.estimate_weight, USUAL_ESTIMATE_WEIGHT))
         # For a rated work, the question is where many more ratings would leave its average.
-        unsure = doubts(self.rating.inputs, inputs, np.where(rated, np.inf, count))
+        unsure = covariates(self.rating.inputs, inputs, np.where(rated, np.inf, count))
         low, high = predicted + self.intervals.margins(unsure).T * np.sqrt(1 - trust)
         return BookRatings(
             predicted_rating=predicted,
@@ -148,7 +164,7 @@ class BookRater:
 def weigh(estimate: Array, average: Array, count: Array, estimate_weight: float) -> Array:
     """The mean of `count` ratings and the estimate, which counts as `estimate_weight` of them."""
     rated = ~np.isnan(average)
-    trust = rated * share_of_ratings(count, estimate_weight)
+    trust = rated * shrinkage_weight(count, estimate_weight)
     return np.asarray(estimate + trust * np.where(rated, average - estimate, 0))
 
 

@@ -1,24 +1,21 @@
-"""Boosted trees over named inputs, saved as arrays and text."""
+"""The model behind every rating and hit probability, and its error metrics."""
 
-from __future__ import annotations
-
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import numpy as np
 
 from shelfwise.arrays import Array
-from shelfwise.trees import Forest
+from shelfwise.boosting import BoostedTrees, Examples, train_booster
+from shelfwise.home.release import Metric
+from shelfwise.settings.models import Boosting
 
-if TYPE_CHECKING:
-    from lightgbm import Booster
+_PRIOR_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Inputs:
+class ModelInputs:
     """A model's columns, in order."""
 
     names: list[str]
@@ -41,50 +38,99 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Model:
-    inputs: Inputs
-    start: float
-    weights: list[float]
+class RatingModel:
+    """A linear baseline on `inputs.added`, corrected by boosted trees."""
+
+    inputs: ModelInputs
+    intercept: float
+    coefficients: list[float]
     """Of the added columns."""
-    forest: Forest
-    lightgbm_text: str
+    trees: BoostedTrees
     importance: list[float] = field(default_factory=list)
     """Each input's mean absolute contribution."""
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        saved = json.loads((folder / "model.json").read_text())
-        return cls(
-            Inputs(**saved.pop("inputs")),
-            forest=Forest.load(folder),
-            lightgbm_text=(folder / "lightgbm.txt").read_text(),
-            **saved,
+    def fit(
+        cls,
+        inputs: ModelInputs,
+        training: Examples,
+        options: Boosting,
+        validation: Examples | None = None,
+        **parameters: object,
+    ) -> Self:
+        terms = inputs.terms(training.matrix)
+        coefficients = _term_weights(terms, training)
+        mean = float(np.average(training.labels - terms @ coefficients, weights=training.weights))
+        is_binary = parameters.get("objective") == "binary"
+        intercept = float(np.log(mean / (1 - mean))) if is_binary else mean
+        booster = train_booster(
+            training,
+            lightgbm_parameters(options, len(training)) | parameters,
+            options.trees,
+            validation,
+            lambda matrix: intercept + inputs.terms(matrix) @ coefficients,
         )
-
-    def save(self, folder: Path) -> None:
-        self.forest.save(folder)
-        saved = {name: getattr(self, name) for name in ("start", "weights", "importance")}
-        (folder / "model.json").write_text(json.dumps({"inputs": asdict(self.inputs), **saved}))
-        (folder / "lightgbm.txt").write_text(self.lightgbm_text)
+        return cls(inputs, intercept, coefficients.tolist(), BoostedTrees.of(booster, inputs.names))
 
     def predict(self, matrix: Array) -> Array:
         """A rating, or the log-odds of a hit."""
-        scores: Array = self.baseline(matrix) + self.forest.predict(matrix)
+        scores: Array = self.baseline(matrix) + self.trees.predict(matrix)
         return scores
 
     def baseline(self, matrix: Array) -> Array:
-        """The score before any tree."""
-        scores: Array = self.start + (self.inputs.terms(matrix) * self.weights).sum(axis=1)
+        scores: Array = self.intercept + (self.inputs.terms(matrix) * self.coefficients).sum(axis=1)
         return scores
 
     def contributions(self, matrix: Array) -> Array:
-        """SHAP values, a column for each input. With one constant, they add up to `predict`."""
-        shares = np.array(self.booster.predict(matrix, pred_contrib=True, num_threads=1))[:, :-1]
-        shares[:, self.inputs.added] += self.inputs.terms(matrix) * self.weights
-        return shares
+        """SHAP values, in the shape of `matrix`. With one constant, they add up to `predict`."""
+        booster = self.trees.booster
+        values = np.array(booster.predict(matrix, pred_contrib=True, num_threads=1))[:, :-1]
+        values[:, self.inputs.added] += self.inputs.terms(matrix) * self.coefficients
+        return values
 
-    @cached_property
-    def booster(self) -> Booster:
-        from lightgbm import Booster
+    def with_importance(self, matrix: Array) -> Self:
+        values = self.contributions(matrix[sample(len(matrix), 500)])
+        return replace(self, importance=np.abs(values).mean(axis=0).tolist())
 
-        return Booster(model_str=self.lightgbm_text)
+
+def lightgbm_parameters(options: Boosting, rows: int) -> dict[str, object]:
+    return options.model_dump(exclude={"trees", "max_rows"}) | {
+        # With the full minimum, a small catalogue's trees could not split at all.
+        "min_data_in_leaf": max(2, min(options.min_data_in_leaf, rows // 20)),
+        "force_row_wise": True,
+        "feature_pre_filter": False,
+    }
+
+
+def _term_weights(terms: Array, training: Examples) -> Array:
+    """Least squares, drawn towards 1. The terms are out-of-fold, so mere noise gets no weight."""
+    weighted = (terms - np.average(terms, axis=0, weights=training.weights)).T * training.weights
+    gram = weighted @ terms
+    pull = (_PRIOR_ROWS * np.trace(gram) / len(training) + 1e-9) * np.eye(len(gram))
+    change = np.linalg.solve(gram + pull, weighted @ (training.labels - terms.sum(axis=1)))
+    weights: Array = np.maximum(1 + change, 0)
+    return weights
+
+
+def sample(size: int, at_most: int) -> Array:
+    """Row numbers in order, the same on every run."""
+    return np.sort(np.random.default_rng(0).permutation(size)[:at_most])
+
+
+def rmse(errors: Array) -> Metric:
+    squares = errors**2
+    root = float(np.sqrt(squares.mean()))
+    standard_error = squares.std() / np.sqrt(len(squares)) / (2 * root) if root else 0
+    return Metric(root, float(standard_error), higher_is_better=False)
+
+
+def accuracy(errors: Array, labels: Array) -> dict[str, Any]:
+    """A row of an evaluation's table."""
+    metric = rmse(errors)
+    return {
+        "rmse": metric.value,
+        "standard_error": metric.standard_error,
+        "mae": float(np.abs(errors).mean()),
+        "r2": float(1 - metric.value**2 / labels.var()) if labels.var() else None,
+        "rows": len(errors),
+    }

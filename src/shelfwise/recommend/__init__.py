@@ -1,4 +1,4 @@
-"""The recommenders as they are served: plain arrays, the rules that bind them, and their reasons.
+"""Recommendation: the models, the two-stage ranker over them, and the rules that lists follow.
 
-Everything here speaks of works by their row in the release's index. `training/` fits the models.
+Works and readers are identified by their rows in the release's index.
 """

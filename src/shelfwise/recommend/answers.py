@@ -1,24 +1,24 @@
-"""What the routes and the command line answer, as plain values."""
+"""The answers of the services, the command line and the Python API, as plain values."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
-from shelfwise.arrays import NO_ROW, Array
+from shelfwise.arrays import NO_ROW, Array, in_sorted, top_k
+from shelfwise.books.scales import STARS
 from shelfwise.catalogue.index import CatalogueIndex
-from shelfwise.catalogue.reader import Reader
-from shelfwise.recommend.blends import BoughtTogether, Likeness
-from shelfwise.recommend.filters import Filters, Wishes
-from shelfwise.recommend.histories import Asker
-from shelfwise.recommend.lists import Pick, in_reading_order
-from shelfwise.recommend.model import Model
-from shelfwise.recommend.reasons import Reasons
+from shelfwise.catalogue.interactions import History
+from shelfwise.errors import InputError, ModelUnavailableError
+from shelfwise.recommend.base import Scorer
+from shelfwise.recommend.history import WeightedHistory
+from shelfwise.recommend.lists import ScoredWork, in_reading_order
+from shelfwise.recommend.models.idf_user_knn import IdfUserKnn
+from shelfwise.recommend.models.lightfm import LightFmFactors
+from shelfwise.recommend.options import Filters, ListOptions
 from shelfwise.recommend.recommenders import Recommenders
-from shelfwise.recommend.search import Search
-from shelfwise.recommend.shelf import among
-from shelfwise.recommend.taste import Taste
-from shelfwise.serving.snapshot import Snapshot
+from shelfwise.store.snapshot import Snapshot
 
 Answer = dict[str, Any]
 Flag = Literal[
@@ -26,114 +26,163 @@ Flag = Literal[
 ]
 
 
-def recommend(snapshot: Snapshot, asker: Asker, wishes: Wishes) -> Answer:
+@dataclass(frozen=True)
+class Query:
+    """The reader of a list: a known one, a history sent with the request, or both."""
+
+    history: History | None
+    """None if nothing at all is known of them."""
+    unknown_book_ids: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls,
+        snapshot: Snapshot,
+        reader_id: str | None,
+        books: Sequence[tuple[str, float | None]] = (),
+    ) -> Self:
+        """`books` holds book ids, oldest first, each with a rating or None."""
+        stored = None if reader_id is None else snapshot.history(reader_id)
+        if not books:
+            return cls(stored)
+        book_ids = [book_id for book_id, _ in books]
+        works = snapshot.index.works_of(book_ids)
+        sent = History.of(works, [_checked(rating, snapshot.index) for _, rating in books])
+        unknown = [book_ids[at] for at in np.flatnonzero(works == NO_ROW)]
+        return cls(stored.followed_by(sent) if stored else sent, unknown)
+
+
+def _checked(rating: float | None, index: CatalogueIndex) -> float | None:
+    low, high = index.rating_scale or STARS
+    if rating is None or low <= rating <= high:
+        return rating
+    if rating == 0:  # How exports and Book-Crossing say "read, but not rated".
+        return None
+    raise InputError(f"The rating {rating:g} is off the scale. Give {low:g} to {high:g}, or none.")
+
+
+def recommend(snapshot: Snapshot, query: Query, options: ListOptions) -> Answer:
     recommenders = snapshot.loaded(Recommenders.load)
-    taste = recommenders.taste(asker.reader)
-    name, model = recommenders.model(wishes.model, taste, snapshot.features)
-    return listed(recommenders, name, model, taste, wishes) | _reception(asker, taste)
+    history = recommenders.weigh(query.history)
+    name, scorer = recommenders.scorer(options.model, history, snapshot.features)
+    return _list(recommenders, name, scorer, history, options) | _query_fields(query, history)
 
 
-def similar(snapshot: Snapshot, book_id: str, wishes: Wishes) -> Answer:
-    """The book counts as read, so a first volume leads on to the second."""
+def similar(snapshot: Snapshot, book_id: str, options: ListOptions) -> Answer:
+    """The book counts as read, so a first volume is followed by the second."""
     recommenders = snapshot.loaded(Recommenders.load)
-    models = recommenders.models
-    taste = recommenders.taste(Reader.of([recommenders.work_of(book_id)]))
-    name, model = recommenders.model(wishes.model, taste, snapshot.features)
-    if wishes.model is None:
-        name, model = "blend" if models.item_item else "content", Likeness(models)
-    elif name == "lightfm" and models.lightfm:
-        model = BoughtTogether(models.lightfm)
-    return listed(recommenders, name, model, taste, wishes)
+    history = recommenders.weigh(History.of([snapshot.index.work_of_listed(book_id)]))
+    scorer: Scorer = recommenders.similarity
+    name = "blend" if recommenders.similarity.item_item else "content"
+    if options.model is not None:
+        name, scorer = recommenders.scorer(options.model, history, snapshot.features)
+    return _list(recommenders, name, scorer.for_similar_works(), history, options)
 
 
-def listed(
-    recommenders: Recommenders, name: str, model: Model, taste: Taste, wishes: Wishes
+def _list(
+    recommenders: Recommenders,
+    name: str,
+    scorer: Scorer,
+    history: WeightedHistory,
+    options: ListOptions,
 ) -> Answer:
-    """Any model's list, under the rules and with its reasons."""
-    name, picks = recommenders.picks(name, model, taste, wishes)
-    works = np.array([pick.work for pick in picks], np.int32)
-    items = _books(recommenders.index, recommenders.stock(wishes.filters).editions[works])
-    reasons = Reasons(recommenders.models, taste)
-    for item, pick in zip(items, picks, strict=True):
-        item.update(score=round(pick.score, 6), reason=reasons.of(pick), model=pick.model)
-    if name == "user-knn" and (knn := recommenders.models.user_knn) and knn.scale:
-        for item, rating in zip(items, knn.predicted_ratings(taste, works).tolist(), strict=True):
-            item["predicted_rating"] = round(rating, 4) if item["model"] == name else None
-    return {"model": name, "items": items}
+    first_used, selected = recommenders.top_works(name, scorer, history, options)
+    works = np.array([item.work for item in selected], np.int32)
+    items = recommenders.index.describe(recommenders.filtered(options.filters).editions[works])
+    reasons = recommenders.reasons(history)
+    for item, scored in zip(items, selected, strict=True):
+        item.update(score=round(scored.score, 6), reason=reasons.of(scored), model=scored.model)
+    for field, values in scorer.item_fields(history, works).items() if first_used == name else ():
+        for item, value in zip(items, values.tolist(), strict=True):
+            item[field] = round(value, 4) if item["model"] == name else None
+    return {"model": first_used, "items": items}
 
 
-def rerank(snapshot: Snapshot, asker: Asker, book_ids: Sequence[str], wishes: Wishes) -> Answer:
-    """Every distinct id, best first. Those that break a rule come last, and say which."""
+def rerank(
+    snapshot: Snapshot, query: Query, book_ids: Sequence[str], options: ListOptions
+) -> Answer:
+    """Every distinct id, best first. Those that break a rule come last, with a flag."""
     recommenders, index = snapshot.loaded(Recommenders.load), snapshot.index
-    taste = recommenders.taste(asker.reader)
-    name, model = recommenders.model(wishes.model, taste, snapshot.features)
+    history = recommenders.weigh(query.history)
+    name, scorer = recommenders.scorer(options.model, history, snapshot.features)
     ids = list(dict.fromkeys(book_ids))
     books = index.books.rows(ids)
     known = (books != NO_ROW) & ~index.removed_books[books]
     works = index.book_keys["work_id"][books[known]]
-    scores = model.score(taste, works)
-    order = np.lexsort((-recommenders.models.popular.scores[works], -scores))
+    scores = scorer.score(history, works)
+    order = np.lexsort((-recommenders.models["popular"].score(history, works), -scores))
     books, works, scores = books[known][order], works[order], scores[order]
 
-    flags = _flags(recommenders, taste, books, works, wishes)
-    items: list[Answer] = [book | {"reason": None} for book in _books(index, books)]
+    flags = _flags(recommenders, history, books, works, options)
+    items: list[Answer] = [book | {"reason": None} for book in index.describe(books)]
     for item, score, flag in zip(items, scores.tolist(), flags, strict=True):
         item.update(score=round(score, 6), flag=flag)
-    sound = {w: item for w, item in zip(works.tolist(), items, strict=True) if not item["flag"]}
-    picks = [Pick(work, item["score"], name) for work, item in sound.items()]
-    reasons = Reasons(recommenders.models, taste)
+    allowed = {w: item for w, item in zip(works.tolist(), items, strict=True) if not item["flag"]}
+    scored = [ScoredWork(work, item["score"], name) for work, item in allowed.items()]
+    reasons = recommenders.reasons(history)
     first = [
-        sound[pick.work] | {"score": pick.score, "reason": reasons.of(pick)}
-        for pick in in_reading_order(recommenders.models.shelf, picks)
+        allowed[item.work] | {"score": item.score, "reason": reasons.of(item)}
+        for item in in_reading_order(recommenders.items, scored)
     ]
     blank = {"work_id": None, "title": None, "authors": (), "reason": None, "score": None}
     unknown = [
         {"book_id": ids[at], **blank, "flag": "unknown_book"} for at in np.flatnonzero(~known)
     ]
-    last = [item for item in items if item["flag"]]
-    return {"model": name, "items": first + last + unknown} | _reception(asker, taste)
+    flagged = [item for item in items if item["flag"]]
+    return {"model": name, "items": first + flagged + unknown} | _query_fields(query, history)
 
 
 def _flags(
-    recommenders: Recommenders, taste: Taste, books: Array, works: Array, wishes: Wishes
+    recommenders: Recommenders, history: History, books: Array, works: Array, options: ListOptions
 ) -> list[Flag | None]:
     """The rule that each book breaks. Of two, the one that is written later here is named."""
-    offer = recommenders.offer(taste.reader, wishes)
+    allowed = recommenders.allowed(history, options)
     flags = np.full(len(books), None, object)
-    flags[offer.skips_ahead(works)] = "later_volume"
-    flags[~offer.stock.passing[books]] = "filtered_out"
-    flags[~recommenders.stock(Filters()).passing[books]] = "unavailable"
-    flags[among(works, offer.read)] = "already_read"
-    sound = np.flatnonzero(~flags.astype(bool))
-    flags[np.delete(sound, np.unique(works[sound], return_index=True)[1])] = "other_edition"
+    flags[allowed.skips_ahead(works)] = "later_volume"
+    flags[~allowed.catalogue.passing[books]] = "filtered_out"
+    flags[~recommenders.filtered(Filters()).passing[books]] = "unavailable"
+    flags[in_sorted(works, allowed.read)] = "already_read"
+    unflagged = np.flatnonzero(~flags.astype(bool))
+    first_editions = np.unique(works[unflagged], return_index=True)[1]
+    flags[np.delete(unflagged, first_editions)] = "other_edition"
     return list(flags)
 
 
-def search(snapshot: Snapshot, query: str, count: int) -> Answer:
-    return {"items": _books(snapshot.index, snapshot.loaded(Search.of_release).find(query, count))}
-
-
-def warm(snapshot: Snapshot) -> None:
-    """Load the models and compile the kernels, so that the first request need not."""
-    most_read = snapshot.loaded(Recommenders.load).models.popular.order[:2]
-    for model in (None, "content"):
-        recommend(snapshot, Asker(Reader.of(most_read)), Wishes(model=model))
-    search(snapshot, "a", 1)
-
-
-def _books(index: CatalogueIndex, books: Array) -> list[Answer]:
-    work_ids = index.works.take(index.book_keys["work_id"][books])
-    columns = index.books.take(books), work_ids, index.titles.take(books), books.tolist()
-    return [
-        {"book_id": book_id, "work_id": work_id, "title": title, "authors": index.authors(book)}
-        for book_id, work_id, title, book in zip(*columns, strict=True)
-    ]
-
-
-def _reception(asker: Asker, taste: Taste) -> Answer:
-    """What of the request could not be used."""
-    impersonal = "unknown_reader" if asker.reader is None else "no_liked_books"
+def _query_fields(query: Query, history: WeightedHistory) -> Answer:
+    """What of the query could not be used."""
+    fallback = "unknown_reader" if query.history is None else "no_liked_books"
     return {
-        "fallback": None if len(taste.liked) else impersonal,
-        "unknown_book_ids": list(asker.unknown_book_ids),
+        "fallback": None if len(history.liked) else fallback,
+        "unknown_book_ids": list(query.unknown_book_ids),
     }
+
+
+def audience(snapshot: Snapshot, book_id: str, count: int) -> Answer:
+    """The readers most likely to want a book. None has read any edition of it, or is erased."""
+    models, work = snapshot.loaded(Recommenders.load).models, snapshot.index.work_of_listed(book_id)
+    if "lightfm" not in models:
+        raise ModelUnavailableError("An audience needs readers. Add a ratings file to the source.")
+    rows, scores = cast(LightFmFactors, models["lightfm"]).audience(work)
+    by_work = cast(IdfUserKnn, models["idf-user-knn"]).by_work
+    unread = np.flatnonzero(~np.isin(rows, by_work.row_indices(work)[by_work.row_data(work) > 0]))
+    found: list[Answer] = []
+    # Feedback and erasures since the build are known only online, so each reader is looked up.
+    for start in range(0, len(unread), count + 10):
+        batch = unread[start : start + count + 10]
+        ids = snapshot.index.readers.take(rows[batch])
+        states = zip(ids, scores[batch], snapshot.histories(ids), snapshot.erased(ids), strict=True)
+        found += [
+            {"reader_id": reader_id, "score": round(float(score), 6)}
+            for reader_id, score, history, erased in states
+            if history and not erased and history.row != NO_ROW and work not in history.works
+        ]
+        if len(found) >= count:
+            break
+    return {"readers": found[:count]}
+
+
+def warm_up(snapshot: Snapshot) -> None:
+    """Load the models and compile the numba kernels, so that the first request need not."""
+    most_read = top_k(snapshot.loaded(Recommenders.load).items.popularity.readers, 2)
+    for model in (None, "content"):
+        recommend(snapshot, Query(History.of(most_read)), ListOptions(model=model))

@@ -6,9 +6,9 @@ from typing import Any
 import pyarrow as pa
 
 from shelfwise.recommend import answers
-from shelfwise.recommend.filters import Wishes
-from shelfwise.recommend.histories import Asker
-from shelfwise.serving.snapshot import Snapshot
+from shelfwise.recommend.answers import Query
+from shelfwise.recommend.options import ListOptions
+from shelfwise.store.snapshot import Snapshot
 
 COLUMNS = pa.schema(
     {
@@ -22,16 +22,18 @@ COLUMNS = pa.schema(
 _READ_AT_ONCE = 500
 
 
-def lists(snapshot: Snapshot, wishes: Wishes, skip_unread: bool, readers: pa.Table) -> pa.Table:
+def lists(
+    snapshot: Snapshot, options: ListOptions, skip_unread: bool, readers: pa.Table
+) -> pa.Table:
     """COLUMNS, and the answer's `fallback`, for the readers of a table's `reader_id`."""
     rows = []
     for batch in readers.to_batches(_READ_AT_ONCE):
         reader_ids = batch["reader_id"].to_pylist()
-        for reader_id, reader in zip(reader_ids, snapshot.readers(reader_ids), strict=True):
-            if not skip_unread or (reader and len(reader.works)):
-                answer = answers.recommend(snapshot, Asker(reader), wishes)
-                whose = {"reader_id": reader_id, "fallback": answer["fallback"]}
-                rows += [row | whose for row in rows_of(answer)]
+        for reader_id, history in zip(reader_ids, snapshot.histories(reader_ids), strict=True):
+            if not skip_unread or (history and len(history.works)):
+                answer = answers.recommend(snapshot, Query(history), options)
+                of_reader = {"reader_id": reader_id, "fallback": answer["fallback"]}
+                rows += [row | of_reader for row in rows_of(answer)]
     return pa.Table.from_pylist(rows, COLUMNS.append(pa.field("fallback", pa.string())))
 
 

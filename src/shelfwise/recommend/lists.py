@@ -8,95 +8,100 @@ from typing import NamedTuple
 import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array
-from shelfwise.recommend.filters import Wishes
-from shelfwise.recommend.model import Model
-from shelfwise.recommend.models import Models
-from shelfwise.recommend.shelf import Offer, Shelf
-from shelfwise.recommend.taste import Taste
+from shelfwise.recommend.base import Scorer
+from shelfwise.recommend.history import WeightedHistory
+from shelfwise.recommend.items import ItemMetadata
+from shelfwise.recommend.options import ListOptions
+from shelfwise.recommend.rules import CandidateFilter
 
-# The dial away from bestsellers chooses among this many more works than were asked for.
 _NOVELTY_POOL = 80
+"""With `novelty`, the list is chosen from this many more candidates than were asked for."""
+
+Fallbacks = Sequence[tuple[str, Scorer]]
+"""Models by name. Each is used only where those before it have run out of candidates."""
 
 
-class Pick(NamedTuple):
+class ScoredWork(NamedTuple):
     work: int
     score: float
     model: str
 
 
-def choose(
-    models: Models, chain: Sequence[tuple[str, Model]], taste: Taste, offer: Offer, wishes: Wishes
-) -> list[Pick]:
-    """`wishes.n` works, from the chain's first model, and from later ones where it runs out."""
-    shelf = models.shelf
-    picks: dict[int, Pick] = {}
-    authors: Counter[int] = Counter()
-    series: Counter[int] = Counter()
+def select_works(
+    models: Fallbacks, history: WeightedHistory, allowed: CandidateFilter, options: ListOptions
+) -> list[ScoredWork]:
+    """Up to `options.n` distinct works, with scores that never rise."""
+    items = allowed.items
+    selected: dict[int, ScoredWork] = {}
+    per_author: Counter[int] = Counter()
+    per_series: Counter[int] = Counter()
     ceiling = np.inf
-    for pick in _suggestions(models, chain, taste, offer, wishes):
-        author, its_series = int(shelf.author[pick.work]), int(shelf.series[pick.work])
+    for candidate in _candidates(models, history, allowed, options):
+        author, series = int(items.author[candidate.work]), int(items.series[candidate.work])
         if (
-            pick.work in picks
-            or (author != NO_ROW and authors[author] == wishes.max_per_author)
-            or (its_series != NO_ROW and series[its_series] == wishes.max_per_series)
+            candidate.work in selected
+            or (author != NO_ROW and per_author[author] == options.max_per_author)
+            or (series != NO_ROW and per_series[series] == options.max_per_series)
         ):
             continue
-        authors[author] += 1
-        series[its_series] += 1
-        # Another model's scores are on another scale, and must not seem to outrank the first's.
-        ceiling = min(ceiling, pick.score)
-        picks[pick.work] = pick._replace(score=ceiling)
-        if len(picks) == wishes.n:
+        per_author[author] += 1
+        per_series[series] += 1
+        # A fallback's scores are on another scale, and must not exceed those listed before them.
+        ceiling = min(ceiling, candidate.score)
+        selected[candidate.work] = candidate._replace(score=ceiling)
+        if len(selected) == options.n:
             break
-    return in_reading_order(shelf, list(picks.values()))
+    return in_reading_order(items, list(selected.values()))
 
 
-def _suggestions(
-    models: Models, chain: Sequence[tuple[str, Model]], taste: Taste, offer: Offer, wishes: Wishes
-) -> Iterator[Pick]:
-    """Ever longer lists from each model in turn, until it has no more. Works come again."""
-    limited = wishes.max_per_author or wishes.max_per_series
-    for name, model in chain:
-        count = wishes.n * (8 if limited else 1) + (_NOVELTY_POOL if wishes.novelty else 0)
+def _candidates(
+    models: Fallbacks, history: WeightedHistory, allowed: CandidateFilter, options: ListOptions
+) -> Iterator[ScoredWork]:
+    """Ever longer lists from each model in turn, until it has no more. Works are repeated."""
+    limited, novelty = options.max_per_author or options.max_per_series, options.novelty
+    for name, model in models:
+        count = options.n * (8 if limited else 1) + (_NOVELTY_POOL if novelty else 0)
         while True:
-            works, scores = model.suggest(taste, offer, count)
-            if wishes.novelty and len(works):
-                fame = models.popular.fame(works)
-                scores = (1 - wishes.novelty) * _scaled(scores) + wishes.novelty * _scaled(-fame)
+            works, scores = model.candidates(history, allowed, count)
+            if novelty and len(works):
+                popularity = allowed.items.popularity.log(works)
+                scores = (1 - novelty) * _min_max_scaled(scores) + novelty * _min_max_scaled(
+                    -popularity
+                )
                 order = np.argsort(-scores, kind="stable")
                 works, scores = works[order], scores[order]
             for work, score in zip(works.tolist(), scores.tolist(), strict=True):
-                yield Pick(work, score, name)
+                yield ScoredWork(work, score, name)
             if len(works) < count:
                 break
             count *= 8
 
 
-def _scaled(values: Array) -> Array:
+def _min_max_scaled(values: Array) -> Array:
     scaled: Array = (values - values.min()) / (np.ptp(values) or 1)
     return scaled
 
 
-def in_reading_order(shelf: Shelf, picks: Sequence[Pick]) -> list[Pick]:
+def in_reading_order(items: ItemMetadata, scored: Sequence[ScoredWork]) -> list[ScoredWork]:
     """Best first, but never a volume before an earlier one of its series."""
-    places = defaultdict(list)
-    for place, pick in enumerate(picks):
-        if not np.isnan(shelf.position[pick.work]):
-            places[shelf.series[pick.work]].append(place)
-    ordered = list(picks)
-    for held in places.values():
-        volumes = sorted((picks[place] for place in held), key=lambda p: shelf.position[p.work])
-        scores = _falling([volume.score for volume in volumes])
-        for place, volume, score in zip(held, volumes, scores, strict=True):
-            ordered[place] = volume._replace(score=score)
-    return sorted(ordered, key=lambda pick: -pick.score)
+    ranks_by_series = defaultdict(list)
+    for rank, item in enumerate(scored):
+        if not np.isnan(items.position[item.work]):
+            ranks_by_series[items.series[item.work]].append(rank)
+    ordered = list(scored)
+    for ranks in ranks_by_series.values():
+        volumes = sorted((scored[rank] for rank in ranks), key=lambda v: items.position[v.work])
+        scores = _non_increasing([volume.score for volume in volumes])
+        for rank, volume, score in zip(ranks, volumes, scores, strict=True):
+            ordered[rank] = volume._replace(score=score)
+    return sorted(ordered, key=lambda item: -item.score)
 
 
-def _falling(scores: Sequence[float]) -> list[float]:
-    """Volumes whose scores rise must stand together, and so share their mean score."""
-    runs: list[list[float]] = []
+def _non_increasing(scores: Sequence[float]) -> list[float]:
+    """Isotonic regression, by pooling adjacent violators."""
+    pools: list[list[float]] = []
     for score in scores:
-        runs.append([score])
-        while len(runs) > 1 and fmean(runs[-1]) > fmean(runs[-2]):
-            runs[-2:] = [runs[-2] + runs[-1]]
-    return [fmean(run) for run in runs for _ in run]
+        pools.append([score])
+        while len(pools) > 1 and fmean(pools[-1]) > fmean(pools[-2]):
+            pools[-2:] = [pools[-2] + pools[-1]]
+    return [fmean(pool) for pool in pools for _ in pool]

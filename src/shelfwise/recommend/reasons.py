@@ -6,30 +6,34 @@ from functools import cached_property
 import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array
-from shelfwise.recommend.links import Tally
-from shelfwise.recommend.lists import Pick
-from shelfwise.recommend.models import Models
-from shelfwise.recommend.taste import Taste
+from shelfwise.recommend.history import WeightedHistory
+from shelfwise.recommend.items import ItemMetadata
+from shelfwise.recommend.lists import ScoredWork
+from shelfwise.recommend.models.content import Content
+from shelfwise.recommend.models.item_item import ItemItem
+from shelfwise.sparse import SparseVector
 
-# The least product of two TF-IDF weights that is worth a mention: "the" and "novel" are not.
-_TELLING_TAG, _TELLING_WORD = 0.002, 0.12
+# The least product of two TF-IDF weights that is cited. Words such as "the" and "novel" fall below.
+_MIN_TAG_PRODUCT, _MIN_WORD_PRODUCT = 0.002, 0.12
 
 
 @dataclass(frozen=True)
 class Reasons:
-    models: Models
-    taste: Taste
-    _profiles: dict[str, Tally] = field(default_factory=dict)
+    items: ItemMetadata
+    content: Content
+    item_item: ItemItem | None
+    history: WeightedHistory
+    _profiles: dict[str, SparseVector] = field(default_factory=dict)
 
-    def of(self, pick: Pick) -> str:
-        """The closest tie between the work and the history that is true."""
-        work = pick.work
-        if pick.model == "popular":
+    def of(self, item: ScoredWork) -> str:
+        """The most specific relation that holds between the work and the history."""
+        work = item.work
+        if item.model == "popular":
             return self._popularity(work)
         return (
             self._series(work)
             or self._author(work)
-            or (self._readers(work) if pick.model != "content" else None)
+            or (self._readers(work) if item.model != "content" else None)
             or self._tag(work)
             or self._title(work)
             or self._popularity(work)
@@ -37,21 +41,21 @@ class Reasons:
 
     @cached_property
     def _liked(self) -> Array:
-        """Favourites first, and of equals the latest."""
-        order = np.argsort(self.taste.weights, kind="stable")[::-1]
-        return self.taste.works[order[self.taste.weights[order] > 0]]
+        """The liked works, highest weight first, and of equals the latest."""
+        order = np.argsort(self.history.weights, kind="stable")[::-1]
+        return self.history.works[order[self.history.weights[order] > 0]]
 
     @cached_property
-    def _liked_works(self) -> set[int]:
+    def _liked_set(self) -> set[int]:
         return set(self._liked.tolist())
 
     @cached_property
-    def _volumes(self) -> dict[int, list[int]]:
-        return self._liked_by(self.models.shelf.series)
+    def _liked_by_series(self) -> dict[int, list[int]]:
+        return self._liked_by(self.items.series)
 
     @cached_property
-    def _by_author(self) -> dict[int, list[int]]:
-        return self._liked_by(self.models.shelf.author)
+    def _liked_by_author(self) -> dict[int, list[int]]:
+        return self._liked_by(self.items.author)
 
     def _liked_by(self, groups: Array) -> dict[int, list[int]]:
         liked: dict[int, list[int]] = {}
@@ -61,65 +65,61 @@ class Reasons:
         return liked
 
     def _series(self, work: int) -> str | None:
-        shelf = self.models.shelf
-        if not (volumes := self._volumes.get(shelf.series[work])):
+        series, position = self.items.series[work], self.items.position
+        if not (volumes := self._liked_by_series.get(series)):
             return None
-        name = shelf.series_names[shelf.series[work]]
-        step = shelf.position[work] - np.fmax.reduce(shelf.position[volumes])
-        return f"next in {name}" if 0 < step <= 1 else f"also in {name}"
+        name, gap = (
+            self.items.series_names[series],
+            position[work] - np.fmax.reduce(position[volumes]),
+        )
+        return f"next in {name}" if 0 < gap <= 1 else f"also in {name}"
 
     def _author(self, work: int) -> str | None:
-        shelf = self.models.shelf
-        if others := self._by_author.get(shelf.author[work]):
-            return f"by the author of {shelf.titles[others[0]]}"
-        return None
+        others = self._liked_by_author.get(self.items.author[work])
+        return f"by the author of {self.items.titles[others[0]]}" if others else None
 
     @cached_property
-    def _near(self) -> Tally | None:
-        item_item = self.models.item_item
-        return item_item.near(self.taste) if item_item else None
+    def _neighbour_scores(self) -> SparseVector | None:
+        return self.item_item.neighbour_scores(self.history) if self.item_item else None
 
     def _readers(self, work: int) -> str | None:
-        if not (self._near and self.models.item_item):
+        if not (self.item_item and (scores := self._neighbour_scores)):
             return None
-        place = self._near.places(np.array([work]))[0]
-        if self._near.peaks[place] > 0:
-            sources = [self._near.sources[place]]
+        position = scores.positions(np.array([work]))[0]
+        if scores.max_terms[position] > 0:
+            cited = [scores.max_rows[position]]
         else:
-            neighbours = self.models.item_item.neighbours[work].tolist()
-            sources = [neighbour for neighbour in neighbours if neighbour in self._liked_works]
-        if not sources:
-            return None
-        return f"readers of {self.models.shelf.titles[sources[0]]} also read this"
+            neighbours = self.item_item.neighbours.row_indices(work).tolist()
+            cited = [neighbour for neighbour in neighbours if neighbour in self._liked_set]
+        return f"readers of {self.items.titles[cited[0]]} also read this" if cited else None
 
     def _tag(self, work: int) -> str | None:
-        if shared := self._shared("tags", work, _TELLING_TAG):
-            tag, source = self.models.content.tag_names[shared[0]], shared[1]
-            return f'tagged "{tag}", like {self.models.shelf.titles[source]}'
+        if shared := self._shared_term("tags", work, _MIN_TAG_PRODUCT):
+            tag, cited = shared
+            return f'tagged "{self.content.tag_names[tag]}", like {self.items.titles[cited]}'
         return None
 
     def _title(self, work: int) -> str | None:
-        if shared := self._shared("titles", work, _TELLING_WORD):
-            return f"shares words with the title {self.models.shelf.titles[shared[1]]}"
-        return None
+        shared = self._shared_term("titles", work, _MIN_WORD_PRODUCT)
+        return f"shares words with the title {self.items.titles[shared[1]]}" if shared else None
 
-    def _shared(self, facet: str, work: int, least: float) -> tuple[int, int] | None:
-        """The work's most telling term that a liked work has too, and that work."""
-        terms = self.models.content.facets[facet].terms
-        if not len(own := terms[work]):
+    def _shared_term(self, facet: str, work: int, minimum: float) -> tuple[int, int] | None:
+        """The term with the highest product of weights in this and a liked work, and that work."""
+        terms = self.content.facets[facet].terms
+        if not len(own := terms.row_indices(work)):
             return None
         if facet not in self._profiles:
-            self._profiles[facet] = terms.spread(self._liked, np.ones(len(self._liked)))
+            self._profiles[facet] = terms.sum_rows(self._liked, np.ones(len(self._liked)))
         profile = self._profiles[facet]
-        places = profile.places(own)
-        telling = profile.peaks[places] * terms.strengths_of(work)
-        if telling[best := telling.argmax()] < least:
+        positions = profile.positions(own)
+        products = profile.max_terms[positions] * terms.row_data(work)
+        if products[best := products.argmax()] < minimum:
             return None
-        return int(profile.keys[places[best]]), int(profile.sources[places[best]])
+        return int(profile.indices[positions[best]]), int(profile.max_rows[positions[best]])
 
     def _popularity(self, work: int) -> str:
-        popular = self.models.popular
-        readers, ratings = int(popular.readers[work]), int(popular.ratings_count[work])
+        popularity = self.items.popularity
+        readers, ratings = int(popularity.readers[work]), int(popularity.ratings_count[work])
         if readers > 1:
             return f"read by {readers:,} readers"
         return f"rated {ratings:,} times" if ratings > 1 else "in the catalogue"

@@ -1,103 +1,150 @@
-"""A release's recommenders: which model answers for a name, and the works that it picks."""
+"""All recommenders of a release: loading and saving them, and which one answers for a name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from typing import Self
+from pathlib import Path
+from typing import Self, cast
 
-from shelfwise.arrays import NO_ROW
+import numpy as np
+
+from shelfwise.arrays import Array
+from shelfwise.boosting import require_inputs
 from shelfwise.catalogue.index import CatalogueIndex
-from shelfwise.catalogue.reader import Reader
-from shelfwise.errors import InputError, ModelUnavailableError, UnknownBookError
-from shelfwise.inputs import require_inputs
-from shelfwise.recommend.blends import Bestsellers
-from shelfwise.recommend.filters import Filters, Wishes
-from shelfwise.recommend.lists import Pick, choose
-from shelfwise.recommend.model import MODELS, Model
-from shelfwise.recommend.models import Models
-from shelfwise.recommend.ranker import Ranker, RankerTrees, signal_names
-from shelfwise.recommend.shelf import Offer, Stock
-from shelfwise.recommend.stored import Stored
-from shelfwise.recommend.taste import Taste
-from shelfwise.releases.release import Release
-from shelfwise.settings.recommendations import RecommendationSettings
-from shelfwise.store.source import Features
+from shelfwise.catalogue.interactions import History
+from shelfwise.errors import InputError, ModelUnavailableError
+from shelfwise.home.release import Release
+from shelfwise.recommend.base import Recommender, Scorer
+from shelfwise.recommend.history import WeightedHistory
+from shelfwise.recommend.hybrids import HybridSimilarity, PopularWithDislikes
+from shelfwise.recommend.items import ItemMetadata
+from shelfwise.recommend.lists import Fallbacks, ScoredWork, select_works
+from shelfwise.recommend.models.content import Content
+from shelfwise.recommend.models.item_item import ItemItem
+from shelfwise.recommend.options import Filters, ListOptions
+from shelfwise.recommend.ranking.candidates import FirstStage
+from shelfwise.recommend.ranking.features import in_column_order
+from shelfwise.recommend.ranking.ranker import Ranker, RankerModel, StoredFeatures
+from shelfwise.recommend.reasons import Reasons
+from shelfwise.recommend.registry import BUILT_IN, RANKER, model_class, registered, served_names
+from shelfwise.recommend.rules import CandidateFilter, FilteredCatalogue
+from shelfwise.settings.models import RecommendationSettings
+from shelfwise.storage import load, save
+from shelfwise.store.interfaces import Features
 
 FOLDER = "recommenders"
-
-
-@dataclass(frozen=True)
-class Verdict(Stored):
-    """Which model answers for `ranker`: itself, unless the data were too small for it to win."""
-
-    model: str
 
 
 @dataclass(frozen=True)
 class Recommenders:
     index: CatalogueIndex
     settings: RecommendationSettings
-    models: Models
-    trees: RankerTrees | None
-    best: str
+    items: ItemMetadata
+    models: Mapping[str, Recommender]
+    """By name, the registered models that had enough data."""
+    ranker: RankerModel | None = None
+    default: str = "popular"
+    """The model that answers for `ranker`: itself, unless another did better on the hold-out."""
 
     @classmethod
-    def load(cls, release: Release) -> Self:
-        folder = release.model(FOLDER)
+    def load(cls, release: Release, settings: RecommendationSettings | None = None) -> Self:
+        """`settings` are those that the models were fitted with; by default the release's."""
+        folder, settings = release.model(FOLDER), settings or release.settings.recommendations
         if not folder.exists():
             raise ModelUnavailableError("This release has no recommenders. Run `shelfwise build`.")
-        trees = RankerTrees.load(folder / "ranker") if (folder / "ranker").exists() else None
-        best = Verdict.load(folder / "verdict").model
-        loaded = cls(
-            release.index, release.settings.recommendations, Models.load(folder), trees, best
-        )
-        if trees:
-            signals = signal_names(loaded.models, loaded.taste(None))
-            require_inputs("ranker", trees.columns, [*signals, *release.layout.refs(trees.service)])
+        items, models = load(ItemMetadata, folder / "items"), _load_models(folder, settings)
+        ranker, default = load(RankerModel, folder / RANKER), load(str, folder / "default")
+        loaded = cls(release.index, settings, items, models, ranker, default)
+        if ranker:
+            stored = release.layout.refs(ranker.feature_service)
+            require_inputs(RANKER, ranker.trees.inputs, [*loaded.ranking_feature_names(), *stored])
         return loaded
 
+    def save(self, release: Release) -> None:
+        parts = {"items": self.items, "models": self.models, RANKER: self.ranker}
+        save(parts | {"default": self.default}, release.model(FOLDER))
+
     @cached_property
-    def stock(self) -> Callable[[Filters], Stock]:
-        return lru_cache(maxsize=16)(partial(self.models.shelf.stock, self.index))
+    def served(self) -> list[str]:
+        """The fitted models that a request may name, apart from the ranker."""
+        return [name for name in served_names(self.settings) if name in self.models]
 
-    def taste(self, reader: Reader | None) -> Taste:
-        return Taste.of(reader or Reader.of(), self.index.rating_scale, self.settings)
+    @property
+    def can_rank(self) -> bool:
+        return all(name in self.models for name, spec in BUILT_IN.items() if spec.ranker)
 
-    def offer(self, reader: Reader, wishes: Wishes) -> Offer:
-        stock = self.stock(wishes.filters)
-        return Offer.of(self.models.shelf, stock, reader.works, wishes.series_in_order)
+    @cached_property
+    def first_stage(self) -> Callable[[WeightedHistory], FirstStage]:
+        specs = registered(self.settings)
+        sources = {name: model for name, model in self.models.items() if specs[name].ranker}
+        return partial(FirstStage.of, sources, self.items)
 
-    def work_of(self, book_id: str) -> int:
-        book = self.index.books.row(book_id)
-        if book == NO_ROW or self.index.removed_books[book]:
-            raise UnknownBookError(f"There is no book {book_id!r}. /v1/search finds a book's id.")
-        return int(self.index.book_keys["work_id"][book])
+    def ranking_feature_names(self) -> list[str]:
+        return in_column_order(self.first_stage(self.weigh(None)).features(np.zeros(1, np.int32)))
 
-    def model(self, asked: str | None, taste: Taste, features: Features) -> tuple[str, Model]:
-        """The model that answers, and its name: `popular`, if the reader has liked nothing."""
-        name = self.best if asked is None or asked == "ranker" else asked
-        built = self.models.by_name()
-        if self.trees:
-            built["ranker"] = Ranker(self.models, self.trees, self.index, features)
-        if name not in MODELS:
-            raise InputError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
-        if name not in built:
+    @cached_property
+    def similarity(self) -> HybridSimilarity:
+        content, item_item = self.models["content"], self.models.get("item-item")
+        return HybridSimilarity(cast(Content, content), cast(ItemItem | None, item_item))
+
+    @cached_property
+    def filtered(self) -> Callable[[Filters], FilteredCatalogue]:
+        return lru_cache(maxsize=16)(partial(FilteredCatalogue.of, self.items, self.index))
+
+    def weigh(self, history: History | None) -> WeightedHistory:
+        return WeightedHistory.weigh(
+            history or History.of(), self.index.rating_scale, self.settings
+        )
+
+    def allowed(self, history: History, options: ListOptions) -> CandidateFilter:
+        catalogue = self.filtered(options.filters)
+        return CandidateFilter.of(self.items, catalogue, history.works, options.series_in_order)
+
+    def reasons(self, history: WeightedHistory) -> Reasons:
+        return Reasons(self.items, self.similarity.content, self.similarity.item_item, history)
+
+    def scorer(
+        self, asked: str | None, history: WeightedHistory, features: Features
+    ) -> tuple[str, Scorer]:
+        """The model that answers, and its name: `popular` if the reader has liked nothing."""
+        name = self.default if asked is None or asked == RANKER else asked
+        if name != RANKER and name not in self.served:
+            if name not in (names := served_names(self.settings)):
+                raise InputError(f"There is no model {name!r}. Choose from {', '.join(names)}.")
+            fitted = " or ".join(self.served + [RANKER] * bool(self.ranker))
             raise ModelUnavailableError(
-                f"The catalogue has too few readers for {name}. Use {' or '.join(built)}."
+                f"The catalogue has too few readers for {name}. Use {fitted}."
             )
-        if name == "popular" or not len(taste.liked):
-            return "popular", Bestsellers(self.models)
-        return name, built[name]
+        if name == "popular" or not len(history.liked):
+            return self._fallbacks[-1]
+        if name == RANKER and self.ranker:
+            stored = StoredFeatures(features, self.ranker.feature_service, self.index)
+            return name, Ranker(self.first_stage, self.ranker.trees, stored)
+        return name, self.models[name]
 
-    def picks(
-        self, name: str, model: Model, taste: Taste, wishes: Wishes
-    ) -> tuple[str, list[Pick]]:
-        """A model's list, filled up by content and popularity; and the first that added to it."""
-        chain = [
-            (name, model),
-            ("content", self.models.content),
-            ("popular", Bestsellers(self.models)),
-        ]
-        picks = choose(self.models, chain, taste, self.offer(taste.reader, wishes), wishes)
-        drawn_from = {pick.model for pick in picks}
-        return next((link for link, _ in chain if link in drawn_from), name), picks
+    def top_works(
+        self, name: str, scorer: Scorer, history: WeightedHistory, options: ListOptions
+    ) -> tuple[str, list[ScoredWork]]:
+        """A scorer's list, filled up by the fallbacks, and the first of them that added to it."""
+        models = [(name, scorer), *self._fallbacks]
+        selected = select_works(models, history, self.allowed(history, options), options)
+        used = {item.model for item in selected}
+        return next((other for other, _ in models if other in used), name), selected
+
+    @cached_property
+    def _fallbacks(self) -> Fallbacks:
+        popular = PopularWithDislikes(self.models["popular"], self.similarity)
+        return [("content", self.models["content"]), ("popular", popular)]
+
+
+def forget_readers(release: Release, reader_rows: Array) -> None:
+    """Remove these readers from every saved model of a release."""
+    folder = release.model(FOLDER)
+    for name, model in _load_models(folder, release.settings.recommendations).items():
+        if (without := model.forget(reader_rows)) is not model:
+            save(without, folder / "models" / name)
+
+
+def _load_models(folder: Path, settings: RecommendationSettings) -> dict[str, Recommender]:
+    paths = {name: (spec, folder / "models" / name) for name, spec in registered(settings).items()}
+    return {n: load(model_class(spec), path) for n, (spec, path) in paths.items() if path.exists()}

@@ -26,7 +26,7 @@ class World:
 
 
 @dataclass(frozen=True)
-class Shelves:
+class TitleArrays:
     """The titles as arrays."""
 
     subjects: Array
@@ -39,7 +39,7 @@ class Shelves:
 
 
 def simulate(titles: Sequence[Title], readers: int, random: np.random.Generator) -> World:
-    shelves = _shelve(titles, random)
+    arrays = _title_arrays(titles, random)
     people: list[Row] = []
     events: list[Row] = []
     for number in range(1, readers + 1):
@@ -48,7 +48,7 @@ def simulate(titles: Sequence[Title], readers: int, random: np.random.Generator)
         young = titles[favourites[0]].genre == "Young adult"
         age = int(np.clip(random.normal(21 if young else 42, 5 if young else 13), 13, 85))
         people.append({"reader_id": reader_id, "age": age, "location": random.choice(COUNTRIES)})
-        history = list(_read(shelves, favourites, random))
+        history = list(_read(arrays, favourites, random))
         days = np.sort(random.uniform(random.uniform(0, DAYS * 0.8), DAYS, len(history)))
         events += [
             {
@@ -59,10 +59,10 @@ def simulate(titles: Sequence[Title], readers: int, random: np.random.Generator)
             }
             for (work, stars), day in zip(history, days, strict=True)
         ]
-    return World(people, events, dict(_totals(titles, shelves.quality, random)))
+    return World(people, events, dict(_totals(titles, arrays.quality, random)))
 
 
-def _shelve(titles: Sequence[Title], random: np.random.Generator) -> Shelves:
+def _title_arrays(titles: Sequence[Title], random: np.random.Generator) -> TitleArrays:
     names = sorted({subject for title in titles for subject in title.tags["subjects"]})
     subjects = np.array(
         [[(name in t.tags["subjects"]) + (name == t.genre) for name in names] for t in titles],
@@ -80,27 +80,27 @@ def _shelve(titles: Sequence[Title], random: np.random.Generator) -> Shelves:
         + 0.12 * (positions > 1)
         + random.normal(0, 0.06, len(titles))
     )
-    return Shelves(subjects, authors, np.array([t.fame for t in titles]), positions, quality)
+    return TitleArrays(subjects, authors, np.array([t.fame for t in titles]), positions, quality)
 
 
 def _read(
-    shelves: Shelves, favourites: Array, random: np.random.Generator
+    arrays: TitleArrays, favourites: Array, random: np.random.Generator
 ) -> Iterator[tuple[int, int]]:
     """One reader's works and stars, in the order read. Their taste is for books like these."""
-    taste = (shelves.subjects @ shelves.subjects[favourites].T).max(axis=1)
-    fondness = random.normal(0, 0.35, shelves.authors.max() + 1)[shelves.authors]
-    liking = shelves.quality + 1.1 * (taste - 0.55) + fondness + random.normal(0, 0.3)
-    appeal = np.exp(5.0 * taste + 0.6 * shelves.fame)
-    within_reach = shelves.positions <= 1
+    taste = (arrays.subjects @ arrays.subjects[favourites].T).max(axis=1)
+    fondness = random.normal(0, 0.35, arrays.authors.max() + 1)[arrays.authors]
+    liking = arrays.quality + 1.1 * (taste - 0.55) + fondness + random.normal(0, 0.3)
+    appeal = np.exp(5.0 * taste + 0.6 * arrays.fame)
+    within_reach = arrays.positions <= 1
     for _ in range(int(np.clip(random.lognormal(2.7, 0.6), 3, 80))):
         weights = appeal * within_reach
         work = int(random.choice(len(weights), p=weights / weights.sum()))
         stars = int(np.clip(round(liking[work] + random.normal(0, 0.55)), 1, 5))
         yield work, stars
         within_reach[work] = False
-        appeal[shelves.authors == shelves.authors[work]] *= (0.1, 0.3, 0.8, 1.6, 2.2)[stars - 1]
+        appeal[arrays.authors == arrays.authors[work]] *= (0.1, 0.3, 0.8, 1.6, 2.2)[stars - 1]
         sequel = work + 1
-        if sequel < len(appeal) and shelves.positions[sequel] > 1:
+        if sequel < len(appeal) and arrays.positions[sequel] > 1:
             within_reach[sequel] = True
             appeal[sequel] = appeal[work] * (6 if stars >= 4 else 1)
 

@@ -11,8 +11,8 @@ from starlette.types import Receive, Scope, Send
 from shelfwise.processes import stop_with_parent
 from shelfwise.serving.routes import Route
 from shelfwise.serving.site import Site
-from shelfwise.serving.snapshot import Snapshot
 from shelfwise.settings import load_settings
+from shelfwise.store.snapshot import Snapshot
 
 # BentoML reads this when it first has something to report, which is after it loads a service.
 os.environ["BENTOML_DO_NOT_TRACK"] = "true"

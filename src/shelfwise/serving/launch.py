@@ -11,14 +11,12 @@ from contextlib import suppress
 
 import requests
 
-from shelfwise import paths
 from shelfwise.errors import InputError, ShelfwiseError
+from shelfwise.home.folder import Home
+from shelfwise.home.release import SERVED_PARTS
 from shelfwise.processes import supervised, temporary_folder
 from shelfwise.progress import say
-from shelfwise.releases.home import Home
-from shelfwise.releases.release import SERVED_PARTS
-from shelfwise.serving.environment import environment
-from shelfwise.settings import Settings
+from shelfwise.settings import Settings, environment
 from shelfwise.store.private_redis import redis_for
 
 SERVICES = {
@@ -43,14 +41,14 @@ def serve(
     if workers:
         serving = settings.serving.model_copy(update={"workers": workers})
         settings = settings.model_copy(update={"serving": serving})
-    command = [sys.executable, "-m", "bentoml", "serve", SERVICES[service], "--quiet"]
-    command += ["--working-dir", str(paths.folder("services"))]
-    command += ["--host", str(address), "--port", str(port)]
+    command = [sys.executable, "-m", "bentoml", "serve", f"shelfwise.services.{SERVICES[service]}"]
+    command += ["--quiet", "--host", str(address), "--port", str(port)]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with redis_for(settings) as url:
         if url is None:
             say("No redis-server or valkey-server is on PATH, so online features come from SQLite.")
         bento_home = temporary_folder()  # Each server wipes the metrics in its home as it starts.
+        command += ["--working-dir", str(bento_home)]  # BentoML puts it first on sys.path.
         variables = {"BENTOML_HOME": str(bento_home), "BENTOML_DO_NOT_TRACK": "true"}
         with (
             supervised(command, bento_home, environment(settings, url) | variables) as server,

@@ -37,7 +37,7 @@ class Refills:
             return
         self._wait = min(self._wait * _GROWTH or _FIRST_WAIT, _LONGEST_WAIT)
         output = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [sys.executable, "-m", "shelfwise.releases.refill"]
+        command = [sys.executable, "-m", "shelfwise.store.materialize"]
         self._running = subprocess.Popen(command, env=self._environment, stderr=output), output
 
     def poll(self) -> None:

@@ -2,27 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel
 
-from shelfwise.books.text import tidy
-from shelfwise.serving.limits import MAX_TEXT
-from shelfwise.serving.snapshot import Snapshot
-
-Id = Annotated[str, Field(max_length=MAX_TEXT), AfterValidator(tidy)]
-"""A book's, work's or reader's id, normalised as import normalises it."""
-
-
-class Body(BaseModel):
-    """A request. A misspelt field is refused, since ignoring it would give a wrong answer."""
-
-    model_config = ConfigDict(
-        extra="forbid",
-        coerce_numbers_to_str=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-    )
+from shelfwise.store.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from shelfwise import paths
 from shelfwise.errors import ShelfwiseError
 from shelfwise.serving import metrics, openapi
 from shelfwise.serving.access import check_key, check_origin
-from shelfwise.serving.api import Api, failure, respond
-from shelfwise.serving.live import Live
+from shelfwise.serving.dispatch import Api, failure, respond
 from shelfwise.serving.routes import Route
-from shelfwise.serving.snapshot import Snapshot
+from shelfwise.serving.watcher import ReleaseWatcher
 from shelfwise.settings import Settings
+from shelfwise.store.snapshot import Snapshot
 
 _PAGE_HEADERS = {
     "Content-Security-Policy": (
@@ -33,7 +33,7 @@ class Site:
         self, routes: Sequence[Route], warm: Callable[[Snapshot], None], settings: Settings
     ) -> None:
         self._settings = settings
-        self._live = Live(settings, warm)
+        self._live = ReleaseWatcher(settings, warm)
         self._api = Api(routes, self._live, settings)
         self._schema = orjson.dumps(openapi.document(routes))
         self._files = _console_files()
@@ -87,7 +87,7 @@ class NotReadyError(ShelfwiseError):
 
 def _console_files() -> dict[str, Path]:
     """Only the files listed here are ever sent, so no path from a request meets the disk."""
-    folder = paths.folder("services") / "console_files"
+    folder = paths.ROOT / "services/console_files"
     files = {f"/static/{file.relative_to(folder).as_posix()}": file for file in folder.rglob("*")}
     files |= {"/": folder / "index.html", "/docs": folder / "docs.html"}
     return {path: file for path, file in files.items() if file.is_file()}

@@ -1,5 +1,7 @@
 """Settings: `shelfwise.toml`, overridden by the environment, overridden by flags."""
 
+import json
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -14,13 +16,13 @@ from pydantic_settings import (
 )
 
 from shelfwise.errors import InputError
-from shelfwise.settings.features import FeatureSettings
-from shelfwise.settings.openlibrary import OpenLibrarySettings
-from shelfwise.settings.ratings import RatingSettings
-from shelfwise.settings.recommendations import RecommendationSettings
-from shelfwise.settings.releases import ReleaseSettings
-from shelfwise.settings.serving import ServingSettings
-from shelfwise.settings.source import SourceSettings
+from shelfwise.settings.models import FeatureSettings, RatingSettings, RecommendationSettings
+from shelfwise.settings.sections import (
+    OpenLibrarySettings,
+    ReleaseSettings,
+    ServingSettings,
+    SourceSettings,
+)
 
 SETTINGS_FILE = "shelfwise.toml"
 
@@ -41,7 +43,7 @@ class Settings(BaseSettings):
     """The folder that holds all of the installation's state."""
 
     feature_repo: Path | None = None
-    """An edited feature repo, as `shelfwise init` writes it. Unset: the built-in one."""
+    """A feature repo with your own views, as `shelfwise init` writes it."""
 
     redis_url: SecretStr | None = Field(None, exclude=True)
     database_url: SecretStr | None = Field(None, exclude=True)
@@ -76,6 +78,16 @@ class Settings(BaseSettings):
         return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
 
 
+class RecordedSettings(Settings):
+    """Settings from arguments alone, which neither the file nor the environment changes."""
+
+    model_config = SettingsConfigDict(toml_file=None)
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        return (sources["init_settings"],)
+
+
 def load_settings(**flags: Any) -> Settings:
     """Flags that are None were not given. A section's flags come as a dict."""
     try:
@@ -87,3 +99,16 @@ def load_settings(**flags: Any) -> Settings:
         raise InputError(
             f"Bad setting {faults}. Correct it in {SETTINGS_FILE} or the SHELFWISE_ variables."
         ) from None
+
+
+def environment(settings: Settings, redis_url: str | None) -> dict[str, str]:
+    """This process's environment, with `settings` in place of its SHELFWISE_ variables."""
+    values = settings.model_dump(mode="json") | {
+        name: value.get_secret_value() for name, value in settings if isinstance(value, SecretStr)
+    }
+    ours = {
+        f"SHELFWISE_{name.upper()}": value if isinstance(value, str) else json.dumps(value)
+        for name, value in (values | {"redis_url": redis_url}).items()
+        if value is not None
+    }
+    return {k: v for k, v in os.environ.items() if not k.startswith("SHELFWISE_")} | ours

@@ -3,31 +3,51 @@
 import importlib
 import os
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import pandas as pd
 from feast import Entity, FeatureService, FeatureView, Field, FileSource
 from feast.repo_operations import get_repo_files
 from feast.types import String
 
-from shelfwise import paths
 from shelfwise.catalogue.index import JOIN_KEYS
+from shelfwise.catalogue.tables import Catalogue
 from shelfwise.errors import InputError
-from shelfwise.features.context import Context
+from shelfwise.home.layout import TIMESTAMP, Feature, FeatureLayout, View
 from shelfwise.settings import Settings
-from shelfwise.store.layout import TIMESTAMP, Feature, Layout, View
+from shelfwise.store.feature_repo import outdated_copies
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Context:
+    catalogue: Catalogue
+    settings: Settings
+    artifacts: Path
+    """For what a function fits. Its `kept/` is carried into hold-outs and `--no-train` builds."""
+    _results: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def once(self, compute: Callable[["Context"], T]) -> T:
+        """`compute(self)`, computed once for all the views that need it. Do not alter it."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        result: T = self._results[compute]
+        return result
+
 
 DATED = {"dated": "true"}
 """Tags a field that depends on events alone, so that a backfill may compute it for the past."""
 
 COMPUTED = {"computed_by": "shelfwise"}
 """Tags a CatalogueView, whose class does not survive in a registry."""
+
+_BUILT_IN_FILES = ("entities", "views", "feature_services", "built_in")
 
 
 class CatalogueView(FeatureView):
@@ -70,13 +90,14 @@ class Definitions:
     services: list[FeatureService]
 
     @classmethod
-    def load(cls, settings: Settings) -> Self:
-        """Import the feature repo's files, as `feast apply` does."""
-        folder = settings.feature_repo or paths.folder("feature_repo")
-        if not (folder / "feature_store.yaml").exists():
-            raise InputError(f"{folder} is not a feature repo. `shelfwise init` writes one.")
-        files = [file.relative_to(folder).with_suffix("") for file in get_repo_files(folder)]
-        names = [".".join(file.parts) for file in files]
+    def load(cls, built_in: str, settings: Settings) -> Self:
+        """Import the package `built_in`, and the user's repo as `feast apply` does."""
+        names, folder = [f"{built_in}.{file}" for file in _BUILT_IN_FILES], settings.feature_repo
+        if folder:
+            if not (folder / "feature_store.yaml").exists():
+                raise InputError(f"{folder} is not a feature repo. `shelfwise init` writes one.")
+            files = sorted(set(get_repo_files(folder)) - set(outdated_copies(folder)))
+            names += [".".join(file.relative_to(folder).with_suffix("").parts) for file in files]
         with _importing(folder, names, settings.home):
             modules = [importlib.import_module(name) for name in names]
         declared = {id(value): value for module in modules for value in vars(module).values()}
@@ -84,7 +105,10 @@ class Definitions:
         def every(kind: type[T]) -> list[T]:
             return [value for value in declared.values() if isinstance(value, kind)]
 
-        return cls(folder, every(Entity), every(FeatureView), every(FeatureService))
+        entities = {entity.name: entity for entity in every(Entity)}
+        return cls(
+            folder or Path(), [*entities.values()], every(FeatureView), every(FeatureService)
+        )
 
     @property
     def file_views(self) -> list[FeatureView]:
@@ -102,13 +126,16 @@ class Definitions:
             [s for s in self.services if {p.name for p in s.feature_view_projections} <= views],
         )
 
-    def layout(self) -> Layout:
+    def layout(self) -> FeatureLayout:
+        names = {"views": [v.name for v in self.views], "services": [s.name for s in self.services]}
+        for kind, declared in names.items():
+            for name, count in Counter(declared).items():
+                if count > 1:
+                    raise InputError(f"Two feature {kind} are named {name!r}. Rename one.")
         join_keys = {entity.name: entity.join_key for entity in self.entities}
         views: dict[str, View] = {}
         for view in self.views:
             keys = [join_keys.get(name, name) for name in view.entities]
-            if view.name in views:
-                raise InputError(f"Two feature views are named {view.name!r}. Rename one.")
             if len(keys) != 1 or keys[0] not in JOIN_KEYS or not view.features or view.ttl:
                 raise InputError(
                     f"The view {view.name!r} needs a schema, no ttl, and one entity from "
@@ -123,7 +150,7 @@ class Definitions:
             ]
             for service in self.services
         }
-        return Layout(views, services)
+        return FeatureLayout(views, services)
 
 
 def view_layout(view: FeatureView, join_key: str) -> View:
@@ -135,17 +162,18 @@ def view_layout(view: FeatureView, join_key: str) -> View:
 
 
 @contextmanager
-def _importing(folder: Path, names: list[str], home: Path) -> Iterator[None]:
+def _importing(folder: Path | None, names: list[str], home: Path) -> Iterator[None]:
     """A repo's files import one another by bare name, and two repos may use the same names."""
+    names = [*names, "entities"]
     shadowed = {name: sys.modules.pop(name) for name in names if name in sys.modules}
-    earlier_home = os.environ.get("SHELFWISE_HOME")
+    earlier_home, earlier_path = os.environ.get("SHELFWISE_HOME"), sys.path[:]
     os.environ["SHELFWISE_HOME"] = str(home)
-    sys.path.insert(0, str(folder))
+    sys.path[:0] = [str(folder)] if folder else []
     importlib.invalidate_caches()
     try:
         yield
     finally:
-        sys.path.remove(str(folder))
+        sys.path[:] = earlier_path
         for name in names:
             sys.modules.pop(name, None)
         sys.modules.update(shadowed)

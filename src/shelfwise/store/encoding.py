@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from shelfwise.arrays import Array
+from shelfwise.home.layout import TIMESTAMP, View
 from shelfwise.store import wire
-from shelfwise.store.layout import TIMESTAMP, View
 
 _ITEM = b"\x0a"  # the tag of a list's items
 

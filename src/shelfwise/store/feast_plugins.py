@@ -12,12 +12,12 @@ from feast.infra.online_stores.redis import RedisOnlineStore, RedisOnlineStoreCo
 from feast.infra.registry.base_registry import BaseRegistry
 from feast.repo_config import FeastConfigBaseModel
 
-from shelfwise.feedback.log import FeedbackLog
-from shelfwise.releases.home import Home
-from shelfwise.releases.materialize import write_stable
+from shelfwise.home.folder import Home
+from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.settings import load_settings
 from shelfwise.store import history, ownership
 from shelfwise.store.definitions import COMPUTED, view_layout
+from shelfwise.store.materialize import write_stable
 from shelfwise.store.redis_backend import RedisBackend
 from shelfwise.store.redis_client import RedisClient, normalised_url
 

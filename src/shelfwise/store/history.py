@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shelfwise.errors import InputError
-from shelfwise.store.layout import TIMESTAMP, Feature, View
+from shelfwise.home.layout import TIMESTAMP, Feature, View
 
 MAX_FILES = 12
 """Past this many files, a view's history is compacted into one."""

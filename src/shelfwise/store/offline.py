@@ -10,10 +10,10 @@ from feast import FeatureStore
 
 from shelfwise.arrays import Array
 from shelfwise.catalogue.index import Keys
-from shelfwise.releases.release import Release
-from shelfwise.spread import spread
+from shelfwise.home.layout import NUMERIC_TYPES, TIMESTAMP, Feature, View
+from shelfwise.home.release import Release
+from shelfwise.parallel import map_batches
 from shelfwise.store import history
-from shelfwise.store.layout import NUMERIC_TYPES, TIMESTAMP, Feature, View
 from shelfwise.store.registry import open_store
 
 _CHUNK_ROWS = 150_000  # Feast joins a chunk to all of its entities' history at once
@@ -72,7 +72,7 @@ class HistoricalFeatures:
         }
         schema = pa.schema([history.schema(view).field(feature.name) for feature in features])
         retrieve = partial(_retrieve, self._release, view.name, schema)
-        chunks = spread(retrieve, pa.table(asked), _CHUNK_ROWS, self._ray_address)
+        chunks = map_batches(retrieve, pa.table(asked), _CHUNK_ROWS, self._ray_address)
         rows = np.zeros(len(ids), np.int64)
         rows[askable] = answer
         return pa.concat_tables([schema.empty_table(), *chunks]).take(pa.array(rows, mask=~askable))

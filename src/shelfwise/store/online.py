@@ -9,10 +9,10 @@ import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.catalogue.index import Keys
-from shelfwise.releases.release import Release
+from shelfwise.home.layout import STABLE_PROJECT, EntityBlock
+from shelfwise.home.release import Release
 from shelfwise.store import wire
-from shelfwise.store.backend import Backend, Lookups
-from shelfwise.store.layout import STABLE_PROJECT, Block
+from shelfwise.store.interfaces import Backend, FeatureRequest
 from shelfwise.store.redis_backend import RedisBackend
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.sqlite_backend import SqliteBackend
@@ -64,7 +64,7 @@ class OnlineFeatures:
         self._release = release
         self._backend = backend
         self._spare_bytes = cache_mb * 2**20
-        self._plans: dict[str, list[tuple[Block, RowCache]]] = {}
+        self._plans: dict[str, list[tuple[EntityBlock, RowCache]]] = {}
         self._planning = threading.Lock()
 
     def columns(self, service: str) -> tuple[str, ...]:
@@ -82,7 +82,7 @@ class OnlineFeatures:
             if absent.any():
                 wanted = np.array(sorted(set(rows[absent].tolist())))
                 ids = self._release.index.ids[block.join_key].take(wanted)
-                lookups.append(Lookups(block.join_key, ids, block.features))
+                lookups.append(FeatureRequest(block.join_key, ids, block.features))
                 gaps.append((block, cache, wanted, values, absent))
             else:
                 matrix[:, block.columns] = values
@@ -112,7 +112,9 @@ class OnlineFeatures:
         planned = chain.from_iterable(list(self._plans.values()))
         ahead = [(b.features, c) for b, c in planned if b.join_key == layout.join_key and c.slots]
         wanted = [features, *(more for more, _ in ahead)]
-        first, *others = self._backend.read([Lookups(layout.join_key, known, w) for w in wanted])
+        first, *others = self._backend.read(
+            [FeatureRequest(layout.join_key, known, w) for w in wanted]
+        )
         for (more, cache), other in zip(ahead, others, strict=True):
             cache.put(rows[rows != NO_ROW], wire.decode_matrix(other, more))
         cells = iter(first)
@@ -121,14 +123,14 @@ class OnlineFeatures:
             for row in rows.tolist()
         ]
 
-    def _plan(self, service: str) -> list[tuple[Block, RowCache]]:
+    def _plan(self, service: str) -> list[tuple[EntityBlock, RowCache]]:
         with self._planning:
             if service not in self._plans:
                 blocks = self._release.layout.blocks(service)
                 self._plans[service] = [(block, self._cache(block)) for block in blocks]
             return self._plans[service]
 
-    def _cache(self, block: Block) -> RowCache:
+    def _cache(self, block: EntityBlock) -> RowCache:
         """A slot for every entity, if that takes at most half of the memory still unclaimed."""
         row_bytes = 4 * (len(block.features) + 1)
         entities = len(self._release.index.ids[block.join_key])

@@ -7,15 +7,17 @@ lease on the project that it serves, and nobody deletes a project that is leased
 import json
 import socket
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from shelfwise.arrays import NO_ROW
 from shelfwise.errors import ShelfwiseError, StoreUnavailableError
-from shelfwise.releases.home import Home
-from shelfwise.store.layout import STABLE_PROJECT
+from shelfwise.home.folder import Home
+from shelfwise.home.layout import STABLE_PROJECT
+from shelfwise.store.online import backend_for
 from shelfwise.store.redis_backend import RedisBackend
 from shelfwise.store.redis_client import RedisClient
 
@@ -143,3 +145,25 @@ def _is_serving(client: RedisClient, known: dict[str, Owner], copy_id: str) -> b
 
 def _lease(project: str) -> str:
     return f"served:{project}"
+
+
+def delete_online(home: Home, client: RedisClient | None, erased: dict[str, float]) -> None:
+    """`erased` has the time of each reader's erasure. A release imported later keeps the reader."""
+    for release in home.releases():
+        reader_ids = [reader_id for reader_id, time in erased.items() if release.predates(time)]
+        backend_for(release, client).delete_entities("reader_id", reader_ids)
+    if client is not None and erased:
+        # A stable project may be older than the current release, and hold readers that it lacks.
+        current = home.current()
+        listed = current.index.readers.rows(erased) != NO_ROW
+        gone = [
+            reader_id
+            for (reader_id, time), is_listed in zip(erased.items(), listed, strict=True)
+            if current.predates(time) or not is_listed
+        ]
+        for backend in stable_backends(home, client):
+            backend.delete_entities("reader_id", gone)
+
+
+def stable_backends(home: Home, client: RedisClient) -> Sequence[RedisBackend]:
+    return [RedisBackend(client, name) for name in stable_projects(client, home)]

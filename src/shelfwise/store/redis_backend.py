@@ -9,9 +9,9 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
+from shelfwise.home.layout import Feature, View
 from shelfwise.store import wire
-from shelfwise.store.backend import Lookups, NotFilledError
-from shelfwise.store.layout import Feature, View
+from shelfwise.store.interfaces import FeatureRequest, NotFilledError
 from shelfwise.store.redis_client import RedisClient
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class RedisBackend:
                 sent = sender.submit(self.client.exchange, *encoded)
             sent.result()
 
-    def read(self, lookups: Sequence[Lookups]) -> list[list[bytes]]:
+    def read(self, lookups: Sequence[FeatureRequest]) -> list[list[bytes]]:
         """One round trip."""
         keys, commands = [], []
         for join_key, ids, features in lookups:

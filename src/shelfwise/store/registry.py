@@ -12,9 +12,9 @@ from feast.infra.registry.registry import Registry
 from feast.protos.feast.core.Registry_pb2 import Registry as RegistryProto
 from feast.repo_config import RegistryConfig
 
-from shelfwise.releases.release import Release
+from shelfwise.home.layout import STABLE_PROJECT, TIMESTAMP
+from shelfwise.home.release import Release
 from shelfwise.store.definitions import Definitions
-from shelfwise.store.layout import STABLE_PROJECT, TIMESTAMP
 
 Store = TypeVar("Store", bound=FeatureStore)
 

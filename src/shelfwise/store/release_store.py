@@ -7,11 +7,11 @@ from typing import Any
 from feast import FeatureStore
 
 from shelfwise.errors import NoReleaseError
-from shelfwise.feedback.log import FeedbackLog
-from shelfwise.releases.home import Home
-from shelfwise.releases.materialize import fill_if_empty
-from shelfwise.releases.release import HISTORY_PARTS, Release
+from shelfwise.home.folder import Home
+from shelfwise.home.release import HISTORY_PARTS, Release
+from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.settings import Settings
+from shelfwise.store.materialize import fill_if_empty
 from shelfwise.store.online import backend_for
 from shelfwise.store.private_redis import redis_for, redis_program
 from shelfwise.store.redis_client import RedisClient

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shelfwise.errors import StoreUnavailableError
+from shelfwise.home.layout import TIMESTAMP, View
 from shelfwise.store import wire
-from shelfwise.store.backend import Lookups, NotFilledError
-from shelfwise.store.layout import TIMESTAMP, View
+from shelfwise.store.interfaces import FeatureRequest, NotFilledError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,7 +46,7 @@ class SqliteBackend:
                     rows = zip(keys, repeat(feature.name), cells, seconds)
                     db.executemany(f"REPLACE INTO {table} ({_COLUMNS}) VALUES (?, ?, ?, ?)", rows)
 
-    def read(self, lookups: Sequence[Lookups]) -> list[list[bytes]]:
+    def read(self, lookups: Sequence[FeatureRequest]) -> list[list[bytes]]:
         if not self.path.exists():
             raise NotFilledError
         with self._database() as db:
@@ -70,7 +70,7 @@ class SqliteBackend:
         else:
             self.path.with_suffix(".filled").unlink(missing_ok=True)
 
-    def _cells(self, db: sqlite3.Connection, lookups: Lookups) -> list[bytes]:
+    def _cells(self, db: sqlite3.Connection, lookups: FeatureRequest) -> list[bytes]:
         keys = wire.entity_keys(lookups.join_key, lookups.ids, "")
         found: dict[tuple[bytes, str, str], bytes] = {}
         for view in {feature.view for feature in lookups.features}:

@@ -9,12 +9,12 @@ import pandas as pd
 
 from shelfwise.arrays import Array
 from shelfwise.books.text import tidy
-from shelfwise.catalogue.tables import unix_seconds
+from shelfwise.catalogue.interactions import unix_seconds
 from shelfwise.errors import InputError
-from shelfwise.feedback.log import FeedbackLog
-from shelfwise.releases.release import HISTORY_PARTS, Release
+from shelfwise.home.layout import TIMESTAMP
+from shelfwise.home.release import HISTORY_PARTS, Release
+from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.store import history
-from shelfwise.store.layout import TIMESTAMP
 from shelfwise.store.offline import HistoricalFeatures
 
 

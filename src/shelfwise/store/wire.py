@@ -12,7 +12,7 @@ import mmh3
 import numpy as np
 
 from shelfwise.arrays import Array
-from shelfwise.store.layout import Feature
+from shelfwise.home.layout import Feature
 
 TAGS = {
     "STRING": b"\x12",

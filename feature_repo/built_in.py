@@ -1,0 +1,4 @@
+"""Shelfwise's own views and feature services, imported so that `feast apply` registers them."""
+
+from shelfwise.feature_repo.feature_services import *  # noqa: F403
+from shelfwise.feature_repo.views import *  # noqa: F403

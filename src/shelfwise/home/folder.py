@@ -1,0 +1,193 @@
+"""The folder that holds an installation's state, and the pointer to the release being served."""
+
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from shelfwise.errors import (
+    DamagedReleaseError,
+    MigrationNeededError,
+    NoReleaseError,
+    ShelfwiseError,
+)
+from shelfwise.home.identity import FORMAT, IDENTITY_FILE, HomeIdentity, fsync
+from shelfwise.home.integrity import record_sizes
+from shelfwise.home.release import Release, damage_error, project_name
+
+_PRIVATE = ("home.*", "releases", "draft", "feedback.db*", "migration*")
+"""The entries of a home that hold readers' data or the erasure key."""
+_PUBLIC = (
+    "current*",
+    "build.lock",
+    "scratch-*",
+    "evaluations",
+    "feast",
+    "openlibrary",
+    "lost+found",
+)
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @property
+    def draft_folder(self) -> Path:
+        return self.path / "draft"
+
+    @property
+    def migration_folder(self) -> Path:
+        """Migrated releases that are complete, and wait to replace the old ones."""
+        return self.path / "migration"
+
+    @property
+    def stored_identity(self) -> HomeIdentity:
+        """Of this format or an older one."""
+        try:
+            return HomeIdentity.load(self.path)
+        except FileNotFoundError:
+            raise self._nothing_published() from None
+
+    @cached_property
+    def identity(self) -> HomeIdentity:
+        if self.needs_migration():
+            raise MigrationNeededError(str(self.path))
+        return self.stored_identity
+
+    def needs_migration(self) -> bool:
+        return self.stored_identity.format < FORMAT or self.migration_folder.exists()
+
+    @property
+    def copy_id(self) -> str:
+        return self.stored_identity.copy_id(self.path)
+
+    def project(self, release_name: str) -> str:
+        return project_name(self.copy_id, release_name)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Create the home if need be, and hold it against other writers."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / "build.lock").acquire(blocking=False)
+        except Timeout:
+            raise ShelfwiseError(
+                f"Another command is writing to {self.path}. Run this one when it has finished."
+            ) from None
+        with lock:
+            self.make_private()
+            if not (self.path / IDENTITY_FILE).exists():
+                HomeIdentity.new().save(self.path)
+                self.make_private()
+            _ = self.stored_identity
+            yield
+
+    def exposed(self) -> list[Path]:
+        """The entries with private data that any user of the machine can reach."""
+        entries = [entry for pattern in _PRIVATE for entry in self.path.glob(pattern)]
+        return list(filter(_is_open_to_all, entries)) if _is_open_to_all(self.path) else []
+
+    def make_private(self) -> None:
+        """Close the folder to other users. Access that was given to a group alone stays.
+
+        If the folder is another user's, or holds other things too, its entries are closed instead.
+        """
+        entries = (entry for entry in self.path.iterdir() if not entry.name.startswith("."))
+        only_ours = all(any(map(entry.match, _PRIVATE + _PUBLIC)) for entry in entries)
+        if only_ours and _is_open_to_all(self.path):
+            with suppress(PermissionError):
+                self.path.chmod(0o700)
+        for entry in self.exposed():
+            with suppress(FileNotFoundError):  # SQLite's side files come and go.
+                entry.chmod(entry.stat().st_mode & stat.S_IRWXU)
+
+    def current_name(self) -> str | None:
+        try:
+            return (self.path / "current").readlink().name
+        except FileNotFoundError:
+            return None
+
+    def current(self) -> Release:
+        if release := self.find(name := self.current_name()):
+            return release
+        if name and name == self.current_name():
+            raise damage_error(self.path / "releases" / name, "release.json")
+        raise self._nothing_published()
+
+    def current_if_any(self) -> Release | None:
+        _ = self.identity
+        return self.current() if self.current_name() else None
+
+    def find(self, name: str | None) -> Release | None:
+        _ = self.identity
+        return self._open(self.path / "releases" / name) if name else None
+
+    def draft(self) -> Release | None:
+        """None also if it was cut short before its manifest was whole."""
+        _ = self.identity
+        with suppress(DamagedReleaseError):
+            return self._open(self.draft_folder)
+        return None
+
+    def release_folders(self) -> list[Path]:
+        """Newest first."""
+        return sorted(self.path.glob("releases/*"), reverse=True)
+
+    def releases(self) -> list[Release]:
+        """Those whose manifest can be read, newest first."""
+        found = []
+        for folder in self.release_folders():
+            with suppress(DamagedReleaseError):
+                found.append(self.find(folder.name))
+        return list(filter(None, found))
+
+    def remove_release(self, name: str) -> None:
+        shutil.rmtree(self.path / "releases" / name)
+        self.evaluation(name).unlink(missing_ok=True)
+
+    def evaluation(self, name: str) -> Path:
+        """What `shelfwise evaluate` found. It lies outside the release, which never changes."""
+        return self.path / "evaluations" / f"{name}.json"
+
+    def adopt(self, draft: Release) -> Release:
+        """Move a finished draft among the releases, durably."""
+        folder = self.path / "releases" / draft.name
+        folder.parent.mkdir(exist_ok=True)
+        self.make_private()
+        record_sizes(draft.path)
+        for path in draft.path.rglob("*"):
+            fsync(path)
+        draft.path.rename(folder)
+        fsync(folder.parent)
+        return Release.open(folder)
+
+    def point_at(self, release: Release) -> None:
+        link = self.path / "current.partial"
+        link.unlink(missing_ok=True)
+        link.symlink_to(Path("releases") / release.name)
+        link.replace(self.path / "current")
+        fsync(self.path)
+
+    def _open(self, folder: Path) -> Release | None:
+        try:
+            return Release.open(folder)
+        except FileNotFoundError:
+            return None
+
+    def _nothing_published(self) -> NoReleaseError:
+        return NoReleaseError(
+            f"Nothing is published in {self.path}. Run `shelfwise build SOURCE`, or set "
+            "SHELFWISE_HOME."
+        )
+
+
+def _is_open_to_all(path: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return bool(path.stat().st_mode & stat.S_IRWXO)
+    return False

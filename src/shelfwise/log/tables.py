@@ -1,0 +1,104 @@
+"""Applying the log to a catalogue's tables: feedback, erasures and retention."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from shelfwise.catalogue.interactions import oldest_first, unix_seconds
+from shelfwise.catalogue.tables import Catalogue
+from shelfwise.home.release import Release
+from shelfwise.log.entries import Entry, Event, events_of, merge
+from shelfwise.log.feedback_log import FeedbackLog
+
+_ROWS_PER_FRAME = 200_000
+
+
+def with_feedback(catalogue: Catalogue, logged: Iterable[tuple[str, list[Entry]]]) -> Catalogue:
+    """`logged` gives each reader once. An entry for an unknown book waits until it arrives."""
+    events, books = catalogue.events, catalogue.books
+    # Equal ids are one object, as they are in the tables.
+    book_ids = dict(zip(books.book_id, books.book_id, strict=True))
+    history_of, touched = _histories(events), []
+
+    def merged_rows() -> Iterator[tuple[object, ...]]:
+        for reader_id, entries in logged:
+            if entries := [entry for entry in entries if entry.book_id in book_ids]:
+                touched.append(reader_id)
+                for book_id, rating, time in merge(history_of(reader_id), entries):
+                    yield reader_id, book_ids[book_id], rating, time
+
+    rows, frames = merged_rows(), []
+    while some := list(islice(rows, _ROWS_PER_FRAME)):
+        frame = pd.DataFrame(some, columns=["reader_id", "book_id", "rating", "time"])
+        frames.append(frame.astype({"rating": float, "time": float}))
+    if not touched:
+        return catalogue
+    events = events[~events.reader_id.isin(touched)]
+    if frames:
+        merged = pd.concat(frames, ignore_index=True)
+        merged["work_id"] = merged.book_id.map(books.set_index("book_id").work_id)
+        micros = (merged.pop("time") * 1e6).round().astype("Int64")
+        merged["timestamp"] = pd.to_datetime(micros, unit="us", utc=True)
+        events = pd.concat([events, merged.astype(events.dtypes)])
+    new = events.reader_id[~events.reader_id.isin(catalogue.readers.reader_id)].unique()
+    readers = pd.concat([catalogue.readers, pd.DataFrame({"reader_id": new})], ignore_index=True)
+    return replace(catalogue, events=events.reset_index(drop=True), readers=readers)
+
+
+def _histories(events: pd.DataFrame) -> Callable[[str], list[Event]]:
+    """A function from a reader to their events, oldest first."""
+    times = unix_seconds(events.timestamp)
+    order = oldest_first(times)
+    codes, reader_ids = pd.factorize(events.reader_id.to_numpy()[order])
+    order, starts = order[codes.argsort(kind="stable")], np.append(0, np.bincount(codes).cumsum())
+    code_of = {reader_id: code for code, reader_id in enumerate(reader_ids)}
+    books, ratings = events.book_id.to_numpy(), events.rating.to_numpy(float)
+
+    def history_of(reader_id: str) -> list[Event]:
+        if (code := code_of.get(reader_id)) is None:
+            return []
+        rows = order[starts[code] : starts[code + 1]]
+        return events_of(books[rows], ratings[rows], times[rows])
+
+    return history_of
+
+
+def released_tables(release: Release, log: FeedbackLog) -> Catalogue:
+    """A release's tables without the readers who were erased after its import.
+
+    Their erasures are first extended to their latest event here, so that an event dated in the
+    future cannot come back from a source once no table holds it.
+    """
+    catalogue = release.catalogue()
+    erasures = log.erasures(catalogue.readers.reader_id.tolist())
+    erased = [reader for reader, erasure in erasures.items() if release.predates(erasure.received)]
+    theirs = catalogue.events[catalogue.events.reader_id.isin(erased)]
+    latest = pd.Series(unix_seconds(theirs.timestamp)).groupby(theirs.reader_id.to_numpy()).max()
+    log.extend_erasures(latest[latest > release.manifest.imported_at].to_dict())
+    return without_erased(catalogue, dict.fromkeys(erased, np.inf))
+
+
+def without_erased(catalogue: Catalogue, until: Mapping[str, float]) -> Catalogue:
+    """Drop each reader's undated events, those up to their time in `until`, and their details."""
+    if not until:
+        return catalogue
+
+    def later(events: pd.DataFrame) -> pd.Series:
+        limit = events.reader_id.map(until).astype(float)
+        return limit.isna() | (unix_seconds(events.timestamp) > limit)
+
+    listed = catalogue.readers.reader_id
+    catalogue = catalogue.filtered("events", later).filtered(
+        "readers", lambda readers: ~readers.reader_id.isin(until)
+    )
+    returned = listed[listed.isin(until) & listed.isin(catalogue.events.reader_id)]
+    readers = pd.concat([catalogue.readers, returned.to_frame()], ignore_index=True)
+    return replace(catalogue, readers=readers)
+
+
+def without_events_before(catalogue: Catalogue, cutoff: float) -> Catalogue:
+    """Undated events have no age, and stay."""
+    return catalogue.filtered("events", lambda events: ~(unix_seconds(events.timestamp) < cutoff))

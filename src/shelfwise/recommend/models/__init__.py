@@ -1,0 +1,1 @@
+"""One file for each recommender. `recommend/registry.py` lists them."""

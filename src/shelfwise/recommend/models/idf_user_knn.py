@@ -1,0 +1,80 @@
+"""`idf-user-knn`: a fast user kNN in which rare works count most, as input to the ranker."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from shelfwise.arrays import Array, top_k
+from shelfwise.recommend.base import (
+    CandidateSource,
+    RankingFeatures,
+    Recommender,
+    Retrieval,
+    score_features,
+)
+from shelfwise.recommend.history import WeightedHistory
+from shelfwise.recommend.items import ItemMetadata
+from shelfwise.recommend.neighbours import SHRINKAGE
+from shelfwise.sparse import CsrMatrix, SparseVector, largest_first
+
+if TYPE_CHECKING:
+    from shelfwise.recommend.data import TrainingData
+
+
+_NEIGHBOURS = 60
+_READERS_PER_WORK = 2500
+"""A bestseller says little about a reader, and all its readers would make each request slow."""
+_QUOTA, _RARE_QUOTA = 40, 20
+
+
+@dataclass(frozen=True)
+class IdfUserKnn(Recommender):
+    by_work: CsrMatrix
+    """Works by readers: the work's IDF over the square root of the reader's activity."""
+    by_reader: CsrMatrix
+    """Readers by works: ones."""
+
+    @classmethod
+    def fit(cls, data: TrainingData, **options: Any) -> Self:
+        interactions = data.interactions
+        # A reader of one work has no other to recommend.
+        kept = interactions.where(interactions.per_reader[interactions.readers] > 1)
+        idf = np.log1p(np.count_nonzero(kept.per_reader) / kept.per_work[kept.works])
+        activity = np.sqrt(kept.per_reader[kept.readers] + SHRINKAGE)
+        by_work = largest_first(sparse.csr_array(kept.matrix(idf / activity).T), _READERS_PER_WORK)
+        return cls(CsrMatrix.of(by_work), CsrMatrix.of(kept.matrix()))
+
+    def _scores(self, history: WeightedHistory, weights: Array) -> SparseVector:
+        """For each work, the weighted share of the nearest other readers who read it."""
+        shared = self.by_work.sum_rows(history.works, weights)
+        overlap = np.maximum(shared.values[:-1], 0) * (shared.indices != history.row)
+        nearest = top_k(overlap, _NEIGHBOURS)
+        similarities = overlap[nearest] ** 2  # Squared, as one shared work is mostly chance.
+        shares = similarities / (similarities.sum() or 1)
+        return self.by_reader.sum_rows(shared.indices[nearest], shares)
+
+    def score(self, history: WeightedHistory, works: Array) -> Array:
+        return self._scores(history, history.weights).at(works)
+
+    def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval:
+        readers = items.popularity.readers
+        usual = self._scores(history, history.recency)
+        # A second neighbourhood, of those who share the reader's least read works.
+        rare = self._scores(history, history.recency / (readers[history.works] + 1) ** 0.5)
+        by_usual = CandidateSource.of_vector(usual, history, _QUOTA)
+        by_rare = CandidateSource.of_vector(rare, history, _RARE_QUOTA)
+
+        def features(works: Array) -> RankingFeatures:
+            found = score_features("user_knn", usual, by_usual, works, max_term=True)
+            found["user_knn_lift"] = found["user_knn"] / np.sqrt(readers[works] + 1)
+            return found | score_features("rare_user_knn", rare, by_rare, works, max_term=True)
+
+        return Retrieval([by_usual, by_rare], features)
+
+    def forget(self, reader_rows: Array) -> Self:
+        by_work = self.by_work.without_columns(reader_rows)
+        return type(self)(by_work, self.by_reader.without_rows(reader_rows))

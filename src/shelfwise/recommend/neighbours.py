@@ -1,0 +1,51 @@
+"""Nearest neighbours by shared readers, for works and for authors."""
+
+import numpy as np
+from scipy import sparse
+
+from shelfwise.arrays import NO_ROW, Array, top_k
+from shelfwise.catalogue.interactions import Interactions
+from shelfwise.sparse import CsrMatrix, largest_first
+
+SHRINKAGE = 5
+"""Added to the counts under a cosine's square roots, so that small overlaps score low."""
+
+
+def nearest_neighbours(interactions: Interactions, count: int) -> CsrMatrix:
+    """An items-by-items matrix of each item's `count` highest cosines, largest first.
+
+    Two items need at least two shared readers.
+    """
+    kept = interactions.where(interactions.per_work[interactions.works] > 1)
+    size = kept.shape[1]
+    if not len(kept):
+        return CsrMatrix.of(sparse.csr_array((size, size)))
+    # Co-occurrence in a long history is weaker evidence than in a short one.
+    weights = 1 / np.log2(2 + kept.per_reader[kept.readers]) ** 2
+    by_reader = CsrMatrix.of(kept.matrix())
+    by_item = CsrMatrix.of(sparse.csr_array(kept.matrix(weights).T))
+    lengths = np.sqrt(np.bincount(kept.works, weights, size) + SHRINKAGE * weights.mean())
+    sizes, neighbours, cosines = np.zeros(size + 1, np.int64), [], []
+    for item in np.flatnonzero(kept.per_work).tolist():
+        shared = by_reader.sum_rows(by_item.row_indices(item), by_item.row_data(item))
+        # One co-occurrence may be chance, so the largest is left out.
+        overlap = (shared.values - shared.max_terms)[:-1]
+        kept_pairs = np.flatnonzero((overlap > 0) & (shared.indices != item))
+        others = shared.indices[kept_pairs]
+        cosine = overlap[kept_pairs] / (lengths[item] * lengths[others])
+        best = top_k(cosine, count)
+        sizes[item + 1] = len(best)
+        neighbours.append(others[best])
+        cosines.append(cosine[best])
+    entries = np.concatenate(cosines), np.concatenate(neighbours), sizes.cumsum()
+    return CsrMatrix.of(sparse.csr_array(entries, (size, size)))
+
+
+def remap_neighbours(neighbours: CsrMatrix, new_rows: Array, size: int) -> CsrMatrix:
+    """The matrix after item i has moved to `new_rows[i]`. Merged items add up, off the diagonal."""
+    known = np.flatnonzero(new_rows[: len(neighbours)] != NO_ROW)
+    move = sparse.csr_array(
+        (np.ones(len(known)), (known, new_rows[known])), (len(neighbours), size)
+    )
+    matrix = sparse.csr_array(move.T @ neighbours.to_scipy() @ move)
+    return CsrMatrix.of(largest_first(matrix - sparse.diags_array(matrix.diagonal())))

@@ -1,0 +1,1 @@
+"""The two-stage ranker: candidates from the other models, ordered by boosted trees."""

@@ -1,0 +1,175 @@
+"""The ranking features that relate a reader to a work, and so are computed for each request.
+
+Features of one entity come from the Feast feature service that `ranker.feature_service` names.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from shelfwise.arrays import Array
+from shelfwise.recommend.base import RankingFeatures, Retrieval
+from shelfwise.recommend.history import WeightedHistory
+from shelfwise.recommend.items import ItemMetadata
+from shelfwise.recommend.ranking.groups import GroupFeatures
+
+AFFINITY = "affinity"
+"""The one feature that depends on how high or low the reader's ratings are."""
+
+# In `affinity`: the weight of a read work in the same series or by the same author, beside
+# item-kNN cosines, and the shrinkage towards 0.
+_SERIES_WEIGHT, _AUTHOR_WEIGHT, _SHRINKAGE = 0.5, 0.1, 0.02
+_FACETS = {"authors": "authors", "series": "series", "titles": "title words", "tags": "tags"}
+
+
+def score_descriptions(name: str, score: str, max_term: str | None = None) -> dict[str, str]:
+    """The descriptions of what `score_features` computes."""
+    described = {name: f"{score}.", f"{name}_relative": f"{score}, over the reader's highest."}
+    return described | ({f"{name}_max_term": f"{max_term}."} if max_term else {})
+
+
+DESCRIPTIONS = {
+    **score_descriptions("ease", "EASE's score"),
+    "ease_max": "The reader's highest EASE score.",
+    "lightfm_relative": "LightFM's score, over the reader's highest.",
+    "lightfm_cosine": "Cosine of the reader's and the work's LightFM vectors.",
+    **{
+        name: text
+        for facet, terms in _FACETS.items()
+        for name, text in score_descriptions(
+            f"{facet}_match", f"Popularity among works with the history's {terms}"
+        ).items()
+    },
+    **score_descriptions("item_knn", "Summed cosines to the works read", "The highest of those"),
+    **score_descriptions("user_knn", "Share of neighbours who read it", "The nearest one's share"),
+    **score_descriptions("rare_user_knn", "`user_knn` by rare works", "The nearest one's share"),
+    "user_knn_lift": "`user_knn` over the square root of the work's readers.",
+    **{f"{f}_cosine": f"Cosine of its {terms} to the history's." for f, terms in _FACETS.items()},
+    AFFINITY: "How the related works of the history were rated: 0 if unrated, -1 if disliked.",
+    "series_read": "Works read in its series.",
+    "series_gap_before": "Volumes back to the nearest one read.",
+    "series_gap_after": "Volumes on to the nearest later one read.",
+    "series_position": "Its volume number.",
+    "series_share": "Share of its series' readers who read it.",
+    "series_expected": "`series_read` times `series_share`, over the volumes usually read.",
+    "author_read": "Works read by its author.",
+    "author_history_share": "Share of the history that is by its author.",
+    "author_years_before": "Years back to the author's nearest work read.",
+    "author_years_after": "Years on to the author's nearest later work read.",
+    "author_mean_years": "Mean distance in years to the author's works read.",
+    "author_share": "Share of its author's readers who read it.",
+    "author_depth": "Works by its author that one of their readers reads, on average.",
+    "author_read_times_share": "`author_read` times `author_share`.",
+    "author_expected": "`author_read_times_share` over `author_depth`.",
+    "author_share_above": "How far `author_share` is above that of the nearest work read.",
+    "author_share_below": "How far `author_share` is below that of the nearest work read.",
+    "publisher_read": "Works read from its publisher.",
+    "publisher_history_share": "Share of the history that is from its publisher.",
+    "publisher_mean_years": "Mean distance in years to the publisher's works read.",
+    "author_knn": "Summed cosines of its author to those read, over the root of `history_length`.",
+    "author_knn_max_term": "The highest of those cosines.",
+    "author_knn_times_share": "`author_knn` times `author_share`.",
+    "isbn_block_read": "Works read whose ISBN has the same first eight digits.",
+    "isbn_distance": "Distance to the nearest of those ISBNs.",
+    "language_history_share": "Share of the history that is in its language.",
+    "language_mean_years": "Mean distance in years to the works read in its language.",
+    "history_length": "Works in the history.",
+    "rated_share": "Share of the history that is rated.",
+    "authors_per_work": "Distinct authors in the history, over its length.",
+    "log_readers": "Logarithm of 1 plus its readers.",
+    "history_log_readers": "Mean `log_readers` of the history.",
+    "log_readers_difference": "`log_readers` minus `history_log_readers`.",
+    "popular_relative": "The `popular` model's score, over the highest.",
+    "year": "Year of its first edition.",
+    "years_after_median": "`year` minus the history's median year.",
+    "years_after_newest": "`year` minus the history's latest year.",
+    "item_knn_latest": "`item_knn` for the three works read last.",
+}
+"""The order is that of the ranker's columns. Features that are not listed come after these."""
+
+
+def in_column_order(names: Iterable[str]) -> list[str]:
+    computed = set(names)
+    return [name for name in DESCRIPTIONS if name in computed] + sorted(
+        computed - set(DESCRIPTIONS)
+    )
+
+
+def ranking_features(
+    history: WeightedHistory, items: ItemMetadata, retrievals: Iterable[Retrieval], works: Array
+) -> RankingFeatures:
+    """The models' features and those from item metadata. None depends on the other candidates."""
+    works = works.astype(np.intp)  # Or numpy would convert them at each of forty lookups.
+    features: dict[str, Array | float] = {}
+    for retrieval in retrievals:
+        features |= retrieval.features(works)
+    series = GroupFeatures.of(history, works, items.series, items.position)
+    author = GroupFeatures.of(history, works, items.author, items.year)
+    similarity, rated_similarity = features["item_knn"], features.pop("item_knn_rated")
+    effect = rated_similarity - similarity
+    effect = effect + _SERIES_WEIGHT * series.rating_effect + _AUTHOR_WEIGHT * author.rating_effect
+    support = similarity + _SERIES_WEIGHT * series.size + _AUTHOR_WEIGHT * author.size + _SHRINKAGE
+    features[AFFINITY] = effect / support if history.has_ratings else np.zeros(len(works))
+    features |= _group_features(history, items, works, series, author)
+    return {**features, **_history_features(history, items, works)}
+
+
+def _group_features(
+    history: WeightedHistory,
+    items: ItemMetadata,
+    works: Array,
+    series: GroupFeatures,
+    author: GroupFeatures,
+) -> RankingFeatures:
+    length = max(len(history.works), 1)
+    by_share = GroupFeatures.of(history, works, items.author, items.author_share)
+    publisher = GroupFeatures.of(history, works, items.publisher, items.year)
+    language = GroupFeatures.of(history, works, items.language, items.year)
+    isbn = GroupFeatures.of(history, works, items.isbn_block, items.isbn_number)
+    author_share, series_share = items.author_share[works], items.series_share[works]
+    return {
+        "series_read": series.size,
+        "series_gap_before": series.gap_before,
+        "series_gap_after": series.gap_after,
+        "series_position": items.position[works],
+        "series_share": series_share,
+        "series_expected": series.size * series_share / items.series_depth[works],
+        "author_read": author.size,
+        "author_history_share": author.size / length,
+        "author_years_before": author.gap_before,
+        "author_years_after": author.gap_after,
+        "author_mean_years": author.mean_distance,
+        "author_share": author_share,
+        "author_depth": items.author_depth[works],
+        "author_read_times_share": author.size * author_share,
+        "author_expected": author.size * author_share / items.author_depth[works],
+        "author_share_above": by_share.gap_before,
+        "author_share_below": by_share.gap_after,
+        "publisher_read": publisher.size,
+        "publisher_history_share": publisher.size / length,
+        "publisher_mean_years": publisher.mean_distance,
+        "isbn_block_read": isbn.size,
+        "isbn_distance": np.fmin(isbn.gap_before, isbn.gap_after),
+        "language_history_share": language.size / length,
+        "language_mean_years": language.mean_distance,
+    }
+
+
+def _history_features(
+    history: WeightedHistory, items: ItemMetadata, works: Array
+) -> RankingFeatures:
+    length, readers = max(len(history.works), 1), items.popularity.readers
+    log_readers, usual = np.log1p(readers[works]), np.log1p(readers[history.works]).sum() / length
+    years = np.sort(items.year[history.works])
+    years = years[: years.searchsorted(np.nan)] if len(years) else years
+    median, newest = (years[len(years) // 2], years[-1]) if len(years) else (np.nan, np.nan)
+    return {
+        "history_length": length,
+        "rated_share": np.count_nonzero(~np.isnan(history.ratings)) / length,
+        "log_readers": log_readers,
+        "history_log_readers": usual,
+        "log_readers_difference": log_readers - usual,
+        "year": items.year[works],
+        "years_after_median": items.year[works] - median,
+        "years_after_newest": items.year[works] - newest,
+    }

@@ -1,0 +1,56 @@
+"""The interface through which models read features, and the one that an online store implements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from shelfwise.arrays import Array
+from shelfwise.catalogue.index import Keys
+from shelfwise.errors import StoreUnavailableError
+from shelfwise.home.layout import Feature, View
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Features(Protocol):
+    def columns(self, service: str) -> tuple[str, ...]:
+        """A feature service's features as "view:feature", in the order of its matrix."""
+
+    def matrix(self, service: str, keys: Keys) -> Array:
+        """One float32 row for each row of `keys`. NaN where a value or a view's key is missing."""
+
+
+class FeatureRequest(NamedTuple):
+    """Some features of some entities of one kind."""
+
+    join_key: str
+    ids: Sequence[str]
+    features: tuple[Feature, ...]
+
+
+class NotFilledError(StoreUnavailableError):
+    """Every entity of a release has every field, so one that lacks any was emptied or evicted."""
+
+    def __init__(self) -> None:
+        super().__init__("The online store is being filled. Try again in a moment.")
+
+
+class Backend(Protocol):
+    """The online features of one Feast project."""
+
+    def write(self, view: View, batches: Iterable[pa.RecordBatch]) -> None: ...
+
+    def read(self, lookups: Sequence[FeatureRequest]) -> list[list[bytes]]:
+        """For each of `lookups`, its serialized values, entity after entity.
+
+        Raises NotFilledError if any is absent.
+        """
+
+    def delete_entities(self, join_key: str, ids: Sequence[str]) -> None:
+        """Delete these entities from every view."""
+
+    def is_filled(self) -> bool: ...
+
+    def mark_filled(self, filled: bool) -> None: ...

@@ -1,0 +1,88 @@
+"""Training the ranker: a binary classifier over each reader's first-stage candidates."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from shelfwise.arrays import NO_ROW, Array, in_sorted
+from shelfwise.boosting import BoostedTrees, Examples, train_booster
+from shelfwise.catalogue.interactions import History
+from shelfwise.recommend.evaluation import Split
+from shelfwise.recommend.history import time_decay
+from shelfwise.recommend.options import ListOptions
+from shelfwise.recommend.ranking.features import AFFINITY
+from shelfwise.recommend.ranking.ranker import SHORT_HISTORY, RankerModel, StoredFeatures
+from shelfwise.recommend.recommenders import Recommenders
+
+_COLD_START_EVERY = 5
+"""Every fifth reader is added again with a short history, since the data may have no such ones."""
+_READERS_PER_TREE = 10
+_NEGATIVE_RATE = 0.4
+"""The share of negatives that are sampled. It saves time, and shifts all log-odds alike."""
+
+
+def train_ranker(
+    split: Split, readers: Array, recommenders: Recommenders, stored: StoredFeatures
+) -> RankerModel | None:
+    """None with too little data. The models and features must not have seen the held-out events."""
+    options = recommenders.settings.ranker
+    if len(readers) < options.min_readers or not recommenders.can_rank:
+        return None
+    names = [*recommenders.ranking_feature_names(), *stored.features.columns(stored.service)]
+    if not (groups := list(query_groups(split, readers, recommenders, stored, names))):
+        return None
+    parameters = {
+        "objective": "binary",
+        "learning_rate": options.learning_rate,
+        "num_leaves": options.leaves,
+        "min_data_in_leaf": 100,
+        "lambda_l2": 10,
+        "feature_fraction": 0.6,
+        "extra_trees": True,
+        "monotone_constraints": [int(name == AFFINITY) for name in names],
+        "force_col_wise": True,
+    }
+    trees = min(options.trees, 1 + len(groups) // _READERS_PER_TREE)
+    booster = train_booster(Examples.joined(groups), parameters, trees)
+    return RankerModel(BoostedTrees.of(booster, names), stored.service)
+
+
+def query_groups(
+    split: Split,
+    readers: Array,
+    recommenders: Recommenders,
+    stored: StoredFeatures,
+    names: list[str],
+) -> Iterator[Examples]:
+    """For each history that has a positive among its candidates, those candidates with labels."""
+    test, rng = split.test_positives, np.random.default_rng(0)
+    decay = time_decay(test.times, recommenders.settings.half_life_days)
+    reader_weights = test.matrix(decay).sum(axis=1) / test.per_reader.clip(1)
+
+    def group(history: History, positives: Array, ignored: Array, row: int) -> Iterator[Examples]:
+        """`ignored` works are neither positives nor negatives. `row` selects reader features."""
+        first_stage = recommenders.first_stage(recommenders.weigh(history))
+        allowed = replace(recommenders.allowed(history, ListOptions()), read=np.sort(ignored))
+        works = first_stage.candidates(allowed)
+        # A work with no readers cannot be a positive. As a negative, it would penalise new books.
+        works = works[split.train.per_work[works] > 0]
+        labels = in_sorted(works, np.sort(positives))
+        if labels.any() and len(first_stage.history.liked):
+            sampled = labels | (rng.random(len(works)) < _NEGATIVE_RATE)
+            works, labels = works[sampled], labels[sampled]
+            matrix = stored.ranker_input(names, first_stage.features(works), works, row)
+            yield Examples(matrix, labels, np.full(len(works), reader_weights[history.row]))
+
+    for number, row in enumerate(readers):
+        history, positives = split.train.history(row), test.history(row).works
+        yield from group(history, positives, history.works, row)
+        if number % _COLD_START_EVERY == 0 and (length := len(history.works)) > 2 * SHORT_HISTORY:
+            few = np.sort(rng.choice(length, rng.integers(SHORT_HISTORY) + 1, replace=False))
+            short = History.of(history.works[few], history.ratings[few], row=row)
+            # Sample positives in inverse proportion to popularity, so that short histories do not
+            # just learn the bestsellers.
+            popularity = split.train.per_work[positives]
+            kept = rng.random(len(positives)) < np.median(popularity) / popularity
+            ignored = np.concatenate([history.works, positives[~kept]])
+            yield from group(short, positives[kept], ignored, NO_ROW)
