@@ -16,7 +16,7 @@ test-slow: $(VENV)/.installed-dev redis
 	@$(RUN) pytest -m slow $(ARGS)
 
 test-cluster: $(VENV)/.installed-dev redis
-	@$(RUN) pytest -m "not slow" --cluster tests/store tests/serving tests/releases tests/feedback \
+	@$(RUN) pytest -m "not slow" --cluster tests/store tests/serving tests/pipeline tests/log \
 		tests/ratings tests/recommend $(ARGS)
 
 lint: $(VENV)/.installed-dev

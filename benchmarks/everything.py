@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 import requests
 
-from rig import BIN, serving, timed, with_redis
+from harness import BIN, serving, timed, with_redis
 from shelfwise import paths
 from shelfwise.cli.evaluate import show
 from shelfwise.home.folder import Home

@@ -20,7 +20,7 @@ import psutil
 import pyarrow.parquet as pq
 import requests
 
-from rig import BIN, HERE, serving, variables, with_redis
+from harness import BIN, HERE, serving, variables, with_redis
 from shelfwise import paths
 from shelfwise.cli.evaluate import show
 from shelfwise.home.folder import Home

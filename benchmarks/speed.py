@@ -20,7 +20,7 @@ import yaml
 from feast import FeatureStore
 
 from baseline import StockFeatures, stock_online_store
-from rig import BIN, CONNECTIONS, HERE, Server, serving, timed, with_redis
+from harness import BIN, CONNECTIONS, HERE, Server, serving, timed, with_redis
 from shelfwise import paths
 from shelfwise.cli.evaluate import show
 from shelfwise.home.release import ResultTable

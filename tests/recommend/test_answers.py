@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import planted_library
-from asking import audience, ids, recommend, rerank, search, similar
+from route_calls import audience, ids, recommend, rerank, search, similar
 from running import shelfwise
 from shelfwise.errors import InputError, UnknownBookError
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import planted_library
-from asking import ids, recommend
+from route_calls import ids, recommend
 from shelfwise.catalogue.interactions import History, Interactions
 from shelfwise.errors import ShelfwiseError
 from shelfwise.recommend.ranking.candidates import FirstStage

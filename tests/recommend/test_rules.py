@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import planted_library
-from asking import ids, recommend, rerank, similar
+from route_calls import ids, recommend, rerank, similar
 from shelfwise.recommend.registry import served_names
 
 MODELS = served_names()

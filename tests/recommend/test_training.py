@@ -9,7 +9,7 @@ import pytest
 from shelfwise.training import train_recommenders
 
 import planted_library
-from asking import audience, ids, recommend, search, similar
+from route_calls import audience, ids, recommend, search, similar
 from running import build, copy_of, definitions
 from shelfwise.errors import ModelUnavailableError, UnknownBookError
 from shelfwise.home.folder import Home
