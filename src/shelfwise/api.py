@@ -9,6 +9,8 @@ from functools import partial
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
+from shelfwise.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
     from feast import FeatureStore
@@ -155,9 +157,10 @@ def _records(books: Books, row_type: Any) -> list[Any]:
     import pandas as pd
 
     if isinstance(books, pd.DataFrame):
-        columns = books.filter(list(row_type.__annotations__))
-        rows = columns.astype(object).where(columns.notna(), None).itertuples(index=False)
-        return [dict(zip(columns, row, strict=True)) for row in rows] or [{}] * len(books)
+        columns = books.filter(known := list(row_type.__annotations__))
+        if columns.columns.empty:
+            raise InputError(f"The DataFrame has {list(books)}, and needs some of {known}.")
+        return list(columns.astype(object).where(columns.notna(), None).to_dict("records"))
     listed = [books] if isinstance(books, str | Mapping) else books
     return [book if isinstance(book, Mapping) else {"book_id": book} for book in listed]
 

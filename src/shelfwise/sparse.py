@@ -147,10 +147,8 @@ def largest_first(matrix: sparse.csr_array, limit: int | None = None) -> sparse.
     rows = np.repeat(np.arange(len(sizes)), sizes)
     order = np.lexsort((-matrix.data, rows))
     if limit is not None:
-        order, sizes = (
-            order[np.arange(len(rows)) - matrix.indptr[rows] < limit],
-            sizes.clip(0, limit),
-        )
+        order = order[np.arange(len(rows)) - matrix.indptr[rows] < limit]
+        sizes = sizes.clip(0, limit)
     starts = np.concatenate([[0], sizes.cumsum()])
     return sparse.csr_array((matrix.data[order], matrix.indices[order], starts), matrix.shape)
 
@@ -190,26 +188,26 @@ def _sum_rows(
         for entry in range(indptr[row], min(indptr[row + 1], indptr[row] + limit)):
             term = weights[at] * data[entry]
             slot = _slot(table, keys, indices[entry])
-            place = table[slot]
-            if place == NO_ROW:
+            position = table[slot]
+            if position == NO_ROW:
                 table[slot] = used
                 keys[used], sums[used] = indices[entry], term
                 max_terms[used], max_rows[used] = term, row
                 used += 1
             else:
-                sums[place] += term
-                if term > max_terms[place]:
-                    max_terms[place], max_rows[place] = term, row
+                sums[position] += term
+                if term > max_terms[position]:
+                    max_terms[position], max_rows[position] = term, row
     sums[used], max_terms[used], max_rows[used] = 0, 0, NO_ROW
     return keys[:used], sums[: used + 1], max_terms[: used + 1], max_rows[: used + 1], table
 
 
 @njit(cache=True)
 def _find(table: Array, keys: Array, wanted: Array) -> Array:
-    places = np.empty(len(wanted), np.int32)
+    positions = np.empty(len(wanted), np.int32)
     for at in range(len(wanted)):
-        places[at] = table[_slot(table, keys, wanted[at])]
-    return places
+        positions[at] = table[_slot(table, keys, wanted[at])]
+    return positions
 
 
 @njit(cache=True)

@@ -17,7 +17,7 @@ from scipy import sparse
 
 T = TypeVar("T")
 
-_CSR_ARRAYS = ("data", "indices", "indptr")
+_CSR_ARRAYS = ("data", "indices", "indptr", "shape")
 
 
 def save(value: object, path: Path) -> None:
@@ -46,9 +46,7 @@ def _members(value: Any) -> Mapping[str, object] | None:
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, sparse.csr_array):
-        return {name: getattr(value, name) for name in _CSR_ARRAYS} | {
-            "shape": np.array(value.shape)
-        }
+        return {name: np.asarray(getattr(value, name)) for name in _CSR_ARRAYS}
     if isinstance(value, Mapping):
         is_json = all(not isinstance(v, np.ndarray) and _members(v) is None for v in value.values())
         return None if is_json else value
@@ -66,7 +64,7 @@ def _load(kind: Any, path: Path) -> Any:
     if not path.exists():
         return None
     if kind is sparse.csr_array:
-        *arrays, shape = (_load(np.ndarray, path / name) for name in (*_CSR_ARRAYS, "shape"))
+        *arrays, shape = (_load(np.ndarray, path / name) for name in _CSR_ARRAYS)
         return sparse.csr_array(tuple(arrays), tuple(shape))
     if is_dataclass(kind):
         hints, build = get_type_hints(kind), cast(Any, kind)

@@ -3,9 +3,7 @@
 import json
 import shutil
 import sqlite3
-import tarfile
 from contextlib import closing
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -13,6 +11,7 @@ import sqlalchemy as sa
 
 import shelfwise
 from databases import execute
+from format_1 import contents, unpack
 from running import build, command, redis_keys, site_client, write_rows
 from shelfwise.errors import MigrationNeededError, ShelfwiseError
 from shelfwise.home.folder import Home
@@ -23,17 +22,6 @@ from shelfwise.settings import Settings
 from shelfwise.store.snapshot import open_snapshot
 
 NEWCOMER = {"emma": 2, "dune": 5, "the-hobbit": 4}
-
-
-def unpack(folder, **overrides):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
-        archive.extractall(folder, filter="tar")
-    return Settings(home=folder / ".shelfwise", feature_repo=folder / "feature_repo", **overrides)
-
-
-def contents(folder):
-    files = (f for f in folder.rglob("*") if f.is_file() and "feedback.db" not in f.name)
-    return {file: file.read_bytes() for file in files if file.name != "build.lock"}
 
 
 def history_of(settings, reader_id):

@@ -1,7 +1,7 @@
 """A two-dimensional map of one kind of tag, on which any set of tags can be placed.
 
 UMAP's own `transform` is slow to load and moves a row with its batch. So the map keeps the tag
-sets it was fitted on as landmarks, and places any other set among the most similar of them.
+sets it was fitted on as landmarks, and places any other set at the weighted mean of the nearest.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,9 +20,9 @@ TagSets = Sequence[Sequence[str]]
 
 AXES = ("x", "y")
 TAG_COLUMNS = tuple(f"{kind}_{axis}" for kind in TAG_KINDS for axis in AXES)
-_PLACED_AMONG = 5
-_SIMILARITIES_AT_ONCE = 4_000_000
-_SAME = 1 - 1e-5
+_NEAREST_LANDMARKS = 5
+_SIMILARITIES_PER_BLOCK = 4_000_000
+_IDENTICAL_COSINE = 1 - 1e-5
 
 
 @dataclass(frozen=True)
@@ -31,21 +31,22 @@ class TagMap:
     landmarks: sparse.csr_array
     """Tags by landmarks: each column is a unit TF-IDF vector."""
     coordinates: Array
+    """Shape (landmarks, 2)."""
 
     def place(self, tag_sets: TagSets) -> Array:
         """Each set's (x, y), whatever else is in the batch; NaN if it has no tag on the map."""
-        places = np.full((len(tag_sets), len(AXES)), np.nan, np.float32)
+        points = np.full((len(tag_sets), len(AXES)), np.nan, np.float32)
         vectors = self.tags.vectors(list(map(distinct_tags, tag_sets)))
         tagged = np.flatnonzero(np.diff(vectors.indptr))
-        for rows, nearest, similarity in most_similar(
-            vectors[tagged], self.landmarks, _PLACED_AMONG
-        ):
+        blocks = most_similar(vectors[tagged], self.landmarks, _NEAREST_LANDMARKS)
+        for rows, nearest, similarity in blocks:
             # A landmark stays exactly where it was fitted.
-            weights = np.where(similarity[:, :1] > _SAME, similarity > _SAME, similarity**2)
+            identical = similarity > _IDENTICAL_COSINE
+            weights = np.where(identical[:, :1], identical, similarity**2)
             total = weights.sum(axis=1, keepdims=True)
             shares = weights / np.where(total > 0, total, np.nan)
-            places[tagged[rows]] = (shares[..., None] * self.coordinates[nearest]).sum(axis=1)
-        return places
+            points[tagged[rows]] = (shares[..., None] * self.coordinates[nearest]).sum(axis=1)
+        return points
 
 
 def load_tag_maps(artifacts: Path) -> dict[str, TagMap]:
@@ -62,10 +63,10 @@ def tag_columns(maps: Mapping[str, TagMap], tags: Mapping[str, TagSets]) -> dict
     """TAG_COLUMNS, from each kind's column of tag sets."""
     columns: dict[str, Array] = {}
     for kind in TAG_KINDS:
-        nowhere = np.full((len(tags[kind]), len(AXES)), np.nan, np.float32)
-        placeable = kind in maps and any(map(len, tags[kind]))
-        places = maps[kind].place(tags[kind]) if placeable else nowhere
-        columns |= {f"{kind}_{axis}": places[:, n] for n, axis in enumerate(AXES)}
+        missing = np.full((len(tags[kind]), len(AXES)), np.nan, np.float32)
+        has_tags = kind in maps and any(map(len, tags[kind]))
+        points = maps[kind].place(tags[kind]) if has_tags else missing
+        columns |= {f"{kind}_{axis}": points[:, n] for n, axis in enumerate(AXES)}
     return columns
 
 
@@ -78,7 +79,7 @@ def most_similar(
 ) -> Iterator[tuple[slice, Array, Array]]:
     """Slices of `vectors`, each row's nearest landmarks, and their cosines, highest first."""
     count = min(count, landmarks.shape[1])
-    step = max(1, _SIMILARITIES_AT_ONCE // landmarks.shape[1])
+    step = max(1, _SIMILARITIES_PER_BLOCK // landmarks.shape[1])
     for start in range(0, vectors.shape[0], step):
         rows = slice(start, start + step)
         cosines = (vectors[rows] @ landmarks).toarray()

@@ -24,15 +24,14 @@ def fit_tag_map(tag_sets: TagSets, settings: FeatureSettings) -> TagMap | None:
     if not vectors.nnz:
         return None
 
-    # UMAP scatters duplicates, so each set is laid out once. Their hashes pick a fair sample.
+    # UMAP scatters duplicates, so each set is laid out once. Hash order makes the sample random.
     shared = np.split(vectors.indices, vectors.indptr[1:-1])
     _, distinct = np.unique(text_hashes(str(tags.tolist()) for tags in shared), return_index=True)
     sample = distinct[np.diff(vectors.indptr)[distinct] > 0][: settings.tag_landmarks]
     vectors = vectors[sample]
     landmarks = vectors.T.tocsr()
-    _, nearest, cosines = zip(
-        *most_similar(vectors, landmarks, settings.tag_neighbours), strict=True
-    )
+    blocks = most_similar(vectors, landmarks, settings.tag_neighbours)
+    _, nearest, cosines = zip(*blocks, strict=True)
     graph = np.vstack(nearest), np.maximum(1 - np.vstack(cosines), 0)
     small = len(sample) <= max(settings.small_tag_map, settings.tag_neighbours)
     coordinates = _small_layout(*graph) if small else _umap_layout(vectors, *graph)
@@ -62,19 +61,19 @@ def _small_layout(nearest: Array, distances: Array) -> Array:
     size = len(nearest)
     attraction = _memberships(nearest, distances)
     degrees = attraction.sum(axis=1)
-    # What UMAP's negative sampling comes to on average.
+    # The expected repulsion of UMAP's negative sampling.
     repulsion = _NEGATIVE_SAMPLES * (degrees[:, None] + degrees) / (2 * size)
-    places = np.random.default_rng(0).normal(0, 0.1, (size, len(AXES))).astype(np.float32)
+    points = np.random.default_rng(0).normal(0, 0.1, (size, len(AXES))).astype(np.float32)
     for epoch in range(_EPOCHS):
-        gaps = sum((axis[:, None] - axis) ** 2 for axis in places.T) + np.float32(1e-3)
-        curve = _A * gaps**_B
-        # Neighbours gather before anything repels, in place of UMAP's spectral start.
+        squared_distances = sum((axis[:, None] - axis) ** 2 for axis in points.T) + np.float32(1e-3)
+        curve = _A * squared_distances**_B
+        # Repulsion is phased in, in place of UMAP's spectral initialisation.
         push = repulsion * min(1, 4 * epoch / _EPOCHS)
-        force = 2 * _B * (push - attraction * curve) / (gaps * (1 + curve))
+        force = 2 * _B * (push - attraction * curve) / (squared_distances * (1 + curve))
         np.fill_diagonal(force, 0)
-        steps = force.sum(axis=1, keepdims=True) * places - force @ places
-        places += 0.3 * (1 - epoch / _EPOCHS) * np.clip(steps, -4, 4)
-    return places
+        steps = force.sum(axis=1, keepdims=True) * points - force @ points
+        points += 0.3 * (1 - epoch / _EPOCHS) * np.clip(steps, -4, 4)
+    return points
 
 
 def _memberships(nearest: Array, distances: Array) -> Array:
@@ -83,10 +82,10 @@ def _memberships(nearest: Array, distances: Array) -> Array:
     graph = np.zeros((size, size), np.float32)
     if size == 1:
         return graph
-    beyond = distances[:, 1:] - distances[:, 1:2]
+    excess = distances[:, 1:] - distances[:, 1:2]
     widths = np.geomspace(1e-3, 1, 64)
-    totals = np.exp(-beyond[..., None] / widths).sum(axis=1)
+    totals = np.exp(-excess[..., None] / widths).sum(axis=1)
     width = widths[np.abs(totals - np.log2(count)).argmin(axis=1)]
-    weights = np.exp(-beyond / width[:, None]) * (distances[:, 1:] < 1)
+    weights = np.exp(-excess / width[:, None]) * (distances[:, 1:] < 1)
     np.put_along_axis(graph, nearest[:, 1:], weights, axis=1)
     return graph + graph.T - graph * graph.T

@@ -1,73 +1,19 @@
 """The contract of a recommender. `shelfwise.testing` has the tests that check it."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from shelfwise.arrays import Array
+from shelfwise.recommend.data import RowMapping, TrainingData
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.sparse import SparseVector
 
-if TYPE_CHECKING:
-    from shelfwise.recommend.data import RowMapping, TrainingData
-
 RankingFeatures = Mapping[str, Array | float]
 """By name, a value for each candidate, or one value for all of them."""
-
-
-class Scorer(ABC):
-    """Anything that can order works for a history. Rules and filters are applied around it."""
-
-    @abstractmethod
-    def score(self, history: WeightedHistory, works: Array) -> Array:
-        """A finite score for each of `works`. A work is recommended only if its score is positive.
-
-        A work's score must not depend on the other works that are asked about.
-        """
-
-    def candidates(
-        self, history: WeightedHistory, allowed: CandidateFilter, count: int
-    ) -> tuple[Array, Array]:
-        """Up to `count` allowed works, best first, and their scores. Override it for speed."""
-        works = allowed.catalogue.works
-        return allowed.top(works, self.score(history, works), count)
-
-    def item_fields(self, history: WeightedHistory, works: Array) -> Mapping[str, Array]:
-        """Further numbers to show with each work of this model's lists."""
-        return {}
-
-    def for_similar_works(self) -> Scorer:
-        """What answers `/v1/similar`, where the history is one work."""
-        return self
-
-
-class Recommender(Scorer):
-    """A fitted model. Subclasses are frozen dataclasses that `shelfwise.storage` can save."""
-
-    @classmethod
-    @abstractmethod
-    def fit(cls, data: TrainingData, **options: Any) -> Self | None:
-        """None if there is too little data. Import training libraries here, not in the module."""
-
-    @abstractmethod
-    def forget(self, reader_rows: Array) -> Self:
-        """The model with all that it holds on these readers zeroed, in arrays of the same shapes.
-
-        A model that holds only sums over many readers returns itself.
-        """
-
-    def carry_over(self, data: TrainingData, rows: RowMapping, **options: Any) -> Self | None:
-        """The model for a `--no-train` build, where rows have moved. By default it is refitted."""
-        return self.fit(data, **options)
-
-    def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval | None:
-        """The model's input to the ranker. With None, the ranker uses `score` for both parts."""
-        return None
 
 
 @dataclass(frozen=True)
@@ -110,6 +56,56 @@ class Retrieval:
     sources: Sequence[CandidateSource]
     features: Callable[[Array], RankingFeatures]
     """From candidate works to this model's ranking features."""
+
+
+class Scorer(ABC):
+    """Anything that can order works for a history. Rules and filters are applied around it."""
+
+    @abstractmethod
+    def score(self, history: WeightedHistory, works: Array) -> Array:
+        """A finite score for each of `works`. A work is recommended only if its score is positive.
+
+        A work's score must not depend on the other works that are asked about.
+        """
+
+    def candidates(
+        self, history: WeightedHistory, allowed: CandidateFilter, count: int
+    ) -> tuple[Array, Array]:
+        """Up to `count` allowed works, best first, and their scores. Override it for speed."""
+        works = allowed.catalogue.works
+        return allowed.top(works, self.score(history, works), count)
+
+    def item_fields(self, history: WeightedHistory, works: Array) -> Mapping[str, Array]:
+        """Further numbers to show with each work of this model's lists."""
+        return {}
+
+    def for_similar_works(self) -> "Scorer":
+        """What answers `/v1/similar`, where the history is one work."""
+        return self
+
+
+class Recommender(Scorer):
+    """A fitted model. Subclasses are frozen dataclasses that `shelfwise.storage` can save."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, data: TrainingData, **options: Any) -> Self | None:
+        """None if there is too little data. Import training libraries here, not in the module."""
+
+    @abstractmethod
+    def forget(self, reader_rows: Array) -> Self:
+        """The model with all that it holds on these readers zeroed, in arrays of the same shapes.
+
+        A model that holds only sums over many readers returns itself.
+        """
+
+    def carry_over(self, data: TrainingData, rows: RowMapping, **options: Any) -> Self | None:
+        """The model for a `--no-train` build, where rows have moved. By default it is refitted."""
+        return self.fit(data, **options)
+
+    def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval | None:
+        """The model's input to the ranker. With None, the ranker uses `score` for both parts."""
+        return None
 
 
 def score_features(

@@ -19,18 +19,18 @@ COLUMNS = pa.schema(
         **dict.fromkeys(("work_id", "title", "authors", "reason", "model"), pa.string()),
     }
 )
-_READ_AT_ONCE = 500
+_READERS_PER_BATCH = 500
 
 
 def lists(
-    snapshot: Snapshot, options: ListOptions, skip_unread: bool, readers: pa.Table
+    snapshot: Snapshot, options: ListOptions, skip_empty_histories: bool, readers: pa.Table
 ) -> pa.Table:
     """COLUMNS, and the answer's `fallback`, for the readers of a table's `reader_id`."""
     rows = []
-    for batch in readers.to_batches(_READ_AT_ONCE):
+    for batch in readers.to_batches(_READERS_PER_BATCH):
         reader_ids = batch["reader_id"].to_pylist()
         for reader_id, history in zip(reader_ids, snapshot.histories(reader_ids), strict=True):
-            if not skip_unread or (history and len(history.works)):
+            if not skip_empty_histories or (history and len(history.works)):
                 answer = answers.recommend(snapshot, Query(history), options)
                 of_reader = {"reader_id": reader_id, "fallback": answer["fallback"]}
                 rows += [row | of_reader for row in rows_of(answer)]

@@ -1,11 +1,12 @@
 """What a recommender is fitted on, and how rows move from one release to the next."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from shelfwise.arrays import NO_ROW, Array, Lookup, Texts
@@ -14,11 +15,15 @@ from shelfwise.books.names import author_key_without_initials
 from shelfwise.books.text import words
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.catalogue.interactions import Interactions, Popularity
-from shelfwise.catalogue.tables import Catalogue
 from shelfwise.recommend.history import rating_weights
 from shelfwise.recommend.items import ItemMetadata, Labels, label_key
 from shelfwise.settings.models import RecommendationSettings
 from shelfwise.sparse import CsrMatrix, incidence, inverse_document_frequency, unit_rows
+
+if TYPE_CHECKING:  # Services import this module, and never load pandas.
+    import pandas as pd
+
+    from shelfwise.catalogue.tables import Catalogue
 
 _CO_AUTHOR_WEIGHT = 0.3
 """Names after the first are often translators and illustrators."""
@@ -119,6 +124,8 @@ class RowMapping:
 def _item_metadata(
     catalogue: Catalogue, index: CatalogueIndex, interactions: Interactions, terms: TermMatrices
 ) -> ItemMetadata:
+    import pandas as pd
+
     books, works, book_works = catalogue.books, catalogue.works, index.book_keys["work_id"]
     popularity = Popularity.of(catalogue, index, interactions)
     is_offered = (books.available & ~books.removed).to_numpy(bool)
@@ -160,6 +167,8 @@ def _item_metadata(
 
 def _share_and_depth(interactions: Interactions, groups: Array) -> tuple[Array, Array]:
     """For each work: its readers, and its group's interactions, over the group's readers."""
+    import pandas as pd
+
     read = pd.DataFrame({"group": groups[interactions.works], "reader": interactions.readers})
     counts = read[read.group != NO_ROW].groupby("group").reader.agg(["size", "nunique"])
     works, readers = (counts.reindex(groups).to_numpy(np.float32) + 1).T

@@ -59,10 +59,8 @@ class PopularWithDislikes(Scorer):
     similarity: HybridSimilarity
 
     def score(self, history: WeightedHistory, works: Array) -> Array:
-        similarity, popularity = (
-            self.similarity.score(history, works),
-            self.popular.score(history, works),
-        )
+        similarity = self.similarity.score(history, works)
+        popularity = self.popular.score(history, works)
         return np.where(similarity < _SIMILAR_TO_DISLIKED, similarity, popularity)
 
     def candidates(

@@ -21,11 +21,11 @@ class Labels:
 
     def any_of(self, labels: Iterable[str]) -> Array:
         """A mask of the rows that have any of the labels."""
-        carried = np.zeros(self.rows.width, bool)
+        mask = np.zeros(self.rows.width, bool)
         for label in self.names.rows(list(labels)):
             if label != NO_ROW:
-                carried[self.rows.row_indices(label)] = True
-        return carried
+                mask[self.rows.row_indices(label)] = True
+        return mask
 
 
 @dataclass(frozen=True)

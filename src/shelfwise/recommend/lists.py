@@ -64,10 +64,8 @@ def _candidates(
         while True:
             works, scores = model.candidates(history, allowed, count)
             if novelty and len(works):
-                popularity = allowed.items.popularity.log(works)
-                scores = (1 - novelty) * _min_max_scaled(scores) + novelty * _min_max_scaled(
-                    -popularity
-                )
+                rarity = _min_max_scaled(-allowed.items.popularity.log(works))
+                scores = (1 - novelty) * _min_max_scaled(scores) + novelty * rarity
                 order = np.argsort(-scores, kind="stable")
                 works, scores = works[order], scores[order]
             for work, score in zip(works.tolist(), scores.tolist(), strict=True):

@@ -68,10 +68,8 @@ class Reasons:
         series, position = self.items.series[work], self.items.position
         if not (volumes := self._liked_by_series.get(series)):
             return None
-        name, gap = (
-            self.items.series_names[series],
-            position[work] - np.fmax.reduce(position[volumes]),
-        )
+        name = self.items.series_names[series]
+        gap = position[work] - np.fmax.reduce(position[volumes])
         return f"next in {name}" if 0 < gap <= 1 else f"also in {name}"
 
     def _author(self, work: int) -> str | None:

@@ -92,9 +92,8 @@ class Recommenders:
         return lru_cache(maxsize=16)(partial(FilteredCatalogue.of, self.items, self.index))
 
     def weigh(self, history: History | None) -> WeightedHistory:
-        return WeightedHistory.weigh(
-            history or History.of(), self.index.rating_scale, self.settings
-        )
+        scale = self.index.rating_scale
+        return WeightedHistory.weigh(history or History.of(), scale, self.settings)
 
     def allowed(self, history: History, options: ListOptions) -> CandidateFilter:
         catalogue = self.filtered(options.filters)
@@ -104,10 +103,10 @@ class Recommenders:
         return Reasons(self.items, self.similarity.content, self.similarity.item_item, history)
 
     def scorer(
-        self, asked: str | None, history: WeightedHistory, features: Features
+        self, requested: str | None, history: WeightedHistory, features: Features
     ) -> tuple[str, Scorer]:
         """The model that answers, and its name: `popular` if the reader has liked nothing."""
-        name = self.default if asked is None or asked == RANKER else asked
+        name = self.default if requested is None or requested == RANKER else requested
         if name != RANKER and name not in self.served:
             if name not in (names := served_names(self.settings)):
                 raise InputError(f"There is no model {name!r}. Choose from {', '.join(names)}.")

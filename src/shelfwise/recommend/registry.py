@@ -1,10 +1,13 @@
 """The one list of recommenders. It imports none of them, so that the CLI can read it at once."""
 
 import importlib
+import inspect
 import sys
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from typing import TYPE_CHECKING
 
+from shelfwise import paths
 from shelfwise.errors import InputError
 from shelfwise.settings.models import ModelSettings, RecommendationSettings
 
@@ -15,13 +18,8 @@ RANKER = "ranker"
 
 
 def _built_in(path: str, *, ranker: bool = True, served: bool = True) -> ModelSettings:
-    spec = {
-        "class": f"shelfwise.recommend.models.{path}",
-        "ranker": ranker,
-        "served": served,
-        "folder": "/",
-    }
-    return ModelSettings.model_validate(spec)
+    location = {"class": f"shelfwise.recommend.models.{path}", "folder": paths.ROOT}
+    return ModelSettings.model_validate(location | {"ranker": ranker, "served": served})
 
 
 BUILT_IN: Mapping[str, ModelSettings] = {
@@ -57,8 +55,24 @@ def model_class(spec: ModelSettings) -> "type[Recommender]":
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"The model class {spec.class_path!r} cannot be imported ({error}). Install it, or put "
-            "its folder on PYTHONPATH."
+            f"its module in {spec.folder}."
         ) from None
     finally:
         del sys.path[-1 - sys.path[::-1].index(folder)]
     return found
+
+
+def check_models(settings: RecommendationSettings) -> None:
+    """Raise InputError unless each model's class can be imported and takes its options."""
+    from shelfwise.recommend.base import Recommender
+
+    for name, spec in registered(settings).items():
+        found = model_class(spec)
+        if not (is_dataclass(found) and issubclass(found, Recommender)):
+            raise InputError(f"{spec.class_path} must be a dataclass that extends Recommender.")
+        try:
+            inspect.signature(found.fit).bind(None, **spec.options)
+        except TypeError as error:
+            raise InputError(
+                f"The options of the model {name!r} are wrong: `fit` {error}."
+            ) from None

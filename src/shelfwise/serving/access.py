@@ -1,4 +1,4 @@
-"""Who may ask. The services check for themselves, as stock `bentoml serve` listens everywhere."""
+"""Access control. The services do it themselves, as stock `bentoml serve` listens everywhere."""
 
 import hmac
 import ipaddress
@@ -23,11 +23,11 @@ class RefusedError(ShelfwiseError):
 
 
 def check_origin(settings: Settings, peer: str | None, headers: Headers) -> None:
-    """With no API key, only this machine may ask, and no other site's page on it."""
+    """With no API key, allow only loopback peers, and no request from another origin."""
     if settings.api_key:
         return
     host = headers.get(b"host", b"")
-    # A page that rebinds its own name to 127.0.0.1 still sends that name as the Host.
+    # Against DNS rebinding: such a page reaches 127.0.0.1, but sends its own name as the Host.
     if not (peer and _is_loopback(peer) and _is_loopback_host(host)):
         raise RefusedError(403, "forbidden", "Set SHELFWISE_API_KEY to serve beyond this machine.")
     if (origin := headers.get(b"origin")) and origin.partition(b"://")[2] != host:
@@ -42,10 +42,13 @@ def check_key(settings: Settings, headers: Headers, admin: bool) -> None:
         return
     scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
     token = token.strip() if scheme.lower() == b"bearer" else b""
-    is_admin, is_caller = _matches(token, settings.admin_key), _matches(token, settings.api_key)
-    if not (is_admin or is_caller):
+    is_admin_key, is_api_key = (
+        _matches(token, settings.admin_key),
+        _matches(token, settings.api_key),
+    )
+    if not (is_admin_key or is_api_key):
         raise RefusedError(401, "unauthorized", "Send a valid key as `Authorization: Bearer KEY`.")
-    if admin and not is_admin:
+    if admin and not is_admin_key:
         raise RefusedError(403, "forbidden", "This route needs the admin key.")
 
 

@@ -29,7 +29,7 @@ _HEADERS = [
     (b"cache-control", b"no-store"),
     (b"x-content-type-options", b"nosniff"),
 ]
-_ADVICE = {
+_STATUS_HEADERS = {
     401: [(b"www-authenticate", b"Bearer")],
     408: [(b"connection", b"close")],
     429: [(b"retry-after", b"1")],
@@ -38,10 +38,12 @@ _ADVICE = {
 
 
 class Api:
-    def __init__(self, routes: Sequence[Route], live: ReleaseWatcher, settings: Settings) -> None:
+    def __init__(
+        self, routes: Sequence[Route], watcher: ReleaseWatcher, settings: Settings
+    ) -> None:
         self._routes = {route.path.partition("{")[0]: route for route in routes}
-        self._live, self._settings = live, settings
-        self._lanes = RequestExecutor()
+        self._watcher, self._settings = watcher, settings
+        self._executor = RequestExecutor()
         self._pending = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -59,7 +61,7 @@ class Api:
         )
 
     def close(self) -> None:
-        self._lanes.close()
+        self._executor.close()
 
     def _route(self, path: str) -> Route | None:
         return self._routes.get(path) or next(
@@ -76,28 +78,28 @@ class Api:
             raise RefusedError(405, "method_not_allowed", f"Use {route.method} for {route.path}.")
         if self._pending > self._settings.serving.max_pending_requests:
             raise RefusedError(429, "overloaded", "Too many requests at once. Try again shortly.")
-        given: bytes | dict[str, str]
+        payload: bytes | dict[str, str]
         if route.method == "POST":
-            given = await _body(headers, receive, self._settings.serving.body_timeout_seconds)
+            payload = await _body(headers, receive, self._settings.serving.body_timeout_seconds)
         else:
-            given = _query(route, scope)
+            payload = _query(route, scope)
         try:
-            snapshot = self._live.snapshot()
+            snapshot = self._watcher.snapshot()
         except NotFilledError:  # Another worker may have seen the refill end, and said it is ready.
-            snapshot = await asyncio.to_thread(self._live.recheck)
-        work = partial(self._run, route, given, snapshot)
-        uncached = not self._settings.serving.feature_cache_mb
-        return await self._lanes.run(work, waits=route.writes or uncached)
+            snapshot = await asyncio.to_thread(self._watcher.recheck)
+        work = partial(self._run, route, payload, snapshot)
+        reads_redis = not self._settings.serving.feature_cache_mb
+        return await self._executor.run(work, io_bound=route.writes or reads_redis)
 
-    def _run(self, route: Route, given: bytes | dict[str, str], snapshot: Snapshot) -> bytes:
-        request = parse(route.request, given)
+    def _run(self, route: Route, payload: bytes | dict[str, str], snapshot: Snapshot) -> bytes:
+        request = parse(route.request, payload)
         try:
             try:
                 answer = route.handler(snapshot, request)
             except NotFilledError:  # The reader may have been erased during the request.
                 answer = route.handler(snapshot, request)
         except Exception as error:
-            if (newer := self._live.after_failure(snapshot, error)) is None:
+            if (newer := self._watcher.after_failure(snapshot, error)) is None:
                 raise
             answer = route.handler(snapshot := newer, request)
         if answer.get("fallback"):
@@ -146,6 +148,6 @@ def _stack(error: BaseException) -> str:
 
 
 async def respond(send: Send, status: int, body: bytes) -> None:
-    headers = [*_HEADERS, *_ADVICE.get(status, ()), (b"content-length", b"%d" % len(body))]
+    headers = [*_HEADERS, *_STATUS_HEADERS.get(status, ()), (b"content-length", b"%d" % len(body))]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

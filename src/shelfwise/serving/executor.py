@@ -1,7 +1,7 @@
-"""The threads that answer requests: one for as long as it keeps moving, and more when it stalls.
+"""The request thread pool: one thread, and more only while a request is slow.
 
-Threads that run Python side by side fight over the interpreter, and together answer about half as
-many requests as one does. Yet a large batch or a slow Redis must not hold up the rest.
+Several threads that run Python contend for the GIL, and together answer about half as many
+requests as one does. Yet a large batch or a slow Redis must not delay the other requests.
 """
 
 import asyncio
@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-PATIENCE = 0.01
+STALL_SECONDS = 0.01
 """Seconds for which one request may keep others waiting."""
 _SPARE_THREADS = 8
 
@@ -21,21 +21,21 @@ class RequestExecutor:
         self._spare = ThreadPoolExecutor(_SPARE_THREADS, "spare")
         self._stalls_at = math.inf
 
-    async def run(self, work: Callable[[], bytes], *, waits: bool = False) -> bytes:
-        """`waits` marks work that mostly waits for a store, and so gains from company."""
+    async def run(self, work: Callable[[], bytes], *, io_bound: bool = False) -> bytes:
+        """`io_bound` work mostly waits for a store, so it always goes to the spare threads."""
         loop = asyncio.get_running_loop()
-        if not waits and not self._is_stalled():
-            job = self._main.submit(self._watched, work)
+        if not io_bound and not self._is_stalled():
+            job = self._main.submit(self._timed, work)
             timer: asyncio.TimerHandle
 
-            def look() -> None:
+            def cancel_if_stalled() -> None:
                 nonlocal timer
                 if self._is_stalled():
-                    job.cancel()  # which does nothing to the job that is running
+                    job.cancel()  # Only a queued job is cancelled. It then runs on a spare thread.
                 else:
-                    timer = loop.call_later(PATIENCE, look)
+                    timer = loop.call_later(STALL_SECONDS, cancel_if_stalled)
 
-            timer = loop.call_later(PATIENCE, look)
+            timer = loop.call_later(STALL_SECONDS, cancel_if_stalled)
             try:
                 return await asyncio.wrap_future(job)
             except asyncio.CancelledError:
@@ -52,8 +52,8 @@ class RequestExecutor:
     def _is_stalled(self) -> bool:
         return time.monotonic() > self._stalls_at
 
-    def _watched(self, work: Callable[[], bytes]) -> bytes:
-        self._stalls_at = time.monotonic() + PATIENCE
+    def _timed(self, work: Callable[[], bytes]) -> bytes:
+        self._stalls_at = time.monotonic() + STALL_SECONDS
         try:
             return work()
         finally:

@@ -1,4 +1,4 @@
-"""`shelfwise serve`: stock `bentoml serve`, with a Redis, on loopback, in a home of its own."""
+"""`shelfwise serve`: stock `bentoml serve`, with a Redis and a temporary BENTOML_HOME."""
 
 import ipaddress
 import signal
@@ -64,13 +64,13 @@ def _free_address(
     host: str, port: int, settings: Settings
 ) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
     try:
-        family, *_, place = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        socket.create_server((str(place[0]), port), family=family).close()
+        family, *_, socket_address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server((str(socket_address[0]), port), family=family).close()
     except OSError as error:
         raise InputError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
         ) from None
-    address = ipaddress.ip_address(place[0])
+    address = ipaddress.ip_address(socket_address[0])
     if not address.is_loopback and not settings.api_key:
         say("SHELFWISE_API_KEY is not set, so requests from other machines will get 403.")
     return address

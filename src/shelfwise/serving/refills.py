@@ -46,10 +46,10 @@ class Refills:
             return
         with self._running[1] as output:
             output.seek(0)
-            said = output.read().decode(errors="replace").strip().rpartition("\n")[2]
+            last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
         self._running, self._ended_at, self.failure = None, time.monotonic(), ""
         if status:
-            reason = said if status > 0 else f"it was ended by signal {-status}."
+            reason = last_line if status > 0 else f"it was ended by signal {-status}."
             self.failure = f"The refill failed: {reason} The next is in {self._wait:.0f} s."
 
     def close(self) -> None:

@@ -49,10 +49,10 @@ def parse(model: type[Request], given: bytes | Mapping[str, Any]) -> Request:
             return model.model_validate_json(given)
         return model.model_validate(given)
     except ValidationError as error:
-        # Places and reasons only: a value could be a reader's id.
-        faults = error.errors(include_input=False, include_url=False)[:5]
-        said = (f"{'.'.join(map(str, fault['loc'])) or 'body'}: {fault['msg']}" for fault in faults)
-        raise InputError("; ".join(said)) from None
+        # Field paths and reasons only: a value could be a reader's id.
+        errors = error.errors(include_input=False, include_url=False)[:5]
+        messages = (f"{'.'.join(map(str, e['loc'])) or 'body'}: {e['msg']}" for e in errors)
+        raise InputError("; ".join(messages)) from None
 
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]

@@ -33,8 +33,8 @@ class Site:
         self, routes: Sequence[Route], warm: Callable[[Snapshot], None], settings: Settings
     ) -> None:
         self._settings = settings
-        self._live = ReleaseWatcher(settings, warm)
-        self._api = Api(routes, self._live, settings)
+        self._watcher = ReleaseWatcher(settings, warm)
+        self._api = Api(routes, self._watcher, settings)
         self._schema = orjson.dumps(openapi.document(routes))
         self._files = _console_files()
         self._pages = {"/readyz", "/metrics", "/openapi.json", *self._files}
@@ -50,7 +50,7 @@ class Site:
 
     def close(self) -> None:
         self._api.close()
-        self._live.close()
+        self._watcher.close()
 
     def _page(self, scope: Scope) -> ASGIApp:
         path, headers = scope["path"], dict(scope["headers"])
@@ -74,7 +74,7 @@ class Site:
     def _served(self) -> tuple[str, float] | None:
         """The name and age of the release, if it can be served."""
         try:
-            release = self._live.snapshot().release
+            release = self._watcher.snapshot().release
         except ShelfwiseError:
             return None
         return release.name, time.time() - release.as_of.timestamp()
@@ -86,7 +86,7 @@ class NotReadyError(ShelfwiseError):
 
 
 def _console_files() -> dict[str, Path]:
-    """Only the files listed here are ever sent, so no path from a request meets the disk."""
+    """Only the files listed here are ever sent, so no request can name another path."""
     folder = paths.ROOT / "services/console_files"
     files = {f"/static/{file.relative_to(folder).as_posix()}": file for file in folder.rglob("*")}
     files |= {"/": folder / "index.html", "/docs": folder / "docs.html"}

@@ -26,7 +26,7 @@ POLL_SECONDS = 0.5
 
 
 class ReleaseWatcher:
-    """A worker's view of the home. A thread follows the pointer and watches the stores."""
+    """Holds a worker's snapshot. A thread polls the `current` link and probes the stores."""
 
     def __init__(self, settings: Settings, warm: Callable[[Snapshot], None]) -> None:
         self._settings, self._warm = settings, warm
@@ -39,21 +39,21 @@ class ReleaseWatcher:
             self._client = self._stack.enter_context(RedisClient(self._url, timeout))
         self._snapshot: Snapshot | None = None
         self._log: FeedbackLog | None = None
-        self._fault: ShelfwiseError | None = NoReleaseError("The service is starting.")
+        self._error: ShelfwiseError | None = NoReleaseError("The service is starting.")
         self._probe_deadline = math.inf
-        self._last_complaint = ""
+        self._last_message = ""
         self._refills = Refills(environment(settings, self._url))
         self._deleted: set[str] = set()
         self._checking = threading.Lock()
         self._closed = threading.Event()
         self._check()
-        self._watcher = threading.Thread(target=self._watch, daemon=True)
-        self._watcher.start()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+        self._thread.start()
 
     def snapshot(self) -> Snapshot:
         """What to answer from. It never blocks: while a store is down it raises at once."""
-        if fault := self._fault:
-            raise fault.with_traceback(None)
+        if error := self._error:
+            raise error.with_traceback(None)
         # A frozen database keeps its connections open, and not every driver can time that out.
         if time.monotonic() > self._probe_deadline:
             raise StoreUnavailableError("A store has stopped answering. Try again in a moment.")
@@ -66,7 +66,10 @@ class ReleaseWatcher:
         return self.snapshot()
 
     def after_failure(self, failed: Snapshot, error: Exception) -> Snapshot | None:
-        """A newer snapshot to try, if `failed` was pruned under a request. Notices eviction too."""
+        """A newer snapshot to try, if `failed` was pruned under a request.
+
+        If keys were evicted, the store is marked as empty, so that the next check refills it.
+        """
         if self._home.current_name() != failed.release.name:
             self._check()
             return self._snapshot if self._snapshot is not failed else None
@@ -76,7 +79,7 @@ class ReleaseWatcher:
 
     def close(self) -> None:
         self._closed.set()
-        self._watcher.join()
+        self._thread.join()
         self._refills.close()
         self._end_lease()
         self._stack.close()
@@ -91,31 +94,31 @@ class ReleaseWatcher:
             return
         try:
             self._refills.poll()
-            obstacle = self._fault_of(self._follow)
-            # A release that cannot be taken up yet is no reason to stop serving the last.
-            self._fault = self._fault_of(self._probe) if self._snapshot else obstacle
-            complaint = str(self._fault or obstacle or "")
-            if filling := isinstance(self._fault or obstacle, NotFilledError):
-                complaint = self._refills.failure or complaint
-            if complaint and complaint != self._last_complaint:
+            load_error = self._error_of(self._load_current)
+            # If a new release cannot be loaded yet, the previous one goes on being served.
+            self._error = self._error_of(self._probe) if self._snapshot else load_error
+            message = str(self._error or load_error or "")
+            if filling := isinstance(self._error or load_error, NotFilledError):
+                message = self._refills.failure or message
+            if message and message != self._last_message:
                 expected = filling and not (
-                    self._refills.failure or (self._snapshot and self._fault)
+                    self._refills.failure or (self._snapshot and self._error)
                 )
-                logger.log(logging.INFO if expected else logging.ERROR, complaint)
-            self._last_complaint = complaint
+                logger.log(logging.INFO if expected else logging.ERROR, message)
+            self._last_message = message
         finally:
             self._checking.release()
 
-    def _fault_of(self, check: Callable[[], None]) -> ShelfwiseError | None:
+    def _error_of(self, check: Callable[[], None]) -> ShelfwiseError | None:
         try:
             check()
         except ShelfwiseError as error:
             return error
-        except Exception as error:  # the watcher must outlive, say, a half-copied release
+        except Exception as error:  # The thread must survive, say, a half-copied release.
             return NoReleaseError(f"The current release cannot be loaded: {error!r}.")
         return None
 
-    def _follow(self) -> None:
+    def _load_current(self) -> None:
         name = self._home.current_name()
         if self._snapshot and name and self._snapshot.release.project == self._home.project(name):
             return
@@ -140,7 +143,7 @@ class ReleaseWatcher:
         finally:
             self._probe_deadline = math.inf
         # This worker's store may be a private one, which no other process can reach.
-        if erased and not self._fault_of(lambda: snapshot.delete_online(erased)):
+        if erased and not self._error_of(lambda: snapshot.delete_online(erased)):
             self._deleted |= erased
 
     def _require_filled(self, snapshot: Snapshot) -> None:

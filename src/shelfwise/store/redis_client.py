@@ -1,7 +1,7 @@
 """Many commands in one round trip, to one Redis or to each primary of a cluster.
 
-redis-py connects, signs in and keeps the map of a cluster. Commands go straight down its sockets,
-because its handling of each reply costs more than the reply does.
+redis-py connects, authenticates and keeps the map of a cluster. Commands are written directly to
+its sockets, since its pipelines are slower; benchmarks/plumbing.py measures by how much.
 """
 
 import socket
@@ -30,9 +30,9 @@ T = TypeVar("T")
 BULK_TIMEOUT = 60.0
 """Seconds that a command which writes a whole release waits for Redis."""
 
-_FAULTS = (redis.RedisError, RedisClusterException, ConnectionError, TimeoutError, ssl.SSLError)
-_PASSING = ("MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING")
-"""What a cluster says while a slot changes hands."""
+_ERRORS = (redis.RedisError, RedisClusterException, ConnectionError, TimeoutError, ssl.SSLError)
+_TRANSIENT = ("MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING")
+"""The errors that a cluster returns while a slot moves or a replica is promoted."""
 _RETRY_PAUSE = 0.05
 
 
@@ -92,11 +92,11 @@ class RedisClient:
     @cached_property
     def stock(self) -> redis.Redis | redis.RedisCluster:
         """redis-py's own client, of the kind that the server needs."""
-        *spare, last = self._seeds
-        for url in spare:
-            with suppress(*_FAULTS):
+        *others, last = self._seeds
+        for url in others:
+            with suppress(*_ERRORS):
                 return self._client_at(url)
-        with _reaching_redis():
+        with _translated_errors():
             return self._client_at(last)
 
     def call(self, command: str, key: str, *arguments: str) -> Any:
@@ -108,7 +108,7 @@ class RedisClient:
 
     def scan(self, pattern: str) -> Iterator[list[bytes]]:
         """Matching keys, a few thousand at a time."""
-        with _reaching_redis():
+        with _translated_errors():
             for server in self._primaries():
                 cursor = None
                 while cursor != 0:
@@ -117,7 +117,7 @@ class RedisClient:
 
     def memory(self) -> tuple[int, int]:
         """The bytes that data take, and the most that they may take (0 for no limit)."""
-        with _reaching_redis():
+        with _translated_errors():
             reports: list[Any] = [server.info("memory") for server in self._primaries()]
         used = sum(
             report["used_memory"] - report.get("used_memory_startup", 0) for report in reports
@@ -127,12 +127,14 @@ class RedisClient:
     def exchange(self, keys: Sequence[bytes], commands: Sequence[bytes]) -> list[Any]:
         """The reply to each command, which is in the Redis protocol and must be safe to repeat."""
         client = self.stock
-        with _reaching_redis():
+        with _translated_errors():
             if isinstance(client, redis.RedisCluster):
-                return self._outlasting_failover(client, lambda: _sharded(client, keys, commands))
-            with _socket(client) as link:
-                link.sendall(b"".join(commands))
-                return _replies(link, len(commands))
+                return self._retry_through_failover(
+                    client, lambda: _sharded(client, keys, commands)
+                )
+            with _socket(client) as sock:
+                sock.sendall(b"".join(commands))
+                return _replies(sock, len(commands))
 
     def _primaries(self) -> list[redis.Redis]:
         if not isinstance(client := self.stock, redis.RedisCluster):
@@ -147,20 +149,20 @@ class RedisClient:
             return self._seeds[url]
         return redis.RedisCluster.from_url(url, **self._options)
 
-    def _outlasting_failover(self, cluster: redis.RedisCluster, attempt: Callable[[], T]) -> T:
+    def _retry_through_failover(self, cluster: redis.RedisCluster, attempt: Callable[[], T]) -> T:
         deadline = None
         while True:
             try:
                 return attempt()
-            except _FAULTS as fault:
-                refused = isinstance(fault, redis.ResponseError)
-                if refused and not str(fault).startswith(_PASSING):
+            except _ERRORS as error:
+                refused = isinstance(error, redis.ResponseError)
+                if refused and not str(error).startswith(_TRANSIENT):
                     raise
                 deadline = deadline or time.monotonic() + self._timeout
                 if time.monotonic() > deadline:
                     raise
             time.sleep(_RETRY_PAUSE)
-            with suppress(*_FAULTS):
+            with suppress(*_ERRORS):
                 cluster.nodes_manager.initialize()
 
 
@@ -168,18 +170,18 @@ def _sharded(
     cluster: redis.RedisCluster, keys: Sequence[bytes], commands: Sequence[bytes]
 ) -> list[Any]:
     owners = cluster.nodes_manager.slots_cache
-    shares: defaultdict[ClusterNode, list[int]] = defaultdict(list)
-    for place, slot in enumerate(map(key_slot, keys)):
-        shares[owners[slot][0]].append(place)
+    by_node: defaultdict[ClusterNode, list[int]] = defaultdict(list)
+    for position, slot in enumerate(map(key_slot, keys)):
+        by_node[owners[slot][0]].append(position)
     replies: list[Any] = [None] * len(commands)
     with ExitStack() as stack:
-        links = [stack.enter_context(_socket(cluster.get_redis_connection(n))) for n in shares]
-        # Every primary has its share before the first is waited for.
-        for link, places in zip(links, shares.values(), strict=True):
-            link.sendall(b"".join([commands[place] for place in places]))
-        for link, places in zip(links, shares.values(), strict=True):
-            for place, reply in zip(places, _replies(link, len(places)), strict=True):
-                replies[place] = reply
+        sockets = [stack.enter_context(_socket(cluster.get_redis_connection(n))) for n in by_node]
+        # All commands are sent before any reply is read, so the primaries work in parallel.
+        for sock, positions in zip(sockets, by_node.values(), strict=True):
+            sock.sendall(b"".join([commands[position] for position in positions]))
+        for sock, positions in zip(sockets, by_node.values(), strict=True):
+            for position, reply in zip(positions, _replies(sock, len(positions)), strict=True):
+                replies[position] = reply
     return replies
 
 
@@ -195,11 +197,11 @@ def _socket(server: redis.Redis) -> Iterator[socket.socket]:
         server.connection_pool.release(connection)
 
 
-def _replies(link: socket.socket, count: int) -> list[Any]:
+def _replies(sock: socket.socket, count: int) -> list[Any]:
     parser = hiredis.Reader(protocolError=redis.InvalidResponse, replyError=redis.ResponseError)
     replies: list[Any] = []
     while len(replies) < count:
-        if not (received := link.recv(65_536)):
+        if not (received := sock.recv(65_536)):
             raise redis.ConnectionError("it closed the connection")
         parser.feed(received)
         while (reply := parser.gets()) is not False:
@@ -210,10 +212,10 @@ def _replies(link: socket.socket, count: int) -> list[Any]:
 
 
 @contextmanager
-def _reaching_redis() -> Iterator[None]:
+def _translated_errors() -> Iterator[None]:
     try:
         yield
-    except _FAULTS as error:
+    except _ERRORS as error:
         if str(error).startswith("OOM"):
             raise RedisFullError from None
         raise StoreUnavailableError(

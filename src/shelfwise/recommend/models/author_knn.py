@@ -1,23 +1,18 @@
 """`author-knn`: an author's similarity to those of a history, as input to the ranker."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array, unique_rows
 from shelfwise.catalogue.interactions import Interactions
 from shelfwise.recommend.base import RankingFeatures, Recommender, Retrieval
+from shelfwise.recommend.data import RowMapping, TrainingData
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.neighbours import nearest_neighbours, remap_neighbours
 from shelfwise.sparse import CsrMatrix, SparseVector
-
-if TYPE_CHECKING:
-    from shelfwise.recommend.data import RowMapping, TrainingData
-
 
 _NEIGHBOURS = 50
 

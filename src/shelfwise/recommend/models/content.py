@@ -1,9 +1,7 @@
 """`content`: works that share authors, series, title words and tags. It needs no readers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,14 +14,11 @@ from shelfwise.recommend.base import (
     Retrieval,
     score_features,
 )
+from shelfwise.recommend.data import TrainingData
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.sparse import CsrMatrix, SparseVector, largest_first
-
-if TYPE_CHECKING:
-    from shelfwise.recommend.data import TrainingData
-
 
 # Candidates come from the top terms of a reader's profile, and from the top works of each term.
 _TERMS, _WORKS_PER_TERM = 40, 100

@@ -1,9 +1,7 @@
 """`idf-user-knn`: a fast user kNN in which rare works count most, as input to the ranker."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,14 +14,11 @@ from shelfwise.recommend.base import (
     Retrieval,
     score_features,
 )
+from shelfwise.recommend.data import TrainingData
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.neighbours import SHRINKAGE
 from shelfwise.sparse import CsrMatrix, SparseVector, largest_first
-
-if TYPE_CHECKING:
-    from shelfwise.recommend.data import TrainingData
-
 
 _NEIGHBOURS = 60
 _READERS_PER_WORK = 2500
@@ -62,18 +57,18 @@ class IdfUserKnn(Recommender):
 
     def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval:
         readers = items.popularity.readers
-        usual = self._scores(history, history.recency)
+        overall = self._scores(history, history.recency)
         # A second neighbourhood, of those who share the reader's least read works.
         rare = self._scores(history, history.recency / (readers[history.works] + 1) ** 0.5)
-        by_usual = CandidateSource.of_vector(usual, history, _QUOTA)
+        by_overall = CandidateSource.of_vector(overall, history, _QUOTA)
         by_rare = CandidateSource.of_vector(rare, history, _RARE_QUOTA)
 
         def features(works: Array) -> RankingFeatures:
-            found = score_features("user_knn", usual, by_usual, works, max_term=True)
+            found = score_features("user_knn", overall, by_overall, works, max_term=True)
             found["user_knn_lift"] = found["user_knn"] / np.sqrt(readers[works] + 1)
             return found | score_features("rare_user_knn", rare, by_rare, works, max_term=True)
 
-        return Retrieval([by_usual, by_rare], features)
+        return Retrieval([by_overall, by_rare], features)
 
     def forget(self, reader_rows: Array) -> Self:
         by_work = self.by_work.without_columns(reader_rows)

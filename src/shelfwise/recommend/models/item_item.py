@@ -4,12 +4,11 @@ EASE is from Steck, "Embarrassingly Shallow Autoencoders for Sparse Data", WWW 2
 author, series, title word and tag is added to its training matrix as one more row.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 
 from shelfwise.arrays import NO_ROW, Array, positions_in, top_k
@@ -21,22 +20,19 @@ from shelfwise.recommend.base import (
     Retrieval,
     score_features,
 )
+from shelfwise.recommend.data import RowMapping, TrainingData
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.neighbours import nearest_neighbours, remap_neighbours
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.sparse import CsrMatrix, SparseVector
 
-if TYPE_CHECKING:
-    from shelfwise.recommend.data import RowMapping, TrainingData
-
-from numba import njit
-
 # Cosines are about ten times as large as EASE's weights. Unlike those, they count correlated works
 # of a long history again and again, so their share falls with the history's length.
 _NEIGHBOURS_SHARE, _LONG_HISTORY = 0.15, 15
 _USUAL_HISTORY = 50
 """A reader with this many works has weight 1 in EASE, and one with more has less."""
+# Weights of the added rows of EASE's matrix: runs of _WINDOW works in a history, and terms.
 _WINDOW, _WINDOW_WEIGHT = 10, 0.6
 _TERM_WEIGHTS = {"authors": 3, "series": 3, "titles": 1.5, "tags": 10}
 _MAX_ENTRY = 3.5
@@ -72,10 +68,8 @@ class ItemItem(Recommender):
         windows = [_windows(kept, offset)[:, head] for offset in (0, _WINDOW // 2)]
         rows = sparse.vstack([readers, *windows, *terms], format="csr", dtype=np.float32)
         weights, scales = fit_ease(rows.minimum(_MAX_ENTRY), settings.regularisation)
-        positions, neighbours = (
-            positions_in(head, kept.shape[1]),
-            nearest_neighbours(kept, settings.neighbours),
-        )
+        positions = positions_in(head, kept.shape[1])
+        neighbours = nearest_neighbours(kept, settings.neighbours)
         return cls(head.astype(np.int32), positions, weights, scales, neighbours)
 
     def ease_scores(self, history: WeightedHistory) -> Array:
@@ -94,39 +88,36 @@ class ItemItem(Recommender):
     def candidates(
         self, history: WeightedHistory, allowed: CandidateFilter, count: int
     ) -> tuple[Array, Array]:
-        near = self.neighbour_scores(history)
-        works = np.concatenate(
-            [self.head, near.indices[self.head_positions[near.indices] == NO_ROW]]
-        )
-        return allowed.top(works, self._blend(history, near, works), count)
+        knn = self.neighbour_scores(history)
+        tail = knn.indices[self.head_positions[knn.indices] == NO_ROW]
+        works = np.concatenate([self.head, tail])
+        return allowed.top(works, self._blend(history, knn, works), count)
 
-    def _blend(self, history: WeightedHistory, near: SparseVector, works: Array) -> Array:
+    def _blend(self, history: WeightedHistory, knn: SparseVector, works: Array) -> Array:
         share = _NEIGHBOURS_SHARE / (1 + (len(history.works) / _LONG_HISTORY) ** 2)
-        scores: Array = self.ease_scores(history)[self.head_positions[works]] + share * near.at(
-            works
-        )
+        ease = self.ease_scores(history)[self.head_positions[works]]
+        scores: Array = ease + share * knn.at(works)
         return scores
 
     def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval:
-        ease, near = self.ease_scores(history.unrated), self.neighbour_scores(history.unrated)
-        by_ease = CandidateSource.of(
-            self.head, ease, self.head_positions[history.works], _EASE_QUOTA
-        )
-        by_neighbours = CandidateSource.of_vector(near, history, _NEIGHBOURS_QUOTA)
+        ease, knn = self.ease_scores(history.unrated), self.neighbour_scores(history.unrated)
+        read = self.head_positions[history.works]
+        by_ease = CandidateSource.of(self.head, ease, read, _EASE_QUOTA)
+        by_neighbours = CandidateSource.of_vector(knn, history, _NEIGHBOURS_QUOTA)
 
         def features(works: Array) -> RankingFeatures:
             positions = self.head_positions[works]
             scores = np.where(positions == NO_ROW, np.nan, ease[positions])
             latest = np.flatnonzero(~np.isnan(history.times))[-_LATEST_WORKS:]
-            near_latest = self.neighbours.sum_rows(history.works[latest], history.recency[latest])
-            rated = self.neighbour_scores(history) if history.has_ratings else near
+            knn_latest = self.neighbours.sum_rows(history.works[latest], history.recency[latest])
+            rated = self.neighbour_scores(history) if history.has_ratings else knn
             return {
                 "ease": scores,
                 "ease_relative": scores / by_ease.max_score,
                 "ease_max": by_ease.max_score,
-                "item_knn_latest": near_latest.at(works),
+                "item_knn_latest": knn_latest.at(works),
                 "item_knn_rated": rated.at(works),
-                **score_features("item_knn", near, by_neighbours, works, max_term=True),
+                **score_features("item_knn", knn, by_neighbours, works, max_term=True),
             }
 
         return Retrieval([by_ease, by_neighbours], features)

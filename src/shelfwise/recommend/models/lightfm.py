@@ -1,11 +1,9 @@
 """`lightfm`: LightFM with WARP loss, reduced to its vectors so that serving does not import it."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -18,14 +16,11 @@ from shelfwise.recommend.base import (
     Retrieval,
     Scorer,
 )
+from shelfwise.recommend.data import RowMapping, TermMatrices, TrainingData
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.sparse import largest_first, unit_rows
-
-if TYPE_CHECKING:
-    from shelfwise.recommend.data import RowMapping, TermMatrices, TrainingData
-
 
 _HEAD, _QUOTA = 2000, 15
 _TAGS_PER_WORK = 4
@@ -46,6 +41,7 @@ class LightFmFactors(Recommender):
     """The most read works, among which the ranker looks for candidates."""
     head_vectors: Array
     readers: Array
+    """The rows of the readers that it was fitted on."""
     reader_vectors: Array
     """Shape (len(readers), factors), as LightFM learned them. Only `audience` uses them."""
 
@@ -81,15 +77,8 @@ class LightFmFactors(Recommender):
         vectors = (features @ embeddings).astype(np.float32)
         head = top_k(liked.per_work, _HEAD).astype(np.int32)
         lengths, projection = np.linalg.norm(vectors[:, :-1], axis=1), _projection(matrix, vectors)
-        return cls(
-            vectors,
-            lengths,
-            projection,
-            head,
-            vectors[head],
-            readers.astype(np.int32),
-            model.user_embeddings,
-        )
+        rows, reader_vectors = readers.astype(np.int32), model.user_embeddings
+        return cls(vectors, lengths, projection, head, vectors[head], rows, reader_vectors)
 
     @cached_property
     def _head_positions(self) -> Array:
@@ -123,9 +112,8 @@ class LightFmFactors(Recommender):
     def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval:
         vector = self._reader_vector(history.unrated)
         head_scores = np.append(self.head_vectors @ vector, np.float32(0))
-        source = CandidateSource.of(
-            self.head, head_scores, self._head_positions[history.works], _QUOTA
-        )
+        read = self._head_positions[history.works]
+        source = CandidateSource.of(self.head, head_scores, read, _QUOTA)
 
         def features(works: Array) -> RankingFeatures:
             scores = self.vectors.take(works, axis=0) @ vector

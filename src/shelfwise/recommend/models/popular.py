@@ -1,20 +1,16 @@
 """`popular`: the same order for everybody."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from shelfwise.arrays import Array
 from shelfwise.recommend.base import Recommender, Retrieval
+from shelfwise.recommend.data import TrainingData
 from shelfwise.recommend.history import WeightedHistory, time_decay
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.rules import CandidateFilter
-
-if TYPE_CHECKING:
-    from shelfwise.recommend.data import TrainingData
 
 
 @dataclass(frozen=True)
@@ -31,9 +27,8 @@ class Popular(Recommender):
         interactions, size = data.interactions, data.interactions.shape[1]
         decay = time_decay(interactions.times, data.settings.half_life_days)
         by_readers = np.bincount(interactions.works, decay, size)
-        by_ratings = np.bincount(
-            interactions.works, decay * np.nan_to_num(interactions.ratings), size
-        )
+        ratings = np.nan_to_num(interactions.ratings)
+        by_ratings = np.bincount(interactions.works, decay * ratings, size)
         counts = data.items.popularity.ratings_count
         preferred = by_ratings if data.settings.popular_by == "rating_sum" else by_readers
         scores = next((s for s in (preferred, by_readers) if s.any()), counts).astype(np.float32)

@@ -1,9 +1,7 @@
 """`user-knn`: what the nearest readers read, and how they rated it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,12 +9,10 @@ from scipy import sparse
 from shelfwise.arrays import Array
 from shelfwise.books.scales import Scale
 from shelfwise.recommend.base import Recommender
+from shelfwise.recommend.data import TrainingData
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.sparse import CsrMatrix, unit_rows
-
-if TYPE_CHECKING:
-    from shelfwise.recommend.data import TrainingData
 
 
 @dataclass(frozen=True)

@@ -90,9 +90,8 @@ DESCRIPTIONS = {
 
 def in_column_order(names: Iterable[str]) -> list[str]:
     computed = set(names)
-    return [name for name in DESCRIPTIONS if name in computed] + sorted(
-        computed - set(DESCRIPTIONS)
-    )
+    described = [name for name in DESCRIPTIONS if name in computed]
+    return described + sorted(computed - set(described))
 
 
 def ranking_features(
@@ -159,7 +158,7 @@ def _history_features(
     history: WeightedHistory, items: ItemMetadata, works: Array
 ) -> RankingFeatures:
     length, readers = max(len(history.works), 1), items.popularity.readers
-    log_readers, usual = np.log1p(readers[works]), np.log1p(readers[history.works]).sum() / length
+    log_readers, mean = np.log1p(readers[works]), np.log1p(readers[history.works]).sum() / length
     years = np.sort(items.year[history.works])
     years = years[: years.searchsorted(np.nan)] if len(years) else years
     median, newest = (years[len(years) // 2], years[-1]) if len(years) else (np.nan, np.nan)
@@ -167,8 +166,8 @@ def _history_features(
         "history_length": length,
         "rated_share": np.count_nonzero(~np.isnan(history.ratings)) / length,
         "log_readers": log_readers,
-        "history_log_readers": usual,
-        "log_readers_difference": log_readers - usual,
+        "history_log_readers": mean,
+        "log_readers_difference": log_readers - mean,
         "year": items.year[works],
         "years_after_median": items.year[works] - median,
         "years_after_newest": items.year[works] - newest,
