@@ -37,12 +37,14 @@ def test_events_name_listed_books_and_readers(sample):
 
 
 def test_readers_follow_a_series_in_order(sample):
-    read = sample["ratings"].merge(sample["books"]).dropna(subset="series").sort_values("timestamp")
-    assert (read.groupby(["reader_id", "series"]).cumcount() + 1 == read.series_position).all()
+    events = (
+        sample["ratings"].merge(sample["books"]).dropna(subset="series").sort_values("timestamp")
+    )
+    assert (events.groupby(["reader_id", "series"]).cumcount() + 1 == events.series_position).all()
 
 
-def test_readers_keep_to_their_genres(sample):
-    read = sample["ratings"].merge(sample["books"])
-    genres = read.subjects.str.split(";").str[0]
-    own_share = genres.groupby(read.reader_id).agg(lambda g: g.value_counts(normalize=True).max())
+def test_readers_prefer_a_few_genres(sample):
+    events = sample["ratings"].merge(sample["books"])
+    genres = events.subjects.str.split(";").str[0]
+    own_share = genres.groupby(events.reader_id).agg(lambda g: g.value_counts(normalize=True).max())
     assert own_share.mean() > 2 * genres.value_counts(normalize=True).max()

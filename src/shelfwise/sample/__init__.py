@@ -4,38 +4,20 @@ The titles and their tags were written by a language model from memory, so page 
 publishers are approximate. No rating or count here says anything about a real book.
 """
 
-import csv
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import numpy as np
-
 from shelfwise.sample.simulation import simulate
-from shelfwise.sample.titles import editions, read_titles
+from shelfwise.spreadsheets import write_csv
 
 SIMULATED_COLUMN = "simulated"
-"""Every book of the sample has this column, so whatever is built from it can say what it is."""
+"""Every book of the sample has this column, so that a release built from it can be labelled."""
 
 
 def write_sample(folder: Path, *, readers: int = 1500, seed: int = 0) -> Path:
-    """Write books.csv, ratings.csv and readers.csv in the plain format, the same for one seed."""
-    titles = read_titles()
-    world = simulate(titles, readers, np.random.default_rng(seed))
-    books = [
-        {**edition, **world.totals[edition["book_id"]], SIMULATED_COLUMN: "true"}
-        for title in titles
-        for edition in editions(title)
-    ]
+    """Write books.csv, ratings.csv and readers.csv. One seed always gives the same bytes."""
+    tables = simulate(readers, seed)
+    tables["books"] = [book | {SIMULATED_COLUMN: "true"} for book in tables["books"]]
     folder.mkdir(parents=True, exist_ok=True)
-    _write(folder / "books.csv", books)
-    _write(folder / "ratings.csv", world.events)
-    _write(folder / "readers.csv", world.readers)
+    for name, rows in tables.items():
+        write_csv(folder / f"{name}.csv", list(rows[0]), (row.values() for row in rows))
     return folder
-
-
-def _write(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
-    first, *rest = rows
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(first), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows([first, *rest])

@@ -35,7 +35,7 @@ DATA_SETS = {
 
 
 def download(url: str, target: Path) -> None:
-    """`target` appears only once it is whole."""
+    """Download to a temporary file, and rename it to `target` when it is complete."""
     partial = target.with_name(f".{target.name}.partial")
     retry = Retry(total=3, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
     try:
