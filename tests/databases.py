@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from running import eventually, free_port
 
 PASSWORD = "s3cr@t/word"
-PROGRAMS = os.pathsep.join(
+SEARCH_PATH = os.pathsep.join(
     [os.environ["PATH"], str(Path(__file__).parents[1] / ".tools/bin"), "/usr/sbin"]
 )
 
@@ -23,9 +23,9 @@ PROGRAMS = os.pathsep.join(
 @dataclass
 class Database:
     url: sa.URL
-    """As a user would give it, password included, for an empty database."""
+    """The URL of an empty database, with its password, in the form that a user gives."""
     engine: sa.Engine
-    """On that database, and allowed to do anything."""
+    """Connected to that database with all privileges."""
     process: subprocess.Popen | None = None
     requires_primary_keys: bool = False
 
@@ -34,19 +34,19 @@ class Database:
         return self.url.render_as_string(hide_password=False)
 
 
-def program(name):
-    return shutil.which(name, path=PROGRAMS) or pytest.skip(f"{name} is not installed")
+def find_program(name):
+    return shutil.which(name, path=SEARCH_PATH) or pytest.skip(f"{name} is not installed")
 
 
 @contextmanager
-def server(prepare, start, url, **options):
-    """Runs a database server, and gives an engine on it and its process once it answers."""
-    if prepare:
-        subprocess.run(prepare, check=True, capture_output=True, **options)
+def running_server(init_command, start, url, **options):
+    """Runs a database server, and yields an engine and the process once it accepts connections."""
+    if init_command:
+        subprocess.run(init_command, check=True, capture_output=True, **options)
     process = subprocess.Popen(start, stderr=subprocess.DEVNULL, **options)
     engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
 
-    def answers():
+    def accepts_connections():
         assert process.poll() is None, "The database server stopped"
         try:
             with engine.connect():
@@ -55,7 +55,7 @@ def server(prepare, start, url, **options):
             return False
 
     try:
-        eventually(answers)
+        eventually(accepts_connections)
         yield engine, process
     finally:
         process.terminate()
@@ -70,15 +70,15 @@ def execute(engine, *statements):
 
 @contextmanager
 def running_mariadb():
-    start, port = program("mariadbd"), free_port()
+    start, port = find_program("mariadbd"), free_port()
     with tempfile.TemporaryDirectory() as folder:
         options = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}"]
         options += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
-        prepare = [program("mariadb-install-db"), *options, "--skip-test-db"]
-        prepare += ["--auth-root-authentication-method=normal"]
+        init_command = [find_program("mariadb-install-db"), *options, "--skip-test-db"]
+        init_command += ["--auth-root-authentication-method=normal"]
         address = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
         root = f"mysql+pymysql://root@127.0.0.1:{port}"
-        with server(prepare, [start, *options, *address], root) as (engine, process):
+        with running_server(init_command, [start, *options, *address], root) as (engine, process):
             execute(
                 engine,
                 "CREATE DATABASE shop CHARACTER SET utf8mb4",
@@ -90,8 +90,8 @@ def running_mariadb():
 
 @contextmanager
 def running_mysql():
-    """MySQL's own server, which like a managed one refuses a table with no primary key."""
-    start, port = program("mysqld"), free_port()
+    """MySQL itself, set to require primary keys, as managed services often are."""
+    start, port = find_program("mysqld"), free_port()
     if b"MariaDB" in subprocess.run([start, "--version"], capture_output=True).stdout:
         pytest.skip("The mysqld on PATH is MariaDB's")
     with tempfile.TemporaryDirectory() as folder:
@@ -103,9 +103,18 @@ def running_mysql():
         ]
         options += ["--innodb-redo-log-capacity=8M", "--innodb-flush-log-at-trx-commit=0"]
         address = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
-        run = [*options, *address, "--mysqlx=OFF", "--skip-log-bin", "--sql-require-primary-key=ON"]
+        command = [
+            *options,
+            *address,
+            "--mysqlx=OFF",
+            "--skip-log-bin",
+            "--sql-require-primary-key=ON",
+        ]
         root = f"mysql+pymysql://root@127.0.0.1:{port}"
-        with server([*options, "--initialize-insecure"], run, root) as (engine, process):
+        with running_server([*options, "--initialize-insecure"], command, root) as (
+            engine,
+            process,
+        ):
             execute(
                 engine,
                 "CREATE DATABASE shop",
@@ -119,8 +128,8 @@ def running_mysql():
 
 @contextmanager
 def running_pgbouncer(postgresql):
-    """PgBouncer before a running PostgreSQL, pooling by transaction."""
-    start, port = program("pgbouncer"), free_port()
+    """PgBouncer in front of a running PostgreSQL, pooling by transaction."""
+    start, port = find_program("pgbouncer"), free_port()
     user = "nobody" if os.getuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder:
         shutil.chown(folder, user or os.getuid())
@@ -132,23 +141,38 @@ def running_pgbouncer(postgresql):
             "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
         )
         url = postgresql.url.set(port=port)
-        own = url.set(drivername="postgresql+psycopg")
-        with server(None, [start, "pgbouncer.ini"], own, user=user, cwd=folder) as (_, process):
+        driver_url = url.set(drivername="postgresql+psycopg")
+        with running_server(None, [start, "pgbouncer.ini"], driver_url, user=user, cwd=folder) as (
+            _,
+            process,
+        ):
             yield Database(url, postgresql.engine, process)
 
 
 @contextmanager
 def running_postgresql():
-    start, port = program("postgres"), free_port()
+    start, port = find_program("postgres"), free_port()
     # PostgreSQL refuses to run as root.
     user = "nobody" if os.getuid() == 0 else None
     with tempfile.TemporaryDirectory() as folder:
         shutil.chown(folder, user or os.getuid())
         Path(folder, "password").write_text(PASSWORD)
-        prepare = [program("initdb"), "-D", "data", "-U", "shelf", "-E", "UTF8", "--no-locale"]
-        prepare += ["--no-sync", "--auth=scram-sha-256", "--pwfile=password"]
-        run = [start, "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", folder, "-F"]
+        init_command = [
+            find_program("initdb"),
+            "-D",
+            "data",
+            "-U",
+            "shelf",
+            "-E",
+            "UTF8",
+            "--no-locale",
+        ]
+        init_command += ["--no-sync", "--auth=scram-sha-256", "--pwfile=password"]
+        command = [start, "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", folder, "-F"]
         url = sa.URL.create("postgresql", "shelf", PASSWORD, "127.0.0.1", port, "postgres")
-        own = url.set(drivername="postgresql+psycopg")
-        with server(prepare, run, own, user=user, cwd=folder) as (engine, process):
+        driver_url = url.set(drivername="postgresql+psycopg")
+        with running_server(init_command, command, driver_url, user=user, cwd=folder) as (
+            engine,
+            process,
+        ):
             yield Database(url, engine, process)

@@ -1,4 +1,4 @@
-"""Loopback stand-ins for the sites that Shelfwise downloads from."""
+"""Mock HTTP servers, on loopback, for the sites that Shelfwise downloads from."""
 
 import json
 import re
@@ -26,17 +26,21 @@ class Answer:
 
 
 @contextmanager
-def local_site(answer):
-    """Serve `answer(request)`, and give the site's URL."""
+def local_site(respond):
+    """Serve `respond(request)`, and yield the server's URL."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             url = urlsplit(self.path)
             query, agent = dict(parse_qsl(url.query)), self.headers["User-Agent"]
-            reply = answer(Request(url.path, query, agent, time.monotonic()))
-            body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
-            self.send_response(reply.status)
-            for name, value in ({"Content-Length": len(body)} | reply.headers).items():
+            response = respond(Request(url.path, query, agent, time.monotonic()))
+            body = (
+                response.body
+                if isinstance(response.body, bytes)
+                else json.dumps(response.body).encode()
+            )
+            self.send_response(response.status)
+            for name, value in ({"Content-Length": len(body)} | response.headers).items():
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(body)
@@ -54,7 +58,7 @@ def local_site(answer):
 
 @dataclass
 class OpenLibrary:
-    """Searches and works as the site gives them. `faults` replace answers, by request number."""
+    """The search and works endpoints. `faults` maps a request number, from 1, to its response."""
 
     docs: list = field(default_factory=list)
     records: dict = field(default_factory=dict)
@@ -74,7 +78,7 @@ class OpenLibrary:
         return Answer(404, b"<html>Not found</html>")
 
     @property
-    def asked(self):
+    def searched_isbns(self):
         searches = (request for request in self.requests if request.path == "/search.json")
         return [isbn for request in searches for isbn in self._isbns(request.query)]
 
@@ -82,9 +86,9 @@ class OpenLibrary:
         return re.fullmatch(r"isbn:\((.*)\)", query["q"])[1].split(" OR ")
 
     def _search(self, query):
-        wanted = set(self._isbns(query))  # inside a group, only the exact string matches
+        isbns = set(self._isbns(query))  # inside a group, only the exact string matches
         fields = query.get("fields", "key,title,author_name").split(",")
-        hits = [doc for doc in self.docs if not wanted.isdisjoint(doc["isbn"])]
+        hits = [doc for doc in self.docs if not isbns.isdisjoint(doc["isbn"])]
         start = int(query.get("offset", 0))
         page = hits[start : start + int(query.get("limit", 100))]
         docs = [{name: doc[name] for name in fields if doc.get(name)} for doc in page]

@@ -1,4 +1,4 @@
-"""Database URLs as people write them, for SQL sources and for the feedback log."""
+"""Database URLs and engines, for SQL sources and for the feedback log."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ _MYSQL_TLS: dict[str, dict[str, Any]] = {
 
 
 def parse_url(text: str, name: str) -> sa.URL:
-    """`name` says whose URL it is. Errors quote none of it, as any part may be the password."""
+    """`name` labels the URL in errors, which never quote it: any part may be the password."""
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
@@ -55,7 +55,7 @@ def create_engine(
 
 
 def driver_message(error: Exception, url: sa.URL) -> str:
-    """What the driver said, on one line and without the URL's passwords."""
+    """The driver's error message, on one line and without the URL's passwords."""
     message = " ".join(str(getattr(error, "orig", None) or error).split())
     for secret in filter(None, [url.password, *map(url.query.get, SECRET_OPTIONS)]):
         message = message.replace(str(secret), "***")
@@ -72,5 +72,5 @@ def _mysql_tls(url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
         return url.set(query=query), {"ssl_disabled": True} if mode == "disabled" else {}
     files = {name: query.pop(f"ssl_{name}", None) for name in ("ca", "cert", "key")}
     if tls["verify_mode"] and not files["ca"]:
-        raise InputError(f"ssl-mode={mode.upper()} needs the authority's file: add ssl-ca=FILE.")
+        raise InputError(f"ssl-mode={mode.upper()} needs a CA certificate: add ssl-ca=FILE.")
     return url.set(query=query), {"ssl": tls | {name: file for name, file in files.items() if file}}

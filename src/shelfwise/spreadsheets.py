@@ -16,7 +16,7 @@ _AFTER_SEPARATOR = re.compile(r'(?<=[;\t\r\n])(?=[ "]*[=+\-@])')
 
 
 def defused(text: str) -> str:
-    """The text, with an apostrophe wherever a spreadsheet could see a formula begin."""
+    """The text, with an apostrophe before anything that a spreadsheet could run as a formula."""
     text = _AFTER_SEPARATOR.sub("'", text)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
@@ -24,7 +24,7 @@ def defused(text: str) -> str:
 def write_csv(
     target: Path | TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]
 ) -> None:
-    """Write UTF-8, with None and NaN as empty cells. A file appears whole or not at all."""
+    """Write UTF-8, with None and NaN as empty cells. A regular file is replaced atomically."""
     if not isinstance(target, Path):
         _write(target, header, rows)
         return

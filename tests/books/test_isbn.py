@@ -52,7 +52,7 @@ def test_spellings(cell):
         "9785000000000",
     ],
 )
-def test_what_is_no_isbn(cell):
+def test_invalid_isbns_are_rejected(cell):
     assert isbn13(cell) is None
 
 
@@ -64,14 +64,18 @@ def test_either_length_gives_the_same(pair):
 
 
 @given(pairs, st.integers(0, 8), st.integers(1, 9))
-def test_one_wrong_digit_is_noticed(pair, place, shift):
+def test_one_wrong_digit_is_detected(pair, position, shift):
     ten = pair[0]
-    assert isbn13(f"{ten[:place]}{(int(ten[place]) + shift) % 10}{ten[place + 1 :]}") is None
+    assert (
+        isbn13(f"{ten[:position]}{(int(ten[position]) + shift) % 10}{ten[position + 1 :]}") is None
+    )
 
 
 @given(st.lists(pairs, min_size=2, max_size=4, unique=True), st.sampled_from(["; ", ",", " ", "|"]))
-def test_several_in_a_cell(several, separator):
-    assert isbns(separator.join(ten for ten, _ in several)) == tuple(long for _, long in several)
+def test_several_in_a_cell(isbn_pairs, separator):
+    assert isbns(separator.join(ten for ten, _ in isbn_pairs)) == tuple(
+        long for _, long in isbn_pairs
+    )
 
 
 @given(st.text())

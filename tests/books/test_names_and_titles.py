@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelfwise.books.description import FIELDS, Description, describe
-from shelfwise.books.names import author_key, publisher_key, signature, split_authors
-from shelfwise.books.titles import given_series, parse_title, series_key
+from shelfwise.books.names import author_key, initial_and_surname, publisher_key, split_authors
+from shelfwise.books.titles import parse_series_cell, parse_title, series_key
 
 ALPHABETS = [
     "bcfghjkwzéü",
@@ -54,7 +54,7 @@ def test_authors_in_a_cell(cell, names):
         (author_key, "Stanisław Lem", "Stanislaw Lem"),
         (author_key, "Sir Arthur Conan Doyle", "Arthur Conan Doyle"),
         (author_key, "Ada Quill, Ph.D.", "Ada Quill"),
-        (signature, "Ursula LeGuin", "U. K. Le Guin"),
+        (initial_and_surname, "Ursula LeGuin", "U. K. Le Guin"),
         (publisher_key, "St. Martin's Press", "St Martins Pr"),
         (publisher_key, "Simon &amp; Schuster", "Simon and Schuster, Inc."),
         (series_key, "A Miss Marple Mystery", "Miss Marple Series"),
@@ -67,12 +67,12 @@ def test_spellings_share_a_key(key, one, other):
 @pytest.mark.parametrize(
     ("one", "other"), [("かき", "がき"), ("Андрей", "Андреи"), ("कमल", "कमला")]
 )
-def test_marks_that_make_another_letter_count(one, other):
+def test_diacritics_that_make_another_letter_are_kept(one, other):
     assert author_key(one) != author_key(other)
 
 
 @given(word, word, st.sampled_from(["", ", 1947-", ", 1828-1910", ", 1947-, author."]))
-def test_a_library_heading_is_the_name_turned_round(given_name, surname, dates):
+def test_an_inverted_library_heading_is_put_in_natural_order(given_name, surname, dates):
     assert split_authors(f"{surname}, {given_name}{dates}") == (f"{given_name} {surname}",)
 
 
@@ -111,8 +111,8 @@ def test_series_in_a_title(title, series, position):
 
 
 @pytest.mark.parametrize("title", ["Trust No One", "The No. 1 Tea Shop", "Catch-22", "(Un)tied"])
-def test_numbers_that_are_no_volume(title):
-    assert not parse_title(title).mentions and not parse_title(title).marks
+def test_numbers_that_are_not_volumes(title):
+    assert not parse_title(title).mentions and not parse_title(title).qualifiers
 
 
 @pytest.mark.parametrize(
@@ -120,12 +120,12 @@ def test_numbers_that_are_no_volume(title):
     [("Tides ; 3", "Tides", 3), ("Tides #3", "Tides", 3), ("Station 9", "Station 9", None)],
 )
 def test_a_series_column(cell, name, position):
-    series = given_series(cell, None)
+    series = parse_series_cell(cell, None)
     assert (series.name, series.position) == (name, position)
 
 
 @given(phrase, phrase, st.integers(1, 99), st.sampled_from([", #", " #", ", Book ", ", том "]))
-def test_a_series_is_found_and_leaves_the_work_alone(title, series, position, style):
+def test_a_series_is_found_and_does_not_change_the_title_key(title, series, position, style):
     parsed = parse_title(f"{title} ({series}{style}{position})")
     assert [(m.name, m.position) for m in parsed.mentions] == [(series, position)]
     assert parsed.key == parse_title(title).key
@@ -141,7 +141,7 @@ def test_any_text_can_be_parsed(text):
     assert isinstance(parse_title(text).key, str)
     assert all(map(author_key, split_authors(text)))
     assert isinstance(describe(dict.fromkeys(FIELDS, text)), Description)
-    assert (series := given_series(text, None)) is None or series.key
+    assert (series := parse_series_cell(text, None)) is None or series.key
 
 
 def test_a_description_is_cleaned():

@@ -14,18 +14,18 @@ def settings(tmp_path):
 
 
 @pytest.fixture
-def imported(tmp_path):
-    """Imports a new folder of files. `books="..."` is books.csv; `files` gives whole names."""
+def run_import(tmp_path):
+    """Imports a new folder. `books="..."` is books.csv; `files` maps file names to contents."""
     numbers = itertools.count()
 
-    def imported(files=(), previous=None, append=False, source=None, **tables):
+    def run_import(files=(), previous=None, append=False, source=None, **tables):
         (folder := tmp_path / f"source-{next(numbers)}").mkdir()
         for name, data in (dict(files) | {f"{n}.csv": text for n, text in tables.items()}).items():
             (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
         settings = Settings(home=tmp_path / "home", source=source or {})
         return import_catalogue([str(folder)], settings, previous, append=append)
 
-    return imported
+    return run_import
 
 
 @pytest.fixture(scope="session")
@@ -34,8 +34,8 @@ def assert_same():
         for name in SCHEMAS:
             frames = (getattr(catalogue, name) for catalogue in (one, other))
             # Comparing whole arrays cell by cell takes pandas a minute on a large catalogue.
-            lists = [field.name for field in SCHEMAS[name] if field.type.num_fields]
-            flat = (f.assign(**{c: f[c].map("\n".join) for c in lists}) for f in frames)
+            list_columns = [field.name for field in SCHEMAS[name] if field.type.num_fields]
+            flat = (f.assign(**{c: f[c].map("\n".join) for c in list_columns}) for f in frames)
             pd.testing.assert_frame_equal(*flat)
         assert one.rating_scale == other.rating_scale
 

@@ -1,4 +1,4 @@
-"""The three public data sets: their faults in rows of our own, then the sets themselves."""
+"""The three public data sets: small imitations of their format errors, then the real files."""
 
 import csv
 import io
@@ -20,8 +20,8 @@ text_reviews_count,publication_date,publisher
 TITLES = ['"Hush " Said the Gull  "I\'m Asleep!"', '"Why?": An Inquiry', 'Notes on "Ebb"']
 
 
-def test_goodreads_faults(imported, assert_same):
-    catalogue, _ = imported(books=GOODREADS)
+def test_goodreads_format_errors_are_repaired(run_import, assert_same):
+    catalogue, _ = run_import(books=GOODREADS)
     books = catalogue.books
     assert books.title.tolist() == TITLES
     assert list(books.authors[1]) == ["Cy Vale Jr.", "Di Ash"]
@@ -33,10 +33,10 @@ def test_goodreads_faults(imported, assert_same):
     csv.writer(quoted := io.StringIO()).writerows(
         [*c[:2], ",".join(c[2:-9]), *c[-9:]] for c in cells
     )
-    assert_same(imported(books=quoted.getvalue())[0], catalogue)
+    assert_same(run_import(books=quoted.getvalue())[0], catalogue)
 
 
-def test_book_crossing_faults(imported):
+def test_book_crossing_format_errors_are_repaired(run_import):
     books = r""""ISBN";"Book-Title";"Book-Author";"Year-Of-Publication";"Publisher";"Image-URL-S"
 "080442957x";"Salt &amp; Sand; \"Told\"";"Ada M., Ph.D. Quill";"0";"Gull";"http://example.org"
 "080442957X";"Salt &amp; Sand";"Ada Quill";"1999";"Gull";""
@@ -50,7 +50,7 @@ def test_book_crossing_faults(imported):
 """
     users = '"User-ID";"Location";"Age"\n"1";"åre, \\"n/a\\"";NULL\n"2";"lima";"244"\n'
     files = {"BX-Books.csv": books, "BX-Book-Ratings.csv": ratings, "BX-Users.csv": users}
-    catalogue, report = imported({name: text.encode("latin-1") for name, text in files.items()})
+    catalogue, report = run_import({name: text.encode("latin-1") for name, text in files.items()})
     assert catalogue.books.book_id.tolist() == ["080442957X", "B00000GULL"]
     assert catalogue.books.title.tolist() == ['Salt & Sand; "Told"', "Für día"]
     assert catalogue.works.author_id.tolist() == ["adaquill", "zoereed"]
@@ -61,8 +61,8 @@ def test_book_crossing_faults(imported):
     assert [(table.read, table.kept) for table in report.tables] == [(3, 2), (4, 3), (2, 2)]
 
 
-def test_goodbooks_faults(imported):
-    catalogue, _ = imported(
+def test_goodbooks_columns_and_shelves_are_read(run_import):
+    catalogue, _ = run_import(
         books="book_id,goodreads_book_id,best_book_id,isbn,isbn13,authors,title,"
         "original_publication_year,ratings_count,work_ratings_count,work_text_reviews_count\n"
         '1,50,50,306406152,9.78030640616e+12,"Homer, Ada Quill",Ebb,-720.0,5,8,2\n'
@@ -90,9 +90,11 @@ def test_goodreads_editions_are_merged_by_title_and_author(real_data, settings):
     def agreeing(pairs):
         return {(a, b) for a, b in pairs if abs(hundredths[a] - hundredths[b]) <= 1}
 
-    merged, wanted = pairs(books.work_id), agreeing(pairs(linked))
-    precision, recall = len(agreeing(merged)) / len(merged), len(merged & wanted) / len(wanted)
-    print(f"{precision:.1%} of {len(merged)} pairs agree; {recall:.1%} of {len(wanted)} are found")
+    merged, expected = pairs(books.work_id), agreeing(pairs(linked))
+    precision, recall = len(agreeing(merged)) / len(merged), len(merged & expected) / len(expected)
+    print(
+        f"{precision:.1%} of {len(merged)} pairs agree; {recall:.1%} of {len(expected)} are found"
+    )
     assert precision >= 0.97 and recall >= 0.70
 
 

@@ -30,8 +30,8 @@ Neap,Ada Quill,,to-read,,0,,
 
 
 @pytest.fixture
-def identities(imported, tmp_path):
-    return build_identities(imported(books=BOOKS)[0])
+def identities(run_import):
+    return build_identities(run_import(books=BOOKS)[0])
 
 
 def test_a_goodreads_export(identities):
@@ -51,17 +51,17 @@ def test_a_storygraph_export(identities):
     assert (match.history, match.given_up, match.to_read) == ([("2", 4.75)], ["1"], ["3"])
 
 
-def test_an_empty_library():
+def test_an_export_with_no_rows():
     assert read_export(STORYGRAPH.splitlines()[0]) == []
 
 
-def test_another_file_is_no_export():
+def test_another_file_is_not_an_export():
     assert is_export(GOODREADS) and not is_export(BOOKS.encode())
     with pytest.raises(InputError, match="no Goodreads or StoryGraph export"):
         read_export(BOOKS.encode())
 
 
-def test_the_sites_own_headers(real_data):
+def test_exports_with_the_sites_full_headers(real_data):
     goodreads, storygraph = (read_export(path) for path in sorted((real_data / "inputs").iterdir()))
     assert [entry.read for entry in goodreads] == [True, True, True, False, True]
     assert [entry.read for entry in storygraph] == [True, False, False]

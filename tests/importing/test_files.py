@@ -1,4 +1,4 @@
-"""Files as people save them give the clean file's result, or a message that names the cause."""
+"""Each file format and dialect gives the same catalogue, or an error that names the cause."""
 
 import csv
 import gzip
@@ -22,39 +22,41 @@ ROWS = list(csv.reader(io.StringIO(BOOKS)))
 TYPED = pd.read_csv(io.StringIO(BOOKS), dtype={"book_id": str, "isbn": str}, keep_default_na=False)
 
 
-def saved(rows=ROWS, **dialect):
+def to_csv(rows=ROWS, **dialect):
     csv.writer(text := io.StringIO(), **dialect).writerows(rows)
     return text.getvalue()
 
 
-def workbook(**pages):
+def workbook(**sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
-    for name, rows in pages.items():
-        page = book.create_sheet(name)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
         for row in rows:
-            page.append(row)
+            sheet.append(row)
     book.save(data := io.BytesIO())
     return data.getvalue()
 
 
-CONTINENTAL = saved(delimiter=";").replace(".", ",").replace("12345", "12.345")
-SAVED_AS = {
-    "tabs.tsv": saved(delimiter="\t"),
-    "bars.csv": saved(delimiter="|"),
-    "all quoted.csv": saved(quoting=csv.QUOTE_ALL),
-    "continental.csv": CONTINENTAL,
-    "excel hint.csv": f"sep=;\n{CONTINENTAL}",
+DECIMAL_COMMA_CSV = to_csv(delimiter=";").replace(".", ",").replace("12345", "12.345")
+FILE_VARIANTS = {
+    "tabs.tsv": to_csv(delimiter="\t"),
+    "bars.csv": to_csv(delimiter="|"),
+    "all quoted.csv": to_csv(quoting=csv.QUOTE_ALL),
+    "continental.csv": DECIMAL_COMMA_CSV,
+    "excel hint.csv": f"sep=;\n{DECIMAL_COMMA_CSV}",
     "thousands.csv": BOOKS.replace("1200", '"1,200"').replace("12345", "12 345"),
     "byte-order mark.csv": BOOKS.encode("utf-8-sig"),
     "utf-16.csv": BOOKS.encode("utf-16"),
-    "windows.csv": saved().encode("cp1252"),
+    "windows.csv": to_csv().encode("cp1252"),
     "old mac.csv": BOOKS.replace("\n", "\r"),
-    "CAPITALS.CSV": saved([[f" {name.upper().replace('_', ' ')} " for name in ROWS[0]], *ROWS[1:]]),
+    "CAPITALS.CSV": to_csv(
+        [[f" {name.upper().replace('_', ' ')} " for name in ROWS[0]], *ROWS[1:]]
+    ),
     "titled.csv": f"Our books, 2024\nDate,2024-05-01\n\n{BOOKS}",
     "gaps.csv": BOOKS.replace("\n", ",\n \n,,,\n"),
-    "two in one.csv": saved([*ROWS[:2], ROWS[0], ROWS[2]]),
-    "reversed.csv": saved([row[::-1] for row in ROWS]),
+    "two in one.csv": to_csv([*ROWS[:2], ROWS[0], ROWS[2]]),
+    "reversed.csv": to_csv([row[::-1] for row in ROWS]),
     "zipped.csv.gz": gzip.compress(BOOKS.encode()),
     "typed.parquet": TYPED.astype({"year": float, "average_rating": "float32"}).to_parquet(),
     "typed.jsonl": TYPED.to_json(orient="records", lines=True),
@@ -64,12 +66,12 @@ SAVED_AS = {
 }
 
 
-@pytest.mark.parametrize("name", SAVED_AS)
-def test_however_books_are_saved(imported, assert_same, name):
-    clean, _ = imported(books=BOOKS, ratings=RATINGS)
+@pytest.mark.parametrize("name", FILE_VARIANTS)
+def test_every_file_variant_gives_the_same_catalogue(run_import, assert_same, name):
+    clean, _ = run_import(books=BOOKS, ratings=RATINGS)
     assert clean.books.book_id.tolist() == ["007", "NA"]
     assert clean.books.title.tolist() == ["Été, à Noël", "1984"]
-    assert_same(imported({name: SAVED_AS[name]}, ratings=RATINGS)[0], clean)
+    assert_same(run_import({name: FILE_VARIANTS[name]}, ratings=RATINGS)[0], clean)
 
 
 @pytest.mark.parametrize(
@@ -88,25 +90,25 @@ def test_however_books_are_saved(imported, assert_same, name):
         ("44269", "44288"),
     ],
 )
-def test_however_dates_are_written(imported, dates):
+def test_every_date_format_gives_the_same_times(run_import, dates):
     ratings = RATINGS.replace("2021-03-14", dates[0]).replace("2021-04-02", dates[1])
-    times = imported(books=BOOKS, ratings=ratings)[0].events.timestamp
+    times = run_import(books=BOOKS, ratings=ratings)[0].events.timestamp
     assert times.tolist() == [pd.Timestamp(day, tz="UTC") for day in ("2021-03-14", "2021-04-02")]
 
 
-def test_dates_that_could_be_either_way_round(imported):
+def test_ambiguous_day_and_month_need_the_setting(run_import):
     ratings = "reader_id,book_id,date\na,007,01/01/2024\nb,007,01/02/2024\n"
     with pytest.raises(InputError, match=r"line 3: '01/02/2024'.*day_first"):
-        imported(books=BOOKS, ratings=ratings)
+        run_import(books=BOOKS, ratings=ratings)
     for day_first, month in {True: 2, False: 1}.items():
-        catalogue, _ = imported(books=BOOKS, ratings=ratings, source={"day_first": day_first})
+        catalogue, _ = run_import(books=BOOKS, ratings=ratings, source={"day_first": day_first})
         assert catalogue.events.timestamp[1].month == month
 
 
 @pytest.mark.parametrize("bad", ["2020-13-01", "2021-02-30", "soon", "now", "0", "2999-01-01"])
-def test_a_bad_date_in_row_two_of_three(imported, tmp_path, bad):
+def test_a_bad_date_becomes_missing_and_is_reported(run_import, tmp_path, bad):
     ratings = f"reader_id,book_id,date\na,007,2020-01-01\nb,007,{bad}\nc,007,2020-01-03\n"
-    catalogue, report = imported(books=BOOKS, ratings=ratings)
+    catalogue, report = run_import(books=BOOKS, ratings=ratings)
     assert catalogue.events.timestamp.isna().tolist() == [False, True, False]
     report.save(tmp_path)
     (row,) = csv.DictReader((tmp_path / "rejected.csv").read_text().splitlines())
@@ -114,12 +116,12 @@ def test_a_bad_date_in_row_two_of_three(imported, tmp_path, bad):
     assert "timestamp" in row["reason"]
 
 
-def test_every_row_is_kept_or_reported_with_its_line(imported, tmp_path):
+def test_every_row_is_kept_or_reported_with_its_line(run_import, tmp_path):
     books = (
         'book_id,title,year\n1,"Two\nlines",2000\n2,"Unclosed,2001\n3,Too,many,2002\n'
         '\n4,,2003\n1,Again,2004\n,Nameless,2005\n5,"Hi" she said,2006\n6,Short\n'
     )
-    catalogue, report = imported(books=books)
+    catalogue, report = run_import(books=books)
     assert catalogue.books.title.tolist() == ["Two lines", '"Unclosed', '"Hi" she said', "Short"]
     assert sorted(problem.line for problem in report.problems) == [5, 7, 8, 9]
     report.save(tmp_path)
@@ -127,12 +129,12 @@ def test_every_row_is_kept_or_reported_with_its_line(imported, tmp_path):
     assert (table["read"], table["kept"], sum(table["rejected"].values())) == (8, 4, 4)
 
 
-def test_columns_can_be_mapped(imported):
+def test_columns_can_be_mapped(run_import):
     books = "Nr,Überschrift,Name\n1,Ebbe,Ada Quill\n"
     with pytest.raises(InputError, match=r"no book_id column; it has 'Nr', .*source.columns.books"):
-        imported(books=books)
+        run_import(books=books)
     columns = {"books": {"book_id": "Nr", "title": "überschrift", "authors": "Name"}}
-    (book,) = imported(books=books, source={"columns": columns})[0].books.itertuples()
+    (book,) = run_import(books=books, source={"columns": columns})[0].books.itertuples()
     assert (book.book_id, book.title, list(book.authors)) == ("1", "Ebbe", ["Ada Quill"])
 
 
@@ -156,9 +158,9 @@ def test_columns_can_be_mapped(imported):
         ({"books.csv": BOOKS.encode("cp1252")}, {"encoding": "utf-8"}, "source.encoding"),
     ],
 )
-def test_refusals_name_the_cause(imported, files, source, message):
+def test_errors_name_the_cause(run_import, files, source, message):
     with pytest.raises(InputError, match=message):
-        imported(files, source=source)
+        run_import(files, source=source)
 
 
 def test_a_missing_source(settings, tmp_path):
@@ -166,33 +168,33 @@ def test_a_missing_source(settings, tmp_path):
         import_catalogue([str(tmp_path / "nowhere")], settings)
 
 
-def test_another_encoding_is_announced_and_can_be_set(imported):
+def test_a_guessed_encoding_is_reported_and_can_be_set(run_import):
     books = "book_id,title\n1,Отлив\n".encode("cp1251")
-    assert "read as windows-1252" in " ".join(imported(books=books)[1].lines())
-    assert imported(books=books, source={"encoding": "cp1251"})[0].books.title[0] == "Отлив"
+    assert "read as windows-1252" in " ".join(run_import(books=books)[1].lines())
+    assert run_import(books=books, source={"encoding": "cp1251"})[0].books.title[0] == "Отлив"
 
 
-def test_a_folders_other_files_are_not_taken_for_ratings(imported):
-    catalogue, report = imported(
+def test_a_folders_other_files_are_not_taken_for_ratings(run_import):
+    catalogue, report = run_import(
         {"README.md": "Hello", "~$books.xlsx": "lock"},
         books=BOOKS,
         to_read="user_id,book_id\na,007",
         answers="reader_id,rank,book_id,score\na,1,007,0.5",
     )
     assert catalogue.events.empty
-    assert sum("passed over" in line for line in report.lines()) == 2
+    assert sum("skipped" in line for line in report.lines()) == 2
 
 
-def test_a_spreadsheet_id_keeps_the_zeros_it_shows(imported):
+def test_a_spreadsheet_id_keeps_the_zeros_it_shows(run_import):
     book = openpyxl.load_workbook(io.BytesIO(workbook(Books=[["id", "title"], [7, 1984]])))
     book.active["A2"].number_format = "000"
     book.save(data := io.BytesIO())
-    (row,) = imported({"stock.xlsx": data.getvalue()})[0].books.itertuples()
+    (row,) = run_import({"stock.xlsx": data.getvalue()})[0].books.itertuples()
     assert (row.book_id, row.title) == ("007", "1984")
 
 
-def test_files_of_questions_go_through_the_same_reader(settings, tmp_path):
-    (books := tmp_path / "ask.csv").write_text(CONTINENTAL, "utf-16")
+def test_predict_and_recommend_inputs_are_read_by_the_same_rules(settings, tmp_path):
+    (books := tmp_path / "ask.csv").write_text(DECIMAL_COMMA_CSV, "utf-16")
     first, second = read_descriptions(books, settings)
     assert (first.book_id, first.isbn, first.ratings_count) == ("007", "9780306406157", 12345)
     assert (second.isbn, second.publisher, second.series_position) == (None, None, None)

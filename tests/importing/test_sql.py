@@ -25,7 +25,7 @@ def sqlite(tmp_path_factory):
 
 
 @pytest.fixture(params=["mariadb", "postgresql", "sqlite"])
-def shop(request):
+def shop_db(request):
     database = request.getfixturevalue(request.param)
     engine = database.engine
     text, schema = sa.String(40), sa.MetaData()
@@ -52,40 +52,40 @@ def shop(request):
     schema.drop_all(engine)
 
 
-def read(url, tmp_path, password=None, **source):
+def import_url(url, tmp_path, password=None, **source):
     settings = Settings(home=tmp_path, source=source, source_password=password)
     text = url if isinstance(url, str) else url.render_as_string(hide_password=False)
     return import_catalogue([text], settings)
 
 
-def test_tables_are_known_by_their_columns(shop, tmp_path, imported, assert_same):
-    catalogue, report = read(shop.url, tmp_path)
-    assert_same(catalogue, imported(books=BOOKS, ratings=RATINGS)[0])
-    assert any("passed over: 'branches', 'wishlist'" in line for line in report.lines())
+def test_tables_are_recognised_by_their_columns(shop_db, tmp_path, run_import, assert_same):
+    catalogue, report = import_url(shop_db.url, tmp_path)
+    assert_same(catalogue, run_import(books=BOOKS, ratings=RATINGS)[0])
+    assert any("skipped: 'branches', 'wishlist'" in line for line in report.lines())
 
 
-def test_tables_can_be_named_or_queried(shop, tmp_path):
-    engine, url = shop.engine, shop.url
+def test_tables_can_be_named_or_queried(shop_db, tmp_path):
+    engine, url = shop_db.engine, shop_db.url
     execute(
         engine, "CREATE TABLE carts (user_id INT, book_id INT)", "INSERT INTO carts VALUES (5, 7)"
     )
     with pytest.raises(InputError, match=r"'Opinions', 'carts' could each hold the ratings"):
-        read(url, tmp_path)
+        import_url(url, tmp_path)
     query = "SELECT id, title FROM stock WHERE title LIKE '%100%' AND title <> ':x'"
-    catalogue, _ = read(url, tmp_path, tables={"ratings": "carts"}, queries={"books": query})
+    catalogue, _ = import_url(url, tmp_path, tables={"ratings": "carts"}, queries={"books": query})
     assert (catalogue.books.book_id.tolist(), catalogue.events.reader_id.tolist()) == (["7"], ["5"])
 
 
 @pytest.mark.parametrize("query", ["DELETE FROM stock RETURNING id, title", "DROP TABLE stock"])
-def test_a_query_cannot_write(shop, tmp_path, query):
+def test_a_query_cannot_write(shop_db, tmp_path, query):
     with pytest.raises(InputError):
-        read(shop.url, tmp_path, queries={"books": query})
-    assert len(read(shop.url, tmp_path)[0].books) == 2
+        import_url(shop_db.url, tmp_path, queries={"books": query})
+    assert len(import_url(shop_db.url, tmp_path)[0].books) == 2
 
 
-def test_the_stored_source_works_again_with_the_password_from_the_environment(shop, tmp_path):
-    stored = public_source(shop.url.render_as_string(hide_password=False))
-    catalogue, report = read(stored, tmp_path, password=PASSWORD)
+def test_the_stored_source_works_again_with_the_password_from_the_environment(shop_db, tmp_path):
+    stored = public_source(shop_db.url.render_as_string(hide_password=False))
+    catalogue, report = import_url(stored, tmp_path, password=PASSWORD)
     assert len(catalogue.books) == 2
     assert "s3cr" not in stored + repr(report)
 
@@ -105,18 +105,18 @@ def test_errors_never_show_the_password(request, tmp_path, database):
     }
     for source, cause in causes.items():
         with pytest.raises(InputError, match=cause) as caught:
-            read(source, tmp_path)
+            import_url(source, tmp_path)
         shown = "".join(traceback.format_exception(caught.value))
         assert not any(part in shown for part in ("s3cr", "t/word", "t%2Fword"))
 
 
 def test_a_sqlite_file_is_a_source_and_is_never_created(tmp_path):
     with pytest.raises(InputError, match="unable to open"):
-        read(f"sqlite:///{tmp_path}/none.db", tmp_path)
+        import_url(f"sqlite:///{tmp_path}/none.db", tmp_path)
     assert not list(tmp_path.iterdir())
     engine = sa.create_engine(f"sqlite:///{tmp_path}/shop.db", poolclass=sa.NullPool)
     execute(engine, "CREATE TABLE books (id, title)", "INSERT INTO books VALUES ('007', 'Ebb')")
-    assert read(str(tmp_path / "shop.db"), tmp_path)[0].books.book_id.tolist() == ["007"]
+    assert import_url(str(tmp_path / "shop.db"), tmp_path)[0].books.book_id.tolist() == ["007"]
 
 
 @pytest.mark.parametrize("database", ["mysql", "pgbouncer"])
@@ -126,7 +126,7 @@ def test_mysql_with_tls_and_pgbouncer_are_sources(request, tmp_path, database):
     execute(server.engine, "CREATE TABLE books (id INT PRIMARY KEY, title TEXT)")
     try:
         execute(server.engine, "INSERT INTO books VALUES (7, 'Ebb')")
-        assert read(url, tmp_path)[0].books.title.tolist() == ["Ebb"]
+        assert import_url(url, tmp_path)[0].books.title.tolist() == ["Ebb"]
     finally:
         execute(server.engine, "DROP TABLE books")
 
@@ -146,14 +146,14 @@ def test_a_postgresql_timestamp_of_infinity_is_missing_and_reported(postgresql_w
         "CREATE TABLE loans (reader_id TEXT, book_id INT, borrowed_at TIMESTAMPTZ)",
         "INSERT INTO loans VALUES ('a', 7, 'infinity'), ('b', 7, '2021-03-04 10:00+02')",
     )
-    catalogue, report = read(url, tmp_path)
+    catalogue, report = import_url(url, tmp_path)
     assert catalogue.events.timestamp.astype(str).tolist() == ["NaT", "2021-03-04 08:00:00+00:00"]
     assert [(p.source, p.value) for p in report.problems] == [("loans", "infinity")]
 
 
 def test_a_materialized_view_is_found(postgresql_with, tmp_path):
     url = postgresql_with(f"CREATE MATERIALIZED VIEW {ONE_BOOK}")
-    assert read(url, tmp_path)[0].books.title.tolist() == ["Ebb"]
+    assert import_url(url, tmp_path)[0].books.title.tolist() == ["Ebb"]
 
 
 def test_a_partitioned_table_is_read_once(postgresql_with, tmp_path):
@@ -164,7 +164,7 @@ def test_a_partitioned_table_is_read_once(postgresql_with, tmp_path):
         "CREATE TABLE loans_high PARTITION OF loans DEFAULT",
         "INSERT INTO loans VALUES (1, 7), (11, 7)",
     )
-    assert sorted(read(url, tmp_path)[0].events.reader_id) == ["1", "11"]
+    assert sorted(import_url(url, tmp_path)[0].events.reader_id) == ["1", "11"]
 
 
 def test_a_table_that_fails_is_named(postgresql_with, tmp_path):
@@ -173,17 +173,17 @@ def test_a_table_that_fails_is_named(postgresql_with, tmp_path):
         "CREATE VIEW loans AS SELECT 1 / (book_id - 7) AS reader_id, book_id FROM books",
     )
     with pytest.raises(InputError, match=r"loans of postgresql.*division by zero"):
-        read(url, tmp_path)
+        import_url(url, tmp_path)
 
 
 def test_a_sqlite_file_in_wal_mode_is_read_from_a_read_only_folder(tmp_path, read_only):
     engine = sa.create_engine(f"sqlite:///{tmp_path}/shop.db", poolclass=sa.NullPool)
     execute(engine, "PRAGMA journal_mode = WAL", f"CREATE TABLE {ONE_BOOK}")
-    assert read(str(read_only / "shop.db"), tmp_path)[0].books.title.tolist() == ["Ebb"]
+    assert import_url(str(read_only / "shop.db"), tmp_path)[0].books.title.tolist() == ["Ebb"]
 
 
 @pytest.mark.slow
-def test_book_crossing_in_mariadb_is_its_csv_files(
+def test_book_crossing_in_mariadb_equals_its_csv_files(
     mariadb, real_data, book_crossing, assert_same, tmp_path
 ):
     engine, url = mariadb.engine, mariadb.url
@@ -202,4 +202,4 @@ def test_book_crossing_in_mariadb_is_its_csv_files(
                 f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(header))})",
                 [tuple(None if cell == "NULL" else cell for cell in row) for row in rows],
             )
-    assert_same(read(url.set(database="crossing"), tmp_path)[0], book_crossing[0])
+    assert_same(import_url(url.set(database="crossing"), tmp_path)[0], book_crossing[0])

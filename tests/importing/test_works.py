@@ -9,15 +9,15 @@ from shelfwise.books.description import describe
 from shelfwise.catalogue.identity import build_identities
 
 
-def books(*titles, **columns):
-    """A books file. Unless told otherwise, ids count from 0 and there is one author."""
+def books_csv(*titles, **columns):
+    """A books file. By default, ids count from 0 and there is one author."""
     table = {"book_id": range(len(titles)), "title": titles, "authors": ["Ada Quill"] * len(titles)}
     table |= columns
     csv.writer(text := io.StringIO()).writerows([table, *zip(*table.values(), strict=True)])
     return text.getvalue()
 
 
-def groups(catalogue):
+def work_codes(catalogue):
     return pd.factorize(catalogue.books.work_id)[0].tolist()
 
 
@@ -33,8 +33,8 @@ def groups(catalogue):
         ("Отлив", "ОТЛИВ (Море, #1)"),
     ],
 )
-def test_editions_of_one_work(imported, titles):
-    assert set(groups(imported(books=books(*titles))[0])) == {0}
+def test_editions_of_one_work(run_import, titles):
+    assert set(work_codes(run_import(books=books_csv(*titles))[0])) == {0}
 
 
 @pytest.mark.parametrize(
@@ -50,23 +50,29 @@ def test_editions_of_one_work(imported, titles):
         ("?", "!", "引き潮", "満ち潮"),
     ],
 )
-def test_different_works(imported, titles):
-    assert groups(imported(books=books(*titles))[0]) == list(range(len(titles)))
+def test_different_works(run_import, titles):
+    assert work_codes(run_import(books=books_csv(*titles))[0]) == list(range(len(titles)))
 
 
-def test_one_title_is_one_work_only_with_one_author(imported):
+def test_equal_titles_are_merged_only_for_the_same_author(run_import):
     authors = ["Ada Quill", "Quill, A.", "Bo Quill", "", ""]
-    assert groups(imported(books=books(*["Poems"] * 5, authors=authors))[0]) == [0, 0, 1, 2, 3]
+    assert work_codes(run_import(books=books_csv(*["Poems"] * 5, authors=authors))[0]) == [
+        0,
+        0,
+        1,
+        2,
+        3,
+    ]
 
 
-def test_a_translation_is_known_by_its_place_in_the_series(imported):
-    file = books("Ebb (Tides, #1)", "Reflujo (Tides, #1)", language=["eng", "Spanish"])
-    assert groups(imported(books=file)[0]) == [0, 0]
+def test_a_translation_is_matched_by_its_series_position(run_import):
+    file = books_csv("Ebb (Tides, #1)", "Reflujo (Tides, #1)", language=["eng", "Spanish"])
+    assert work_codes(run_import(books=file)[0]) == [0, 0]
 
 
-def test_the_sources_work_ids_are_binding(imported):
-    file = books("Ebb", "Reflujo", "Ebb", "Reflujo", work_id=["x", "x", "y", ""])
-    assert imported(books=file)[0].books.work_id.tolist() == ["x", "x", "y", "x"]
+def test_the_sources_work_ids_are_kept(run_import):
+    file = books_csv("Ebb", "Reflujo", "Ebb", "Reflujo", work_id=["x", "x", "y", ""])
+    assert run_import(books=file)[0].books.work_id.tolist() == ["x", "x", "y", "x"]
 
 
 ISBNS = ["9780306406157", "9780804429573", "9781861972712", "9783161484100"]
@@ -74,53 +80,59 @@ LINKS = "isbn,work\n" + "".join(f"{isbn},OL{n // 3}W\n" for n, isbn in enumerate
 TAGS = "work,subjects,places\nOL0W,\"['Sea', 'Tides']\",[]\nOL1W,['Moon'],['Peru']\n"
 
 
-def test_open_library_joins_editions_but_not_volumes(imported):
-    file = books("Ebb", "Reflujo", "Ebb, Vol. 2", isbn=ISBNS[:3], subjects=["Boats; Sea", "", ""])
-    catalogue, _ = imported(books=file, works=LINKS, tags=TAGS)
-    assert groups(catalogue) == [0, 0, 1]
+def test_open_library_joins_editions_but_not_volumes(run_import):
+    file = books_csv(
+        "Ebb", "Reflujo", "Ebb, Vol. 2", isbn=ISBNS[:3], subjects=["Boats; Sea", "", ""]
+    )
+    catalogue, _ = run_import(books=file, works=LINKS, tags=TAGS)
+    assert work_codes(catalogue) == [0, 0, 1]
     assert list(catalogue.works.subjects[0]) == ["boats", "sea", "tides"]
     assert (len(catalogue.links), len(catalogue.linked_tags)) == (4, 2)
 
 
-def test_what_enrich_found_is_used(imported, tmp_path):
-    imported(books=books("Ebb"), works=LINKS, tags=TAGS)[0].save(tmp_path / "home" / "openlibrary")
-    catalogue, _ = imported(books=books("Moonrise", isbn=ISBNS[3:]))
+def test_what_enrich_found_is_used(run_import, tmp_path):
+    run_import(books=books_csv("Ebb"), works=LINKS, tags=TAGS)[0].save(
+        tmp_path / "home" / "openlibrary"
+    )
+    catalogue, _ = run_import(books=books_csv("Moonrise", isbn=ISBNS[3:]))
     assert list(catalogue.works.places[0]) == ["peru"]
 
 
-def test_ids_last_through_additions_splits_and_removals(imported):
-    first, _ = imported(books=books("Ebb", "Ebb", "Ebb", "Flood", book_id="bcde"))
-    second, _ = imported(books=books("Ebb", "Neap", "Ebb", "Ebb", book_id="abcd"), previous=first)
+def test_ids_are_stable_across_additions_splits_and_removals(run_import):
+    first, _ = run_import(books=books_csv("Ebb", "Ebb", "Ebb", "Flood", book_id="bcde"))
+    second, _ = run_import(
+        books=books_csv("Ebb", "Neap", "Ebb", "Ebb", book_id="abcd"), previous=first
+    )
     before, after = (c.books.set_index("book_id").work_id for c in (first, second))
     assert after["a"] == after["c"] == before["c"] != after["b"]
     assert after["e"] == before["e"]
     assert second.works.removed.tolist() == [False, False, True]
 
 
-def test_ids_do_not_depend_on_the_order_of_rows(imported):
+def test_ids_do_not_depend_on_the_order_of_rows(run_import):
     rows = [("1", "Ebb"), ("2", "Ebb: A Novel"), ("3", "Flood")]
     found = set()
     for order in itertools.permutations(rows):
         ids, titles = zip(*order, strict=True)
-        catalogue, _ = imported(books=books(*titles, book_id=ids))
+        catalogue, _ = run_import(books=books_csv(*titles, book_id=ids))
         found.add(tuple(catalogue.books.sort_values("book_id").work_id))
     assert len(found) == 1
 
 
-def test_spellings_of_an_author_share_an_id_that_lasts(imported):
+def test_spellings_of_an_author_share_a_stable_id(run_import):
     authors = ["Ada M. Quill", "Ada M Quill", "ADA QUILL", "Ada Mary Quill", "Ada R. Quill"]
-    first, _ = imported(books=books("A", "B", "C", "C", "D", authors=authors))
+    first, _ = run_import(books=books_csv("A", "B", "C", "C", "D", authors=authors))
     assert [ids[0] for ids in first.books.author_ids] == ["adaquill"] * 4 + ["adarquill"]
-    later = books("D", "E", "F", authors=["Ada R. Quill"] * 3, book_id="456")
-    assert set(imported(books=later, previous=first)[0].works.author_id[:3]) == {"adarquill"}
+    later = books_csv("D", "E", "F", authors=["Ada R. Quill"] * 3, book_id="456")
+    assert set(run_import(books=later, previous=first)[0].works.author_id[:3]) == {"adarquill"}
 
 
-def places(catalogue):
+def series_and_positions(catalogue):
     works = catalogue.works.fillna({"series_position": 0})
     return list(zip(works.series, works.series_position, strict=True))
 
 
-def test_series_are_told_from_imprints(imported):
+def test_series_are_distinguished_from_imprints(run_import):
     rows = [
         ("Ebb (Tides Trilogy, Book 1)", "Ada Quill", ("Tides Trilogy", 1)),
         ("Flood (Tides Trilogy (Paperback))", "Ada Quill", ("Tides Trilogy", 0)),
@@ -133,40 +145,46 @@ def test_series_are_told_from_imprints(imported):
         ("Shelved (The Hidden Library, #2)", "Flo Elm", ("The Hidden Library", 2)),
     ]
     titles, authors, expected = zip(*rows, strict=True)
-    assert places(imported(books=books(*titles, authors=authors))[0]) == list(expected)
+    assert series_and_positions(run_import(books=books_csv(*titles, authors=authors))[0]) == list(
+        expected
+    )
 
 
-def test_titles_that_begin_with_their_authors_series(imported):
+def test_titles_that_begin_with_their_authors_series(run_import):
     titles = (
         "Nell Marsh",
         "Ebb (Nell Marsh, #2)",
         "Nell Marsh at Sea (Book 3)",
         "Nell Marsh: A Life",
     )
-    catalogue, _ = imported(books=books(*titles, authors=["Ada Quill"] * 3 + ["Bo Reed"]))
-    assert places(catalogue) == [*(("Nell Marsh", n) for n in (1, 2, 3)), (None, 0)]
+    catalogue, _ = run_import(books=books_csv(*titles, authors=["Ada Quill"] * 3 + ["Bo Reed"]))
+    assert series_and_positions(catalogue) == [*(("Nell Marsh", n) for n in (1, 2, 3)), (None, 0)]
 
 
-def test_a_series_column_wins(imported):
+def test_a_series_column_overrides_titles(run_import):
     titles = ("Ebb (Tides, #1)", "Flood (Book 2)", "Neap")
-    file = books(*titles, series=["Seas", "Seas", "Seas ; 3"], series_position=[7, "", ""])
-    assert places(imported(books=file)[0]) == [("Seas", 7), ("Seas", 2), ("Seas", 3)]
+    file = books_csv(*titles, series=["Seas", "Seas", "Seas ; 3"], series_position=[7, "", ""])
+    assert series_and_positions(run_import(books=file)[0]) == [
+        ("Seas", 7),
+        ("Seas", 2),
+        ("Seas", 3),
+    ]
 
 
-def test_two_series_of_one_name_stay_apart_and_a_shared_one_together(imported):
+def test_two_series_of_one_name_stay_apart_and_a_shared_one_together(run_import):
     titles = ("A (Legacy, #1)", "B (Legacy, #1)", "C (Fleet, #1)", "D (Fleet, #2)")
-    catalogue, _ = imported(books=books(*titles, authors=["Ada Quill", "Bo Reed"] * 2))
+    catalogue, _ = run_import(books=books_csv(*titles, authors=["Ada Quill", "Bo Reed"] * 2))
     assert pd.factorize(catalogue.works.series_id)[0].tolist() == [0, 1, 2, 2]
 
 
 @pytest.fixture
-def identify(imported, tmp_path):
-    file = books(
+def identify(run_import):
+    file = books_csv(
         *("Ebb (Tides, #1)", "Saga (Saga, #1)", "Saga (Saga, #2)", "Flood: The Year It Rained"),
         work_id=["ebb", "saga-1", "saga-2", "flood"],
         isbn=[ISBNS[0], "", "", ""],
     )
-    identities = build_identities(imported(books=file, works=LINKS, tags=TAGS)[0])
+    identities = build_identities(run_import(books=file, works=LINKS, tags=TAGS)[0])
     return lambda **fields: identities.identify(describe(fields))
 
 

@@ -9,22 +9,18 @@ from shelfwise.openlibrary.enrichment import enrich_catalogue
 from shelfwise.settings import Settings
 
 
-class Shop:
-    """A home, its books file, and the Open Library that it asks."""
+class Workspace:
+    """A home, a books file, and a local mock of Open Library."""
 
     def __init__(self, folder, site, url):
-        self.books, self.home, self.site, self.url = (
-            folder / "books.csv",
-            folder / "home",
-            site,
-            url,
-        )
+        self.books, self.home = folder / "books.csv", folder / "home"
+        self.site, self.url = site, url
 
-    def settings(self, **changes):
-        quick = {"contact": "shop@example.org", "requests_per_second": 1e6, "backoff_seconds": 0}
-        return Settings(home=self.home, openlibrary={"url": self.url, **quick, **changes})
+    def settings(self, **overrides):
+        defaults = {"contact": "shop@example.org", "requests_per_second": 1e6, "backoff_seconds": 0}
+        return Settings(home=self.home, openlibrary={"url": self.url, **defaults, **overrides})
 
-    def stock(self, titles_by_isbn, author="Ann Author"):
+    def write_books(self, titles_by_isbn, author="Ann Author"):
         with self.books.open("w", newline="") as file:
             rows = [(isbn, title, author, isbn) for isbn, title in titles_by_isbn.items()]
             csv.writer(file).writerows([("book_id", "title", "authors", "isbn"), *rows])
@@ -32,8 +28,8 @@ class Shop:
     def catalogue(self):
         return import_catalogue([str(self.books)], self.settings())[0]
 
-    def enrich(self, dumps=None, **changes):
-        return enrich_catalogue(self.catalogue(), self.settings(**changes), dumps)
+    def enrich(self, dumps=None, **overrides):
+        return enrich_catalogue(self.catalogue(), self.settings(**overrides), dumps)
 
     def links(self):
         return dict(pd.read_parquet(self.home / "openlibrary/links.parquet").to_numpy())
@@ -44,9 +40,9 @@ class Shop:
 
 
 @pytest.fixture
-def shop(tmp_path):
+def workspace(tmp_path):
     with local_site(site := OpenLibrary()) as url:
-        yield Shop(tmp_path, site, url)
+        yield Workspace(tmp_path, site, url)
 
 
 @pytest.fixture(scope="session")

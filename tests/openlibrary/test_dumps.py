@@ -25,16 +25,18 @@ def redirect(key, target):
     return line("redirect", key, location=f"/works/{target}")
 
 
-def write_dumps(folder, editions=(), redirects=(), works=()):
+def write_dumps(dump_folder, editions=(), redirects=(), works=()):
     for kind, lines in {"editions": editions, "redirects": redirects, "works": works}.items():
-        with gzip.open(folder / f"ol_dump_{kind}_latest.txt.gz", "wt", compresslevel=1) as file:
+        with gzip.open(
+            dump_folder / f"ol_dump_{kind}_latest.txt.gz", "wt", compresslevel=1
+        ) as file:
             file.writelines(lines)
-    return folder
+    return dump_folder
 
 
 @pytest.fixture
-def folder(tmp_path, shop, isbns):
-    shop.stock(dict.fromkeys(isbns[:6], "Tides"))
+def dump_folder(tmp_path, workspace, isbns):
+    workspace.write_books(dict.fromkeys(isbns[:6], "Tides"))
     return write_dumps(
         tmp_path,
         editions=[
@@ -55,42 +57,44 @@ def folder(tmp_path, shop, isbns):
     )
 
 
-def test_editions_lead_through_merges_to_works_without_a_request(shop, folder, isbns, capsys):
-    shop.enrich(folder, contact=None)
-    assert shop.links() == dict(
+def test_isbns_resolve_through_redirects_without_a_request(workspace, dump_folder, isbns, capsys):
+    workspace.enrich(dump_folder, contact=None)
+    assert workspace.links() == dict(
         zip([*isbns[:3], isbns[4]], ["OL1W", "OL1W", "OL3M", "OL5M"], strict=True)
     )
-    assert shop.tags("OL1W") == {"subjects": ['The "sea"'], "places": ["Fundy"]}
-    assert shop.tags("OL3M") == {"subjects": ["Own"]}
+    assert workspace.tags("OL1W") == {"subjects": ['The "sea"'], "places": ["Fundy"]}
+    assert workspace.tags("OL3M") == {"subjects": ["Own"]}
     assert "2 broken lines" in capsys.readouterr().err
-    assert not shop.site.requests
-    shop.enrich()
-    assert sorted(shop.site.asked) == [isbns[3], isbns[5]]
+    assert not workspace.site.requests
+    workspace.enrich()
+    assert sorted(workspace.site.searched_isbns) == [isbns[3], isbns[5]]
 
 
-def test_a_later_dump_brings_known_works_up_to_date(shop, folder, isbns):
-    shop.enrich(folder)
+def test_a_later_dump_brings_known_works_up_to_date(workspace, dump_folder, isbns):
+    workspace.enrich(dump_folder)
     merged = line("work", "OL4W", title="Tides", subject_times=["1900s"])
-    shop.enrich(write_dumps(folder, redirects=[redirect("OL1W", "OL4W")], works=[merged]))
-    assert shop.links()[isbns[1]] == "OL4W"
-    assert shop.tags("OL4W") == {"times": ["1900s"]}
+    workspace.enrich(write_dumps(dump_folder, redirects=[redirect("OL1W", "OL4W")], works=[merged]))
+    assert workspace.links()[isbns[1]] == "OL4W"
+    assert workspace.tags("OL4W") == {"times": ["1900s"]}
 
 
-def test_a_cut_off_dump_is_named_and_the_editions_are_not_read_again(shop, folder, monkeypatch):
-    works = folder / "ol_dump_works_latest.txt.gz"
-    whole = works.read_bytes()
-    works.write_bytes(whole[:-20])
+def test_a_truncated_dump_is_named_and_the_editions_are_not_read_again(
+    workspace, dump_folder, monkeypatch
+):
+    works = dump_folder / "ol_dump_works_latest.txt.gz"
+    intact = works.read_bytes()
+    works.write_bytes(intact[:-20])
     with pytest.raises(InputError, match=r"ol_dump_works.*Download it again"):
-        shop.enrich(folder)
-    works.write_bytes(whole)
+        workspace.enrich(dump_folder)
+    works.write_bytes(intact)
     monkeypatch.delattr(dumps, "read_claims")
-    assert shop.enrich(folder).found == 4
+    assert workspace.enrich(dump_folder).found == 4
 
 
-def test_a_missing_dump_is_named_with_its_address(shop, folder):
-    (folder / "ol_dump_redirects_latest.txt.gz").unlink()
+def test_a_missing_dump_is_named_with_its_address(workspace, dump_folder):
+    (dump_folder / "ol_dump_redirects_latest.txt.gz").unlink()
     with pytest.raises(InputError, match="data/ol_dump_redirects_latest"):
-        shop.enrich(folder)
+        workspace.enrich(dump_folder)
 
 
 def test_memory_does_not_grow_with_the_dump(tmp_path, isbns):
@@ -109,16 +113,18 @@ def test_memory_does_not_grow_with_the_dump(tmp_path, isbns):
     assert peak(20_000) < 1.2 * peak(4_000)
 
 
-def test_recorded_lines_are_read_past_their_faults(tmp_path, real_data):
+def test_broken_lines_in_a_recorded_dump_are_skipped(tmp_path, real_data):
     lines = (real_data / "openlibrary/dump_lines.txt").read_text().splitlines(keepends=True)
     path = write_dumps(tmp_path, lines) / "ol_dump_editions_latest.txt.gz"
-    whole = [text for text in lines if text.startswith("/type/edition\t") and text.count("\t") == 4]
-    assert len(list(dumps.read_records(path, "edition"))) == len(whole) > 10
-    assert dumps.last_keys_of(path, {"OL001W"}) == {"OL001W": "OL003W"}
+    intact = [
+        text for text in lines if text.startswith("/type/edition\t") and text.count("\t") == 4
+    ]
+    assert len(list(dumps.read_records(path, "edition"))) == len(intact) > 10
+    assert dumps.resolve_redirects(path, {"OL001W"}) == {"OL001W": "OL003W"}
 
 
-def test_an_isbn_that_a_dump_lacks_is_asked_of_the_api_within_its_limit(shop, folder, isbns):
-    shop.stock(dict.fromkeys(isbns[100:103], "Too New for the Dump"))
-    shop.enrich(folder)
-    assert [shop.enrich(max_api_isbns=2).looked_up for _ in range(3)] == [2, 1, 0]
-    assert sorted(shop.site.asked) == isbns[100:103]
+def test_an_isbn_that_a_dump_lacks_is_searched_within_the_api_limit(workspace, dump_folder, isbns):
+    workspace.write_books(dict.fromkeys(isbns[100:103], "Too New for the Dump"))
+    workspace.enrich(dump_folder)
+    assert [workspace.enrich(max_api_isbns=2).looked_up for _ in range(3)] == [2, 1, 0]
+    assert sorted(workspace.site.searched_isbns) == isbns[100:103]

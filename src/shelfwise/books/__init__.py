@@ -1,3 +1,3 @@
-"""What is particular to books: ISBNs, names, titles and series. Plain Python, fit for a request."""
+"""Parsing of ISBNs, names, titles and series. It avoids pandas, since requests use it too."""
 
 TAG_KINDS = ("subjects", "people", "places", "times")

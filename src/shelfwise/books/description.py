@@ -1,4 +1,4 @@
-"""A book as a caller describes it, cleaned by the rules that import uses."""
+"""A book's metadata as a request or a file gives it, cleaned by the same rules as an import."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
@@ -6,13 +6,13 @@ from typing import Any
 
 from shelfwise.books import TAG_KINDS, values
 from shelfwise.books.isbn import isbn13
-from shelfwise.books.names import Commas, split_authors
+from shelfwise.books.names import CommaUse, split_authors
 from shelfwise.books.text import is_blank, tidy
 
 
 @dataclass(frozen=True)
 class Description:
-    """What is not known is None, or an empty tuple."""
+    """A missing value is None, or an empty tuple."""
 
     book_id: str | None = None
     title: str | None = None
@@ -38,9 +38,6 @@ class Description:
 
 FIELDS = tuple(field.name for field in fields(Description))
 
-AS_TYPED = ("book_id", "title")
-"""Even "NULL" and "N/A" are somebody's title."""
-
 PARSERS: Mapping[str, Callable[[str], Any]] = {
     "work_id": tidy,
     "publisher": tidy,
@@ -54,40 +51,40 @@ PARSERS: Mapping[str, Callable[[str], Any]] = {
     "format": values.label,
     "audience": values.label,
 }
-"""For each field that holds one value: from text that is not blank to the value, or None."""
+"""The parser of each single-valued field. It takes non-blank text, and gives None if invalid."""
 
 
-def describe(fields: Mapping[str, Any]) -> Description:
-    """Values may be text, numbers or lists. Nonsense becomes missing; other keys are ignored."""
-    known: dict[str, Any] = {}
+def describe(raw: Mapping[str, Any]) -> Description:
+    """Values may be text, numbers or lists. Invalid ones become missing; other keys are ignored."""
+    parsed: dict[str, Any] = {}
     for name in FIELDS:
-        if (value := fields.get(name)) is None:
+        if (value := raw.get(name)) is None:
             continue
         items = list(map(str, value)) if isinstance(value, list | tuple) else None
         text = tidy(str(value) if items is None else "; ".join(items))
-        if name in AS_TYPED:
-            known[name] = text or None
+        if name in ("book_id", "title"):  # "NULL" and "N/A" are valid ids and titles.
+            parsed[name] = text or None
         elif is_blank(text):
             continue
         elif name == "authors":
-            known[name] = authors_in(text)
+            parsed[name] = parse_authors(text)
         elif name == "isbn":
-            known[name] = isbn13(text)
+            parsed[name] = isbn13(text)
         elif name in TAG_KINDS and items is not None:
-            known[name] = values.clean_tags(items)
+            parsed[name] = values.clean_tags(items)
         elif name in TAG_KINDS:
-            known[name] = values.split_tags(text, commas_separate(name, text))
+            parsed[name] = values.split_tags(text, is_comma_separated(name, text))
         else:
-            known[name] = PARSERS[name](text)
-    return Description(**known)
+            parsed[name] = PARSERS[name](text)
+    return Description(**parsed)
 
 
-def authors_in(cell: str, commas: Commas = "either") -> tuple[str, ...]:
-    return split_authors(
-        cell if (names := values.listed(cell)) is None else ";".join(names), commas
-    )
+def parse_authors(cell: str, commas: CommaUse = "either") -> tuple[str, ...]:
+    """As `split_authors`, but the cell may also hold a JSON or Python list."""
+    names = values.parse_list(cell)
+    return split_authors(cell if names is None else ";".join(names), commas)
 
 
-def commas_separate(kind: str, text: str) -> bool:
-    """Subjects are separated by commas where nothing else separates them."""
+def is_comma_separated(kind: str, text: str) -> bool:
+    """Commas separate only subjects, and only if the text has no other separator."""
     return kind == "subjects" and ";" not in text and "|" not in text

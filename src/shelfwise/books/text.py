@@ -1,4 +1,4 @@
-"""Text as it is shown, and text as it is compared."""
+"""Text normalisation: `tidy` for display, and `words` for comparison."""
 
 import html
 import re
@@ -7,7 +7,7 @@ import unicodedata
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
 _BREAKS = re.compile(r"\r\n|[\t-\r\xa0\u2028\u2029\u202f]")
 _LATIN_ACCENTS = re.compile(r"(?<=[a-zα-ω])[\u0300-\u036f]+")
-_PLAIN_LETTERS = str.maketrans(
+_LETTER_FOLDS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th", "ё": "е"}
     | dict.fromkeys("'’‘`ʼ", "")
     | {"&": " and "}
@@ -15,19 +15,21 @@ _PLAIN_LETTERS = str.maketrans(
 _ASCII_WORDS = re.compile(r"[a-z0-9]+")
 _WORDS = re.compile(r"\w+")
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff])")  # Thai, kana, Chinese
-_BLANKS = frozenset({"", "-", "--", "?", "\\n", "#n/a", "n/a", "na", "nan", "nat", "none", "null"})
+_NULL_MARKERS = frozenset(
+    {"", "-", "--", "?", "\\n", "#n/a", "n/a", "na", "nan", "nat", "none", "null"}
+)
 
 
 def tidy(text: str) -> str:
-    """The text as typed, on one line, without invisible characters."""
+    """The text in NFC, on one line, without invisible characters or outer spaces."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _BREAKS.sub(" ", _INVISIBLE.sub("", text)))
     return text.strip()
 
 
 def is_blank(text: str) -> bool:
-    """Whether this is how an export says "no value". Never asked of an id or a title."""
-    return text.lower() in _BLANKS
+    """Whether the text is empty or a null marker such as "N/A". Not for ids or titles."""
+    return text.lower() in _NULL_MARKERS
 
 
 def words(text: str, *, fold: bool = True, split_unspaced: bool = False) -> list[str]:
@@ -39,13 +41,13 @@ def words(text: str, *, fold: bool = True, split_unspaced: bool = False) -> list
     """
     if not fold:
         return _WORDS.findall(text.casefold())
-    if "&" in text:
-        text = html.unescape(text) if ";" in text else text
+    if "&" in text and ";" in text:
+        text = html.unescape(text)
     if text.isascii():
-        plain = text.lower().replace("'", "").replace("`", "").replace("&", " and ")
-        return _ASCII_WORDS.findall(plain)
-    folded = unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN_LETTERS)
-    bare = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", folded)).translate(_PLAIN_LETTERS)
-    kept = (c if unicodedata.category(c)[0] in "LMN" else " " for c in bare.lower())
-    text = unicodedata.normalize("NFC", "".join(kept))
+        folded = text.lower().replace("'", "").replace("`", "").replace("&", " and ")
+        return _ASCII_WORDS.findall(folded)
+    folded = unicodedata.normalize("NFKC", text).casefold().translate(_LETTER_FOLDS)
+    folded = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", folded)).translate(_LETTER_FOLDS)
+    characters = (c if unicodedata.category(c)[0] in "LMN" else " " for c in folded.lower())
+    text = unicodedata.normalize("NFC", "".join(characters))
     return (_UNSPACED.sub(r" \1 ", text) if split_unspaced else text).split()

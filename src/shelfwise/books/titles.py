@@ -1,7 +1,7 @@
-"""What a title says about its work and its series.
+"""Parsing of a title into keys that identify its work, and mentions of possible series.
 
-One title cannot show whether "(Loveswept)" is a series or a publisher's line. It only offers
-a `Mention`; `shelfwise.importing.series` weighs the mentions of a whole catalogue.
+One title cannot show whether "(Loveswept)" is a series or an imprint, so it only yields a
+`SeriesMention`. `shelfwise.importing.series` decides from the mentions of the whole catalogue.
 """
 
 import re
@@ -10,24 +10,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from shelfwise.books.names import signature
+from shelfwise.books.names import initial_and_surname
 from shelfwise.books.text import words
 
-# Numbers: "#3", "Book Three", "Vol. III". With a `last`, a range, as in "#1-3".
+# Numbers: "#3", "Book Three", "Vol. III". The group `last` ends a range, as in "#1-3".
 _SPELLED = "one two three four five six seven eight nine ten eleven twelve"
 _ROMAN = "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx"
-_NUMERALS = {word: n for run in (_SPELLED, _ROMAN) for n, word in enumerate(run.split(), 1)}
+_NUMERALS = {
+    word: n for numerals in (_SPELLED, _ROMAN) for n, word in enumerate(numerals.split(), 1)
+}
 _NUMBER = rf"(?P<n>\d{{1,4}}(?:\.\d+)?|{'|'.join(_NUMERALS)})(?P<last> ?[-–&] ?#?\d+)?(?![\w'])"
-_PART = r"vol(?:ume)?s?|part|pt|tome|tomo|band|bd|teil|том|часть"
-# "No One" and "V.I." are no numbers.
+_PART_WORDS = r"vol(?:ume)?s?|part|pt|tome|tomo|band|bd|teil|том|часть"
+# "No One" and "V.I." are not numbers.
 _BEFORE_DIGITS = r"(?:v|no|nr)(?=\.?\s*\d)"
-_LABEL = rf"(?P<label>#|\b(?:{_PART}|{_BEFORE_DIGITS}|books?|bk|episode|libro|livre|книга)\b\.?)"
+_LABEL = (
+    rf"(?P<label>#|\b(?:{_PART_WORDS}|{_BEFORE_DIGITS}|books?|bk|episode|libro|livre|книга)\b\.?)"
+)
 
 _NUMBERED = re.compile(rf"{_LABEL}\s*#?{_NUMBER}", re.I)
 _TRAILING_NUMBER = re.compile(
     r"(?P<label>^|[,;]|(?<=[^\d\s]) (?!19\d\d|20\d\d))\s*(?P<n>\d{1,4})(?P<last>)\.?$"
 )
-_IS_PART = re.compile(rf"(?:{_PART}|v)\.?", re.I)
+_PART_LABEL = re.compile(rf"(?:{_PART_WORDS}|v)\.?", re.I)
 
 # Libraries put the author before a series: "Quill, Ada, 1947- Tides, bk. 3".
 _AUTHOR_HEADING = re.compile(
@@ -36,25 +40,25 @@ _AUTHOR_HEADING = re.compile(
 _OF_SERIES = re.compile(r"\s*(?:of|in)\s+(?=\D)", re.I)
 _BRACKET = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*)(?:[)\]]|$)")
 _INNER_BRACKET = re.compile(r"\s*\([^()]*\)?")
-_SUBTITLE = re.compile(r"(?::| ;| -+ |--|—)\s*")
-_SECOND_TITLE = re.compile(r"(?:[:;,] +[Oo]r\b| [Oo]r,)[^:]*")
-_SIGNS_IN_NAMES = re.compile(r"(?<=\b[CFJ])(?:\+\+|#)")
+_SUBTITLE_SEPARATOR = re.compile(r"(?::| ;| -+ |--|—)\s*")
+_ALTERNATIVE_TITLE = re.compile(r"(?:[:;,] +[Oo]r\b| [Oo]r,)[^:]*")
+_SHARP_OR_PLUSPLUS = re.compile(r"(?<=\b[CFJ])(?:\+\+|#)")
 _ARTICLE_LAST = re.compile(r", ?(?:the|an?)\s*$", re.I)
 _ARTICLES = frozenset({"the", "a", "an"})
 
-# Books that share a title with a work and are something else.
-_KINDS = {
+# Derivative books, which share a work's title but are separate works.
+_DERIVATIVE_KINDS = {
     "set": r"box(?:ed)? ?set|boxed|omnibus|(?:book|volume|vol) set|books in (?:1|one)|bundle",
     "guide": r"study guides?|cliffs? ?notes|spark ?notes|(?:york|monarch|max|book) ?notes"
     r"|(?:readers?|teachers?|reading) (?:guide|companion)|summary (?:of|and)|workbook",
     "adaptation": r"graphic novel|screenplay|shooting script|colou?ring book|pop up|calendar"
     r"|stage play|dramati[sz]ation",
 }
-_ANY_KIND = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items())
-_KIND = re.compile(rf"\b(?:{_ANY_KIND})\b")
+_ANY_KIND = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _DERIVATIVE_KINDS.items())
+_DERIVATIVE = re.compile(rf"\b(?:{_ANY_KIND})\b")
 
-# Subtitles that one edition has and the next leaves out.
-_EMPTY_SUBTITLE = re.compile(
+# Subtitles that vary between editions of one work, and are ignored.
+_GENERIC_SUBTITLE = re.compile(
     r"(?:\w+ ){0,4}(?:novel|mystery|thriller|ed|tie in)|novel (?:of|about) .*|\D*\bedition\b\D*"
     r"|\w+ anniversary edition.*"
     r"|memoir|stories|roman|romanzo|novela|biography|autobiography|true story|play|poems|essays"
@@ -62,190 +66,195 @@ _EMPTY_SUBTITLE = re.compile(
 _TRAILING_NOTE = re.compile(
     r"(?:\. (?:Roman|Erzählungen|Sonderausgabe)| Board Book| Large Print)\.?$"
 )
-_DESCRIBES = re.compile(
+_DESCRIPTIVE_SUBTITLE = re.compile(
     r"(?!.*(?:guide|companion|journal))(?:an?|with|the (?:\w+ )?(?:story|life|account) of) ", re.I
 )
 
-# Words that show a name to be a series', and that its spellings differ in.
+# Words that mark a name as a series. They vary between its spellings, so its key omits them.
 _SERIES_WORD = re.compile(
     r"adventures?|chronicles?|cycle|myster(?:y|ies)|novels?|quartet|saga|sequence|ser(?:ies?)?"
     r"|thrillers?|trilogy"
 )
 _SERIES_CUE = re.compile(rf"\b(?:tales of|{_SERIES_WORD.pattern})\b", re.I)
-_FILLERS = _ARTICLES | {"book", "books", "of"}
-_NAMES_A_SERIES = re.compile(r"an? (?:\S+ ){1,5}(?:mystery|novel|thriller|adventure)", re.I)
+_SERIES_STOP_WORDS = _ARTICLES | {"book", "books", "of"}
+_SERIES_SUBTITLE = re.compile(r"an? (?:\S+ ){1,5}(?:mystery|novel|thriller|adventure)", re.I)
 
 
 @dataclass(frozen=True, slots=True)
-class Mention:
-    """A name beside a title, which may be a series."""
+class SeriesMention:
+    """A name, in a title or a series column, that may be a series."""
 
     name: str
     key: str
     position: float | None
-    certain: bool = False
-    """It is given, or written `(Series, #3)`."""
-    given: bool = False
-    """It comes from a series column, which nothing overrules."""
-    prefix: bool = False
-    """It is what stands before a colon, and so most likely just the title."""
+    explicit: bool = False
+    """It comes from a series column, or is written `(Series, #3)`."""
+    from_column: bool = False
+    """It comes from a series column, which takes precedence over titles."""
+    is_prefix: bool = False
+    """It is only the text before a subtitle, which is usually the main title."""
 
     @property
-    def sounds_like_a_series(self) -> bool:
+    def has_series_word(self) -> bool:
         return any(map(_SERIES_WORD.fullmatch, words(self.name)))
 
 
 @dataclass(frozen=True, slots=True)
-class Title:
-    """`stem`, `subtitle` and `marks` are keys: equal for all spellings, and not for showing."""
+class ParsedTitle:
+    """`main`, `subtitle` and `qualifiers` are normalised keys, not text for display."""
 
-    stem: str
+    main: str
     subtitle: str
-    marks: str
-    """Volume numbers, and whether this is a set, a guide or an adaptation. Editions agree."""
-    mentions: tuple[Mention, ...]
+    qualifiers: str
+    """Volume numbers, "set", "guide" and "adaptation". Editions of one work have the same."""
+    mentions: tuple[SeriesMention, ...]
     position: float | None
-    """A place in a series that goes unnamed, as in "(Book 2)"."""
+    """The position in an unnamed series, as in "(Book 2)"."""
     descriptive: bool
-    """The subtitle says what the book is like ("A Life"), not which of several it is."""
+    """The subtitle describes the book ("A Life") rather than naming one part of a series."""
 
     @property
     def key(self) -> str:
-        return f"{self.stem}{self.subtitle.replace(' ', '')}|{self.marks}"
+        return f"{self.main}{self.subtitle.replace(' ', '')}|{self.qualifiers}"
 
     @property
-    def number(self) -> float | None:
-        """Which of several books of this very title it would be, as in "Saga (Saga, #2)"."""
-        own = (m.position for m in self.mentions if m.key == self.stem and not m.prefix)
-        return next(own, self.position)
+    def volume(self) -> float | None:
+        """The volume number among books with this main title, as in "Saga (Saga, #2)"."""
+        positions = (m.position for m in self.mentions if m.key == self.main and not m.is_prefix)
+        return next(positions, self.position)
 
 
-def parse_title(title: str) -> Title:
+def parse_title(title: str) -> ParsedTitle:
     text = title if title.isascii() else unicodedata.normalize("NFKC", title)
     if "+" in text or "#" in text:
-        text = _SIGNS_IN_NAMES.sub(lambda sign: "sharp" if sign[0] == "#" else "plusplus", text)
-    mentions: list[Mention] = []
-    marks: set[str] = set()
+        text = _SHARP_OR_PLUSPLUS.sub(lambda sign: "sharp" if sign[0] == "#" else "plusplus", text)
+    mentions: list[SeriesMention] = []
+    qualifiers: set[str] = set()
     position = None
     # A bracket that opens a title is part of it: "(Un)arranged Marriage".
-    if asides := _BRACKET.findall(text, 1):
+    if notes := _BRACKET.findall(text, 1):
         text = text[0] + _BRACKET.sub(" ", text[1:])
-    for aside in asides:
-        mention, aside_marks = _read_aside(aside)
-        marks.update(aside_marks)
+    for note in notes:
+        mention, note_qualifiers = _parse_bracketed(note)
+        qualifiers.update(note_qualifiers)
         if mention.key:
             mentions.append(mention)
-        position = position if mention.key else mention.position or position
+        else:
+            position = mention.position or position
 
     numbered = _NUMBERED.search(text, 1)
-    # "The No. 1 Ladies' Detective Agency" is not the first of "The".
+    # "The No. 1 Ladies' Detective Agency" is not volume 1 of a series named "The".
     if numbered and text[: numbered.start()].strip().lower() not in _ARTICLES:
-        text, mention, mark = _read_numbered(text, numbered)
-        marks.update(mark)
+        text, mention, qualifier = _parse_numbered(text, numbered)
+        qualifiers.update(qualifier)
         mentions += [mention] if mention.key else []
-    text = _SECOND_TITLE.sub("", _TRAILING_NOTE.sub("", text)).strip() or text
-    head, *rest = _SUBTITLE.split(text)
-    stem = _significant(_ARTICLE_LAST.sub("", head))
-    key = "".join(stem) or "".join(title.split())
-    parts = [" ".join(_significant(part)) for part in rest]
-    marks.update(_kinds(" ".join([*stem, *parts])))
-    # Some catalogues say the title twice.
-    telling = (part for part in dict.fromkeys(parts) if part and part != " ".join(stem))
-    subtitle = " ".join(part for part in telling if not _EMPTY_SUBTITLE.fullmatch(part))
-    descriptive = bool(rest and _DESCRIBES.match(rest[0]))
-    if rest and _NAMES_A_SERIES.fullmatch(rest[-1]):
+    text = _ALTERNATIVE_TITLE.sub("", _TRAILING_NOTE.sub("", text)).strip() or text
+    head, *rest = _SUBTITLE_SEPARATOR.split(text)
+    main_words = _words_without_article(_ARTICLE_LAST.sub("", head))
+    key = "".join(main_words) or "".join(title.split())
+    parts = [" ".join(_words_without_article(part)) for part in rest]
+    qualifiers.update(_derivative_kinds(" ".join([*main_words, *parts])))
+    # Some catalogues repeat the title as a subtitle.
+    distinct = (part for part in dict.fromkeys(parts) if part and part != " ".join(main_words))
+    subtitle = " ".join(part for part in distinct if not _GENERIC_SUBTITLE.fullmatch(part))
+    descriptive = bool(rest and _DESCRIPTIVE_SUBTITLE.match(rest[0]))
+    if rest and _SERIES_SUBTITLE.fullmatch(rest[-1]):
         mentions.append(_mention(rest[-1].split(maxsplit=1)[1], None))
     elif subtitle and not descriptive:
-        mentions.append(Mention(head.strip(), _series_key(stem), None, prefix=True))
-    return Title(key, subtitle, " ".join(sorted(marks)), tuple(mentions), position, descriptive)
+        mentions.append(SeriesMention(head.strip(), _series_key(main_words), None, is_prefix=True))
+    return ParsedTitle(
+        key, subtitle, " ".join(sorted(qualifiers)), tuple(mentions), position, descriptive
+    )
 
 
 @lru_cache(maxsize=1)
-def parse_titles(titles: frozenset[str]) -> Mapping[str, Title]:
-    """A catalogue's titles. Two stages of a build ask for them, so the last answer is kept."""
+def parse_titles(titles: frozenset[str]) -> Mapping[str, ParsedTitle]:
+    """A catalogue's titles. The last result is cached, because two stages of a build need it."""
     return {title: parse_title(title) for title in titles}
 
 
-def given_series(cell: str, position: float | None) -> Mention | None:
+def parse_series_cell(cell: str, position: float | None) -> SeriesMention | None:
     """A series column's value. It may hold the position too: "Discworld ; 3", "Discworld #3"."""
-    mention, _ = _read_aside(cell)
+    mention, _ = _parse_bracketed(cell)
     if not mention.key or (not re.search(r"[#,;]", cell) and not _NUMBERED.search(cell)):
-        mention = Mention(cell, series_key(cell), None)
-    place = mention.position if position is None else position
-    return (
-        Mention(mention.name, mention.key, place, certain=True, given=True) if mention.key else None
-    )
+        mention = SeriesMention(cell, series_key(cell), None)
+    if not mention.key:
+        return None
+    position = mention.position if position is None else position
+    return SeriesMention(mention.name, mention.key, position, explicit=True, from_column=True)
 
 
 def series_key(name: str) -> str:
     """Equal for "A Miss Marple Mystery" and "Miss Marple Series"."""
-    return _series_key(_significant(name))
+    return _series_key(_words_without_article(name))
 
 
-def _series_key(every: list[str]) -> str:
-    return "".join([w for w in every if not (w in _FILLERS or _SERIES_WORD.fullmatch(w))] or every)
+def _series_key(tokens: list[str]) -> str:
+    significant = [w for w in tokens if not (w in _SERIES_STOP_WORDS or _SERIES_WORD.fullmatch(w))]
+    return "".join(significant or tokens)
 
 
 def series_ids(key: str, author_id: str | None) -> tuple[str, str]:
-    """The id of this author's own series of that name, and of a series that anyone may add to."""
+    """The two ids that a series may have: one specific to this author, and one for any author."""
     return f"{key}|{author_id or ''}", key
 
 
 @lru_cache(maxsize=1 << 16)
-def _read_aside(aside: str) -> tuple[Mention, frozenset[str]]:
-    text = _AUTHOR_HEADING.sub("", _INNER_BRACKET.sub("", aside).strip())
-    marks = _kinds(" ".join(words(aside)))
-    found = _NUMBERED.search(text) or _TRAILING_NUMBER.search(text)
-    if not found:
-        return _mention(text, None), frozenset(marks)
-    name, after = text[: found.start()], text[found.end() :]
+def _parse_bracketed(note: str) -> tuple[SeriesMention, frozenset[str]]:
+    """The series mention and the qualifiers in a bracketed note. The mention's key may be ""."""
+    text = _AUTHOR_HEADING.sub("", _INNER_BRACKET.sub("", note).strip())
+    qualifiers = _derivative_kinds(" ".join(words(note)))
+    match = _NUMBERED.search(text) or _TRAILING_NUMBER.search(text)
+    if not match:
+        return _mention(text, None), frozenset(qualifiers)
+    name, after = text[: match.start()], text[match.end() :]
     if not name and (of := _OF_SERIES.match(after)):
         name = after[of.end() :]
-    elif not name and len(words(after)) > 1 and found["label"].lower().startswith("no"):
-        return _mention(text, None), frozenset(marks)  # "No. 1 Ladies' Detective Agency"
-    if found["last"]:
-        marks.add("set")
-    elif not name and (_IS_PART.fullmatch(found["label"]) or (text.isdigit() and len(text) < 3)):
-        marks.add(f"{_value(found):g}")
+    elif not name and len(words(after)) > 1 and match["label"].lower().startswith("no"):
+        return _mention(text, None), frozenset(qualifiers)  # "No. 1 Ladies' Detective Agency"
+    if match["last"]:
+        qualifiers.add("set")
+    elif not name and (_PART_LABEL.fullmatch(match["label"]) or (text.isdigit() and len(text) < 3)):
+        qualifiers.add(f"{_number_value(match):g}")
     if part := re.search(rf"\bpart {_NUMBER}", after, re.I):
-        marks.add(f"part{_value(part):g}")
-    position = None if found["last"] else _value(found)
-    return _mention(name, position, certain=found["label"] == "#"), frozenset(marks)
+        qualifiers.add(f"part{_number_value(part):g}")
+    position = None if match["last"] else _number_value(match)
+    return _mention(name, position, explicit=match["label"] == "#"), frozenset(qualifiers)
 
 
-def _read_numbered(text: str, found: re.Match[str]) -> tuple[str, Mention, set[str]]:
-    """Take "Vol. 2" and its like out of a title. Gives the rest, the series and the marks."""
-    before, after = text[: found.start()], text[found.end() :]
-    position = None if found["last"] else _value(found)
-    *title, name = _SUBTITLE.split(before.rstrip(" ,"))
+def _parse_numbered(text: str, match: re.Match[str]) -> tuple[str, SeriesMention, set[str]]:
+    """Remove a number such as "Vol. 2". Returns the remaining title, series and qualifiers."""
+    before, after = text[: match.start()], text[match.end() :]
+    position = None if match["last"] else _number_value(match)
+    *title, name = _SUBTITLE_SEPARATOR.split(before.rstrip(" ,"))
     if title and not name and (of := _OF_SERIES.match(after)):
         # "Eldest: Book Two of Inheritance" has a title of its own, which needs no number.
         return ": ".join(title), _mention(after[of.end() :], position), set()
-    if title and not after and found["label"].lower() == "book" and _SERIES_CUE.search(name):
+    if title and not after and match["label"].lower() == "book" and _SERIES_CUE.search(name):
         return ": ".join(title), _mention(name, position), set()
-    mark = f"{_value(found):g}{''.join((found['last'] or '').split())}"
-    series = name if found["label"] == "#" and name else [*title, name][0]
-    return f"{before.rstrip(' ,:')}: {after}", _mention(series, position), {mark}
+    qualifier = f"{_number_value(match):g}{''.join((match['last'] or '').split())}"
+    series = name if match["label"] == "#" and name else [*title, name][0]
+    return f"{before.rstrip(' ,:')}: {after}", _mention(series, position), {qualifier}
 
 
-def _mention(name: str, position: float | None, certain: bool = False) -> Mention:
+def _mention(name: str, position: float | None, explicit: bool = False) -> SeriesMention:
     name = " ".join(name.strip(" ,;:.-/").split())
-    return Mention(name, series_key(name), position, certain)
+    return SeriesMention(name, series_key(name), position, explicit)
 
 
-def _value(found: re.Match[str]) -> float:
-    # Matching without case lets a Turkish dotless i pass for a Roman numeral.
-    number = found["n"]
+def _number_value(match: re.Match[str]) -> float:
+    # Case-insensitive matching accepts a Turkish dotless i in a Roman numeral; `words` folds it.
+    number = match["n"]
     return float(number if number[0].isdigit() else _NUMERALS["".join(words(number))])
 
 
-def _kinds(plain: str) -> set[str]:
-    return {str(found.lastgroup) for found in _KIND.finditer(plain)}
+def _derivative_kinds(text: str) -> set[str]:
+    return {str(match.lastgroup) for match in _DERIVATIVE.finditer(text)}
 
 
-def _significant(text: str) -> list[str]:
-    every = words(text)
-    return every[1:] if len(every) > 1 and every[0] in _ARTICLES else every
+def _words_without_article(text: str) -> list[str]:
+    tokens = words(text)
+    return tokens[1:] if len(tokens) > 1 and tokens[0] in _ARTICLES else tokens
 
 
 def is_another_book(
@@ -254,5 +263,5 @@ def is_another_book(
     """Whether a book id was reused. A correction keeps the main title, or one of the authors."""
     if title == new_title or not (authors and new_authors):
         return False
-    shares_an_author = not set(map(signature, authors)).isdisjoint(map(signature, new_authors))
-    return not shares_an_author and parse_title(title).stem != parse_title(new_title).stem
+    old, new = (set(map(initial_and_surname, names)) for names in (authors, new_authors))
+    return old.isdisjoint(new) and parse_title(title).main != parse_title(new_title).main

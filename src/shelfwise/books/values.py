@@ -1,4 +1,4 @@
-"""The facts about a book, from the text that holds them. Each gives None for nonsense."""
+"""Parsers of a book's or reader's fields. Each gives None for invalid or implausible text."""
 
 import ast
 import math
@@ -13,9 +13,9 @@ import langcodes
 
 from shelfwise.books.text import is_blank, tidy
 
-_OLDEST_YEAR = -3000
-_YEARS_ANNOUNCED_AHEAD = 2
-_MOST_PAGES = 50_000
+_MIN_YEAR = -3000
+_MAX_YEARS_AHEAD = 2
+_MAX_PAGES = 50_000
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*(?P<fraction>(?!\1)[.,]0+)?")
 _YEAR = re.compile(r"(?<!\d)(\d{4})(?:\d{4})?(?!\d)")
 _PAGES = re.compile(r"(\d[\d,.]*) ?(?:p|pp|pages?|s|seiten)\b", re.I)
@@ -24,7 +24,7 @@ _NO = frozenset({"0", "0.0", "false", "f", "no", "n", "unavailable", "out of sto
 
 
 def number(text: str) -> float | None:
-    """A small number, such as a rating. None is in the thousands, so a comma is a decimal one."""
+    """A number below 1,000, such as a rating. A comma is read as a decimal separator."""
     try:
         value = float(unicodedata.normalize("NFKC", text).replace(",", ".").replace("−", "-"))
     except ValueError:
@@ -48,7 +48,7 @@ def count(text: str) -> float | None:
 def pages(text: str) -> float | None:
     """Also from a library's "xii, 320 p. ; 24 cm"."""
     extent = _PAGES.search(text)
-    return _within(whole_number(extent[1] if extent else text), 1, _MOST_PAGES)
+    return _within(whole_number(extent[1] if extent else text), 1, _MAX_PAGES)
 
 
 def year(text: str) -> float | None:
@@ -56,7 +56,7 @@ def year(text: str) -> float | None:
     value = whole_number(text)
     if (value is None or value > 9999) and (found := _YEAR.search(text)):
         value = float(found[1])
-    return _within(value, _OLDEST_YEAR, date.today().year + _YEARS_ANNOUNCED_AHEAD) or None
+    return _within(value, _MIN_YEAR, date.today().year + _MAX_YEARS_AHEAD) or None
 
 
 def average_rating(text: str) -> float | None:
@@ -80,7 +80,7 @@ def yes_or_no(text: str) -> bool | None:
 
 
 def label(text: str) -> str | None:
-    """One of a few kinds, such as a format."""
+    """A categorical value, such as a format, in lower case and with single spaces."""
     return " ".join(tidy(text).lower().split()) or None
 
 
@@ -95,7 +95,7 @@ def language(text: str) -> str | None:
         return None
 
 
-def listed(cell: str) -> list[str] | None:
+def parse_list(cell: str) -> list[str] | None:
     """The items of a cell that holds a JSON or Python list."""
     if not (cell.startswith("[") and cell.endswith("]")):
         return None
@@ -107,8 +107,8 @@ def listed(cell: str) -> list[str] | None:
 
 
 def split_tags(cell: str, at_commas: bool = False) -> tuple[str, ...]:
-    """Commas separate only on request, as headings have their own: "Holmes, Sherlock"."""
-    items = listed(cell)
+    """Splits at commas only if `at_commas`, since a tag may have one: "Holmes, Sherlock"."""
+    items = parse_list(cell)
     return clean_tags(re.split("[;|,]" if at_commas else "[;|]", cell) if items is None else items)
 
 

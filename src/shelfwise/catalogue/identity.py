@@ -1,31 +1,26 @@
-"""Which of the catalogue's works, authors and series a described book belongs to."""
+"""Entity resolution: matching a described book to the catalogue's works, authors and series."""
 
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Self
 
 from shelfwise.arrays import NO_ROW, Lookup, Texts
-from shelfwise.books import TAG_KINDS
+from shelfwise.books import TAG_KINDS, names, titles
 from shelfwise.books.description import Description
-from shelfwise.books.names import (
-    author_key,
-    author_key_without_initials,
-    publisher_key,
-    signature,
-)
-from shelfwise.books.titles import Title, given_series, parse_title, parse_titles, series_ids
+from shelfwise.books.titles import ParsedTitle, parse_title
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from shelfwise.catalogue.tables import Catalogue
 
-_UNCLEAR = ""
-"""What a title leads to when several works have it."""
+_AMBIGUOUS = ""
+"""The book id stored for a title key that several works share."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +33,12 @@ class BookIdentity:
     series_id: str | None
     series_position: float | None
     tags: dict[str, tuple[str, ...]]
-    """Of each kind, the caller's; else those of the Open Library work that has the ISBN."""
+    """By kind: the description's tags, or else those of the ISBN's Open Library work."""
 
 
 @dataclass(frozen=True)
-class _Mapping:
-    """Text to text, memory-mapped."""
+class _TextMap:
+    """A memory-mapped mapping from text to text."""
 
     keys: Lookup
     values: Texts
@@ -60,21 +55,21 @@ class _Mapping:
 
 @dataclass(frozen=True)
 class Identities:
-    maps: Mapping[str, _Mapping]
+    maps: Mapping[str, _TextMap]
+    """Most are named key_value: "isbn_book" maps an ISBN to a book id. See `build_identities`."""
 
     def identify(self, book: Description) -> BookIdentity:
         """The work is the one that `work_id` names, or that `find_book` finds an edition of."""
-        title = parse_title(book.title) if book.title else None
-        link = self.maps["isbn_link"].get(book.isbn)
-        known = self.maps["work_series"].get(book.work_id) is not None
-        work_id = book.work_id if known else self.maps["book_work"].get(self.find_book(book))
+        work_key = self.maps["isbn_link"].get(book.isbn)
+        is_known = self.maps["work_series"].get(book.work_id) is not None
+        work_id = book.work_id if is_known else self.maps["book_work"].get(self.find_book(book))
         author_ids = tuple(map(self._author_id, book.authors))
-        series_id, position = self._series(book, title, author_ids, work_id)
-        linked = json.loads(self.maps["link_tags"].get(link or book.work_id) or "{}")
+        series_id, position = self._series(book, author_ids[0] if author_ids else None, work_id)
+        linked = json.loads(self.maps["link_tags"].get(work_key or book.work_id) or "{}")
         return BookIdentity(
             work_id=work_id,
             author_ids=author_ids,
-            publisher_id=publisher_key(book.publisher or ""),
+            publisher_id=names.publisher_key(book.publisher or ""),
             series_id=series_id,
             series_position=position if book.series_position is None else book.series_position,
             tags={kind: getattr(book, kind) or tuple(linked.get(kind, ())) for kind in TAG_KINDS},
@@ -85,135 +80,137 @@ class Identities:
 
     def find_book(self, book: Description) -> str | None:
         """The edition with this ISBN; else one of its Open Library work, or title and author."""
-        link = self.maps["isbn_link"].get(book.isbn)
-        return (
-            self.maps["isbn_book"].get(book.isbn)
-            or self.maps["link_book"].get(link and _link_key(link, parse_title(book.title or "")))
-            or self._book_by_title(book)
-        )
+        if book_id := self.maps["isbn_book"].get(book.isbn):
+            return book_id
+        work_key = self.maps["isbn_link"].get(book.isbn)
+        link_key = work_key and _link_key(work_key, parse_title(book.title or ""))
+        return self.maps["link_book"].get(link_key) or self._book_by_title(book)
 
     def _book_by_title(self, book: Description) -> str | None:
         if not (book.title and book.authors):
             return None
         title, author, books = parse_title(book.title), book.authors[0], self.maps["title_book"]
-        exact, *looser = _title_keys(title, author)
-        # Unless it is the first, a numbered volume is only ever that volume.
-        keys = (
-            [exact] if (title.number or 1) > 1 and title.position is None else [exact, *looser[:1]]
-        )
-        if not (title.subtitle or title.number):
-            keys.append(_stem_key(title, author))
+        numbered, unnumbered, *_ = _title_keys(title, author)
+        # A volume after the first must not match the title without a number.
+        is_later_volume = (title.volume or 1) > 1 and title.position is None
+        keys = [numbered] if is_later_volume else [numbered, unnumbered]
+        if not (title.subtitle or title.volume):
+            keys.append(_main_title_key(title, author))
         found = (book_id for key in keys if (book_id := books.get(key)) is not None)
         return next(found, None) or None
 
     def _author_id(self, name: str) -> str:
-        key, short = author_key(name), author_key_without_initials(name)
-        known = self.maps["author"].get
-        # A new middle initial is the same person only if the catalogue knows of no other.
-        return known(key) or (short if known(short) and not known(f"{short}.") else key)
+        key, short = names.author_key(name), names.author_key_without_initials(name)
+        lookup = self.maps["author"].get
+        # A name with a new middle initial matches only if no other initial is known for it.
+        return lookup(key) or (short if lookup(short) and not lookup(f"{short}.") else key)
 
     def _series(
-        self, book: Description, title: Title | None, authors: tuple[str, ...], work_id: str | None
+        self, book: Description, author_id: str | None, work_id: str | None
     ) -> tuple[str | None, float | None]:
-        given = given_series(book.series, book.series_position) if book.series else None
-        if not given and (of_work := self.maps["work_series"].get(work_id)):
-            series_id, position = json.loads(of_work)
+        """The series id and position: from `book.series`, else the work's, else from the title."""
+        from_column = book.series and titles.parse_series_cell(book.series, book.series_position)
+        if not from_column and (stored := self.maps["work_series"].get(work_id)):
+            series_id, position = json.loads(stored)
             return series_id, position
-        mentions = [given] if given else title.mentions if title else ()
-        author = authors[0] if authors else None
+        mentions = [from_column] if from_column else parse_title(book.title or "").mentions
         for mention in mentions:
-            own, shared = series_ids(mention.key, author)
-            if self.maps["series"].get(own) is not None:
-                return own, mention.position
-            if (founder := self.maps["series"].get(shared)) is not None:
-                # Somebody else's first volume starts another series of that name.
-                anew = mention.position == 1 and author and founder not in ("", author)
-                return own if anew else shared, mention.position
-        return next(((m.key, m.position) for m in mentions if m.certain), (None, None))
+            author_specific, shared = titles.series_ids(mention.key, author_id)
+            if self.maps["series"].get(author_specific) is not None:
+                return author_specific, mention.position
+            if (first_author := self.maps["series"].get(shared)) is not None:
+                # A first volume by another author starts a separate series with the same name.
+                is_new = mention.position == 1 and author_id and first_author not in ("", author_id)
+                return author_specific if is_new else shared, mention.position
+        return next(((m.key, m.position) for m in mentions if m.explicit), (None, None))
 
 
 def build_identities(catalogue: Catalogue) -> Identities:
-    # Later rows win, so the edition to name comes last: on offer, and most rated.
+    # Later rows win, so the preferred edition comes last: not removed, and most rated.
     books = catalogue.books.sort_values(
         ["removed", "ratings_count"], ascending=[False, True], na_position="first", kind="stable"
     )
     works, links, tags = catalogue.works, catalogue.links, catalogue.linked_tags
-    parsed = parse_titles(frozenset(books.title))
-    parse_titles.cache_clear()
-    titles = [parsed[title] for title in books.title]
+    parsed = titles.parse_titles(frozenset(books.title))
+    titles.parse_titles.cache_clear()
+    book_titles = [parsed[title] for title in books.title]
     isbn_link = dict(zip(links.isbn, links.work_key, strict=True))
-    firsts = works[works.series_position == 1]
+    first_volumes = works[works.series_position == 1]
+    work_series = [
+        json.dumps([series_id, None if math.isnan(position) else position]) if series_id else ""
+        for series_id, position in zip(works.series_id, works.series_position, strict=True)
+    ]
     maps: dict[str, Iterable[tuple[str | None, str]]] = {
         "book_work": zip(books.book_id, books.work_id, strict=True),
         "isbn_book": chain(
-            _listed(books, "other_isbns"), zip(books.isbn, books.book_id, strict=True)
+            _value_book_pairs(books, "other_isbns"), zip(books.isbn, books.book_id, strict=True)
         ),
         "goodreads_book": chain(
-            _listed(books, "best_book_id"), _listed(books, "goodreads_book_id")
+            _value_book_pairs(books, "best_book_id"), _value_book_pairs(books, "goodreads_book_id")
         ),
-        "title_book": _books_by_title(books, titles),
+        "title_book": _books_by_title(books, book_titles),
         "isbn_link": isbn_link.items(),
         "link_book": (
             (_link_key(isbn_link[isbn], title), book_id)
-            for isbn, title, book_id in zip(books.isbn, titles, books.book_id, strict=True)
+            for isbn, title, book_id in zip(books.isbn, book_titles, books.book_id, strict=True)
             if isbn in isbn_link
         ),
         "link_tags": (
-            (key, json.dumps(dict(zip(TAG_KINDS, map(list, lists), strict=True))))
-            for key, *lists in tags[["work_key", *TAG_KINDS]].itertuples(index=False)
+            (key, json.dumps(dict(zip(TAG_KINDS, map(list, tag_lists), strict=True))))
+            for key, *tag_lists in tags[["work_key", *TAG_KINDS]].itertuples(index=False)
         ),
-        "author": _authors(books),
+        "author": _author_pairs(books),
+        # From a series id to the author of its first volume, or "".
         "series": chain(
             ((series_id, "") for series_id in works.series_id),
-            zip(firsts.series_id, firsts.author_id.fillna(""), strict=True),
+            zip(first_volumes.series_id, first_volumes.author_id.fillna(""), strict=True),
         ),
-        "work_series": (
-            (work_id, json.dumps([series, None if place != place else place]) if series else "")
-            for work_id, series, place in zip(
-                works.work_id, works.series_id, works.series_position, strict=True
-            )
-        ),
+        "work_series": zip(works.work_id, work_series, strict=True),
     }
-    return Identities({name: _Mapping.of(pairs) for name, pairs in maps.items()})
+    return Identities({name: _TextMap.of(pairs) for name, pairs in maps.items()})
 
 
-def _listed(books: pd.DataFrame, column: str) -> Iterator[tuple[str, str]]:
-    """Each of the values in an optional column, with its book."""
+def _value_book_pairs(books: pd.DataFrame, column: str) -> Iterator[tuple[str, str]]:
+    """(value, book id) for each space-separated value in an optional column."""
     if column in books:
         for cell, book_id in zip(books[column], books.book_id, strict=True):
             yield from ((value, book_id) for value in (cell or "").split())
 
 
-def _authors(books: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    """Each name's key with its id; and, ending in a full stop, names seen with middle initials."""
-    names, ids = chain.from_iterable(books.authors), chain.from_iterable(books.author_ids)
-    for name, author_id in dict(zip(names, ids, strict=True)).items():
-        yield author_key(name), author_id
-        if (short := author_key_without_initials(name)) != author_key(name):
+def author_ids_by_name(books: pd.DataFrame) -> dict[str, str]:
+    all_names, ids = chain.from_iterable(books.authors), chain.from_iterable(books.author_ids)
+    return dict(zip(all_names, ids, strict=True))
+
+
+def _author_pairs(books: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """(name key, author id). A name with middle initials also gives its short key plus "."."""
+    for name, author_id in author_ids_by_name(books).items():
+        yield names.author_key(name), author_id
+        if (short := names.author_key_without_initials(name)) != names.author_key(name):
             yield f"{short}.", author_id
 
 
-def _books_by_title(books: pd.DataFrame, titles: list[Title]) -> Iterator[tuple[str, str]]:
+def _books_by_title(books: pd.DataFrame, parsed: list[ParsedTitle]) -> Iterator[tuple[str, str]]:
     found: dict[str, tuple[str, str]] = {}
-    columns = (books.book_id, books.work_id, books.authors, titles)
+    columns = (books.book_id, books.work_id, books.authors, parsed)
     for book_id, work_id, authors, title in zip(*columns, strict=True):
         for key in _title_keys(title, authors[0]) if len(authors) else ():
             same = key not in found or found[key][0] == work_id
-            found[key] = (work_id, book_id) if same else (_UNCLEAR, _UNCLEAR)
+            found[key] = (work_id, book_id) if same else (_AMBIGUOUS, _AMBIGUOUS)
     return ((key, book_id) for key, (_, book_id) in found.items())
 
 
-def _title_keys(title: Title, author: str) -> list[str]:
-    """With the title's number, without it, and without the subtitle too if it has one."""
-    whole = f"{title.key}|{signature(author)}"
-    numbered = f"{whole}|{title.number:g}" if title.number else whole
-    return [numbered, whole, *([_stem_key(title, author)] if title.subtitle else [])]
+def _title_keys(title: ParsedTitle, author: str) -> list[str]:
+    """Keys with the volume number, without it, and, if there is a subtitle, without that too."""
+    unnumbered = f"{title.key}|{names.initial_and_surname(author)}"
+    numbered = f"{unnumbered}|{title.volume:g}" if title.volume else unnumbered
+    return [numbered, unnumbered, *([_main_title_key(title, author)] if title.subtitle else [])]
 
 
-def _stem_key(title: Title, author: str) -> str:
-    return f"{title.stem}:|{title.marks}|{signature(author)}"
+def _main_title_key(title: ParsedTitle, author: str) -> str:
+    return f"{title.main}:|{title.qualifiers}|{names.initial_and_surname(author)}"
 
 
-def _link_key(link: str, title: Title) -> str:
-    """Open Library files some volumes, sets and guides under one work; we do not."""
-    return f"{link}|{title.marks}"
+def _link_key(work_key: str, title: ParsedTitle) -> str:
+    """Separates the volumes, sets and guides that Open Library files under one work."""
+    return f"{work_key}|{title.qualifiers}"

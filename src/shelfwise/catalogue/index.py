@@ -1,4 +1,4 @@
-"""The catalogue by row number: ids to rows and back, and who wrote and published what.
+"""The catalogue by row number: ids to rows and back, and the join keys of each book and work.
 
 A book's, work's or reader's row is its position in its table. Rows differ between releases.
 """
@@ -58,9 +58,9 @@ class Ids:
 
     def without(self, rows: Array) -> Ids:
         """With these rows' ids blanked, and every other id in its place."""
-        ids, kept = np.array(self.all(), object), ~np.isin(self.lookup.targets, rows)
+        ids, keep = np.array(self.all(), object), ~np.isin(self.lookup.targets, rows)
         ids[rows] = ""
-        return Ids(Texts.of(ids), Lookup(self.lookup.hashes[kept], self.lookup.targets[kept]))
+        return Ids(Texts.of(ids), Lookup(self.lookup.hashes[keep], self.lookup.targets[keep]))
 
     def rows(self, ids: Iterable[str | None]) -> Array:
         return self.lookup.rows([text or "" for text in ids])
@@ -84,6 +84,7 @@ class CatalogueIndex:
     removed_books: Array
     titles: Texts
     bylines: Texts
+    """For each book, its authors' names, joined by _AUTHOR_SEPARATOR."""
     rating_scale: Scale | None
     reader_digests: Lookup
     """From the keyed hash under which the log records an erasure to the reader's row."""
@@ -106,10 +107,12 @@ class CatalogueIndex:
         return list(filter(None, self.readers.take(rows[rows != NO_ROW])))
 
     def of_books(self, rows: Array) -> dict[str, Array]:
-        return {"book_id": rows, **_follow(self.book_keys, rows)}
+        """All join keys of these book rows."""
+        return {"book_id": rows, **_take_keys(self.book_keys, rows)}
 
     def of_works(self, rows: Array) -> dict[str, Array]:
-        return {"work_id": rows, **_follow(self.work_keys, rows)}
+        """All join keys of these work rows."""
+        return {"work_id": rows, **_take_keys(self.work_keys, rows)}
 
     def works_of(self, book_ids: Sequence[str]) -> Array:
         """The work of each book, removed ones included, or NO_ROW."""
@@ -127,7 +130,7 @@ class CatalogueIndex:
         return int(self.book_keys["work_id"][self.listed_book(book_id)])
 
     def describe(self, books: Array) -> list[dict[str, Any]]:
-        """The fields with which answers name each of these books."""
+        """The fields that identify each of these book rows in a response."""
         work_ids = self.works.take(self.book_keys["work_id"][books])
         columns = self.books.take(books), work_ids, self.titles.take(books), books.tolist()
         return [
@@ -141,13 +144,13 @@ class CatalogueIndex:
     def works_since(self, earlier: CatalogueIndex) -> Array:
         """For each work of an earlier release, its row here, or NO_ROW.
 
-        A work whose id is gone was merged, and follows one of its editions.
+        A work whose id is gone was merged, and maps to the work that now has one of its editions.
         """
         rows = self.works.rows(earlier.works.all())
         earlier_works = earlier.book_keys["work_id"]
-        before = np.flatnonzero(rows[earlier_works] == NO_ROW)
-        now = self.books.rows(earlier.books.take(before))
-        for old, new in zip(before.tolist(), now.tolist(), strict=True):
+        old_books = np.flatnonzero(rows[earlier_works] == NO_ROW)
+        new_books = self.books.rows(earlier.books.take(old_books))
+        for old, new in zip(old_books.tolist(), new_books.tolist(), strict=True):
             if new != NO_ROW and not is_another_book(
                 earlier.titles[old], earlier.authors(old), self.titles[new], self.authors(new)
             ):
@@ -155,7 +158,7 @@ class CatalogueIndex:
         return rows
 
 
-def _follow(keys: Keys, rows: Array) -> dict[str, Array]:
+def _take_keys(keys: Keys, rows: Array) -> dict[str, Array]:
     unknown = rows == NO_ROW
     if not unknown.any():
         return {key: targets[rows] for key, targets in keys.items()}
@@ -165,26 +168,26 @@ def _follow(keys: Keys, rows: Array) -> dict[str, Array]:
 def build_index(catalogue: Catalogue, reader_digest: Callable[[str], str] = str) -> CatalogueIndex:
     books, works = catalogue.books, catalogue.works
     book_authors = works.author_id.to_numpy()[Ids.of(works.work_id).rows(books.work_id)]
-    of_book = {
+    book_columns = {
         "work_id": books.work_id,
         "author_id": book_authors,
         "publisher_id": books.publisher_id,
         "author_publisher_id": list(map(author_publisher_id, book_authors, books.publisher_id)),
     }
-    of_work = {
+    work_columns = {
         "author_id": works.author_id,
         "publisher_id": works.publisher_id,
         "author_publisher_id": list(map(author_publisher_id, works.author_id, works.publisher_id)),
     }
-    ids = {key: Ids.of([*of_work[key], *of_book[key]]) for key in of_work} | {
+    ids = {key: Ids.of([*work_columns[key], *book_columns[key]]) for key in work_columns} | {
         "book_id": Ids.of(books.book_id),
         "work_id": Ids.of(works.work_id),
         "reader_id": Ids.of(catalogue.readers.reader_id),
     }
     return CatalogueIndex(
         ids=ids,
-        book_keys={key: ids[key].rows(texts) for key, texts in of_book.items()},
-        work_keys={key: ids[key].rows(texts) for key, texts in of_work.items()},
+        book_keys={key: ids[key].rows(texts) for key, texts in book_columns.items()},
+        work_keys={key: ids[key].rows(texts) for key, texts in work_columns.items()},
         removed_books=books.removed.to_numpy(bool),
         titles=Texts.of(books.title),
         bylines=Texts.of(map(_AUTHOR_SEPARATOR.join, books.authors)),

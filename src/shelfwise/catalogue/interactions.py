@@ -1,4 +1,4 @@
-"""The one definition of an interaction, for features, training and serving.
+"""Reader-work interactions, as features, training and serving all define them.
 
 An interaction is all that one reader did with one work, in any edition. It has the time of the
 latest event and the latest rating that was given. Undated events come before dated ones, and
@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from shelfwise.arrays import NO_ROW, Array
+from shelfwise.books.scales import Scale
 from shelfwise.catalogue.index import CatalogueIndex
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ class History:
     times: Array
     """Unix seconds, or NaN."""
     row: int = NO_ROW
-    """In the release's index; NO_ROW for a reader who is anonymous, or newer than the release."""
+    """The reader's row in the index; NO_ROW if anonymous, or newer than the release."""
 
     @classmethod
     def of(
@@ -86,13 +87,13 @@ class History:
     ) -> Self:
         """The interactions of events that are oldest first. Unknown works are dropped."""
         works = np.asarray(works, np.int32)
-        unknown = np.full(len(works), np.nan)
-        stars = np.asarray(unknown if ratings is None else ratings, np.float32)
-        seconds = np.asarray(unknown if times is None else times, np.float64)
-        latest, rated = interaction_events(works, stars)
+        missing = np.full(len(works), np.nan)
+        values = np.asarray(missing if ratings is None else ratings, np.float32)
+        seconds = np.asarray(missing if times is None else times, np.float64)
+        latest, rated = interaction_events(works, values)
         known = works[latest] != NO_ROW
         latest, rated = latest[known], rated[known]
-        return cls(works[latest], stars[rated], seconds[latest], row)
+        return cls(works[latest], values[rated], seconds[latest], row)
 
     def followed_by(self, later: History) -> History:
         return History.of(
@@ -113,7 +114,7 @@ class Interactions:
     times: Array
     shape: tuple[int, int]
     """The numbers of readers and of works in the catalogue."""
-    scale: tuple[float, float] | None
+    scale: Scale | None
 
     @classmethod
     def of(cls, events: pd.DataFrame, index: CatalogueIndex) -> Self:
@@ -123,21 +124,15 @@ class Interactions:
         latest, rated = interaction_indexes(readers, works, ratings, times)
         by_reader = readers[latest].argsort(kind="stable")
         latest, rated = latest[by_reader], rated[by_reader]
-        readers, works, ratings, times = (
-            readers[latest],
-            works[latest],
-            ratings[rated],
-            times[latest],
-        )
-        shape = len(index.readers), len(index.works)
-        return cls(readers, works, ratings, times, shape, index.rating_scale)
+        shape, scale = (len(index.readers), len(index.works)), index.rating_scale
+        return cls(readers[latest], works[latest], ratings[rated], times[latest], shape, scale)
 
     def __len__(self) -> int:
         return len(self.works)
 
-    def where(self, kept: Array) -> Self:
+    def where(self, mask: Array) -> Self:
         columns = (self.readers, self.works, self.ratings, self.times)
-        readers, works, ratings, times = (column[kept] for column in columns)
+        readers, works, ratings, times = (column[mask] for column in columns)
         return type(self)(readers, works, ratings, times, self.shape, self.scale)
 
     @cached_property
@@ -153,16 +148,14 @@ class Interactions:
         return np.concatenate([[0], self.per_reader.cumsum()])
 
     def history(self, row: int) -> History:
-        own = slice(self._starts[row], self._starts[row + 1])
-        return History(self.works[own], self.ratings[own], self.times[own], row)
+        span = slice(self._starts[row], self._starts[row + 1])
+        return History(self.works[span], self.ratings[span], self.times[span], row)
 
     def ranks(self, order: Array) -> Array:
         """Each interaction's rank by `order` among those of its reader, from 0."""
-        places = np.empty(len(self), np.int64)
-        places[np.lexsort((order, self.readers))] = (
-            np.arange(len(self)) - self._starts[self.readers]
-        )
-        return places
+        ranks = np.empty(len(self), np.int64)
+        ranks[np.lexsort((order, self.readers))] = np.arange(len(self)) - self._starts[self.readers]
+        return ranks
 
     def matrix(self, values: Array | None = None) -> sparse.csr_array:
         """Readers by works: one value for each interaction, or ones. Zeros are kept."""
@@ -178,7 +171,7 @@ class Popularity:
     ratings_count: Array
     """The source's own count for the work's most rated edition, or 0."""
     book_order: Array
-    """All book rows, least read first. Ties go by the source's count, then by its order."""
+    """All book rows, in ascending order of readers, then of the source's count, then of -row."""
 
     @classmethod
     def of(cls, catalogue: Catalogue, index: CatalogueIndex, interactions: Interactions) -> Self:

@@ -1,11 +1,11 @@
 """The canonical tables: what import writes and every later stage reads."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, repeat
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,6 @@ import pyarrow.parquet as pq
 from shelfwise.arrays import Array
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.scales import Scale
-
-T = TypeVar("T")
 
 TEXT = pa.string()
 TEXTS = pa.list_(TEXT)
@@ -44,7 +42,7 @@ SCHEMAS = {
             "ratings_count": NUMBER,
             "text_reviews_count": NUMBER,
             "available": pa.bool_(),
-            "removed": pa.bool_(),  # gone from the source: never offered, but remembered
+            "removed": pa.bool_(),  # gone from the source: kept, but never recommended
         }
     ),
     # For each book, the source's own values of the columns that grouping replaces or moves.
@@ -58,7 +56,7 @@ SCHEMAS = {
             "available": NUMBER,  # 1, 0, or missing where the source does not say
         }
     ),
-    # One row per work. Title, authors and publisher are those of its leading edition.
+    # One row per work. Title, authors and publisher are those of its most rated edition.
     "works": pa.schema(
         {
             "work_id": TEXT,
@@ -72,10 +70,10 @@ SCHEMAS = {
             "series_id": TEXT,
             "series_position": NUMBER,
             **dict.fromkeys(TAG_KINDS, TEXTS),
-            "removed": pa.bool_(),  # every edition is
+            "removed": pa.bool_(),  # all its editions are removed
         }
     ),
-    # One row per thing a reader did with a book. With no rating, the event is implicit.
+    # One row per rating, loan or purchase. With no rating, the event is implicit.
     "events": pa.schema(
         {
             "reader_id": TEXT,
@@ -85,7 +83,7 @@ SCHEMAS = {
             "timestamp": pa.timestamp("us", "UTC"),
         }
     ),
-    # Everybody who is listed or has an event.
+    # Every reader who is in a readers table or has an event.
     "readers": pa.schema({"reader_id": TEXT, "age": NUMBER, "location": TEXT}),
     # Open Library's work for an ISBN, and those works' tags, in the catalogue or not.
     "links": pa.schema({"isbn": TEXT, "work_key": TEXT}),
@@ -104,7 +102,7 @@ SOURCE_SCHEMAS = {
     "events": SCHEMAS["events"].remove(SCHEMAS["events"].get_field_index("work_id")),
     **{name: SCHEMAS[name] for name in ("readers", "links", "linked_tags")},
 }
-_SOURCE_PARTS = ("appended", "replaced")
+_APPEND_FIELDS = ("appended", "replaced")
 
 
 @dataclass(frozen=True)
@@ -119,7 +117,7 @@ class Catalogue:
     links: pd.DataFrame
     linked_tags: pd.DataFrame
     rating_scale: Scale | None
-    """None where nobody rates."""
+    """None if there are no ratings."""
     appended: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """By table, the rows from `--append` that the main sources lack. The tables include them."""
     replaced: Mapping[str, pd.DataFrame] = field(default_factory=dict)
@@ -127,33 +125,31 @@ class Catalogue:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        tables = _frames({name: folder / f"{name}.parquet" for name in SCHEMAS}, pq.read_table)
-        parts = {
-            part: _frames({f.stem: f for f in (folder / part).glob("*.parquet")}, pq.read_table)
-            for part in _SOURCE_PARTS
-        }
+        def read(files: Iterable[Path]) -> dict[str, pd.DataFrame]:
+            paths = {file.stem: file for file in files}
+            return _to_frames(paths, lambda name: pq.read_table(paths[name]))
+
+        tables = read(folder / f"{name}.parquet" for name in SCHEMAS)
+        parts = {part: read((folder / part).glob("*.parquet")) for part in _APPEND_FIELDS}
         scale = json.loads((folder / "rating_scale.json").read_text())
         return cls(**tables, **parts, rating_scale=scale and tuple(scale))
 
     def save(self, folder: Path) -> None:
         """Each file is replaced whole, since an erasure saves over a published release."""
         files = {folder / name: (getattr(self, name), SCHEMAS[name]) for name in SCHEMAS}
-        for part in _SOURCE_PARTS:
+        for part in _APPEND_FIELDS:
             for name, frame in getattr(self, part).items():
                 files[folder / part / name] = frame, SOURCE_SCHEMAS[name]
         for path, (frame, schema) in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            pq.write_table(_arrow(frame, schema), partial := path.with_suffix(".partial"))
+            pq.write_table(_to_arrow(frame, schema), partial := path.with_suffix(".partial"))
             partial.replace(path.with_suffix(".parquet"))
         (partial := folder / "rating_scale.partial").write_text(json.dumps(self.rating_scale))
         partial.replace(folder / "rating_scale.json")
 
     def as_stored(self) -> Self:
         """With exactly the types that saving and loading would give."""
-        tables: dict[str, Any] = _frames(
-            {name: name for name in SCHEMAS},
-            lambda name: _arrow(getattr(self, name), SCHEMAS[name]),
-        )
+        tables = _to_frames(SCHEMAS, lambda name: _to_arrow(getattr(self, name), SCHEMAS[name]))
         return replace(self, **tables)
 
     def row_counts(self) -> dict[str, int]:
@@ -168,7 +164,7 @@ class Catalogue:
     def transformed(self, name: str, change: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
         """With `change` applied to a table and to its appended and replaced rows."""
         changes: dict[str, Any] = {name: change(getattr(self, name))}
-        for part in _SOURCE_PARTS:
+        for part in _APPEND_FIELDS:
             if name in (frames := getattr(self, part)):
                 changes[part] = {**frames, name: change(frames[name])}
         return replace(self, **changes)
@@ -177,9 +173,9 @@ class Catalogue:
         return self.transformed(name, lambda frame: frame[keep(frame)].reset_index(drop=True))
 
 
-def _arrow(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
-    others = [(column, TEXT) for column in frame.columns if column not in schema.names]
-    fields = pa.schema([*schema, *others])
+def _to_arrow(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
+    extra = [(column, TEXT) for column in frame.columns if column not in schema.names]
+    fields = pa.schema([*schema, *extra])
     # The dtype of a column with no values is arbitrary, and may not convert.
     columns = [
         pa.array(frame[column.name], column.type, from_pandas=True)
@@ -190,17 +186,17 @@ def _arrow(frame: pd.DataFrame, schema: pa.Schema) -> pa.Table:
     return pa.table(columns, schema=fields)
 
 
-def _frames(sources: Mapping[str, T], read: Callable[[T], pa.Table]) -> dict[str, pd.DataFrame]:
-    """Equal texts, and equal lists, are one object throughout, to save memory."""
-    known: dict[object, object] = {}
+def _to_frames(names: Iterable[str], read: Callable[[str], pa.Table]) -> dict[str, pd.DataFrame]:
+    """The named tables as DataFrames. Equal strings and equal lists are interned to save memory."""
+    pool: dict[object, object] = {}
 
-    def shared(values: list[Any]) -> Array:
-        return np.fromiter(map(known.setdefault, values, values), object, len(values))
+    def interned(values: list[Any]) -> Array:
+        return np.fromiter(map(pool.setdefault, values, values), object, len(values))
 
     def texts(column: pa.Array) -> Array:
-        coded = column.dictionary_encode()
-        distinct = shared([*coded.dictionary.to_numpy(zero_copy_only=False), None])
-        cells: Array = distinct[coded.indices.fill_null(-1).to_numpy()]
+        encoded = column.dictionary_encode()
+        distinct = interned([*encoded.dictionary.to_numpy(zero_copy_only=False), None])
+        cells: Array = distinct[encoded.indices.fill_null(-1).to_numpy()]
         return cells
 
     def convert(column: pa.ChunkedArray) -> Array | pd.Series:
@@ -211,12 +207,12 @@ def _frames(sources: Mapping[str, T], read: Callable[[T], pa.Table]) -> dict[str
             if not len(lists.values):
                 return np.fromiter(repeat(()), object, len(lists))
             items, spans = tuple(texts(lists.values)), pairwise(lists.offsets.to_numpy().tolist())
-            return shared([items[start:end] for start, end in spans])
+            return interned([items[start:end] for start, end in spans])
         return column.to_pandas()
 
     def frame(table: pa.Table) -> pd.DataFrame:
         return pd.DataFrame({name: convert(table[name]) for name in table.column_names}, copy=False)
 
-    frames = {name: frame(read(source)) for name, source in sources.items()}
+    frames = {name: frame(read(name)) for name in names}
     pa.default_memory_pool().release_unused()
     return frames

@@ -1,4 +1,4 @@
-"""From files and databases, as people keep them, to the canonical tables."""
+"""Import of files and databases into the canonical tables."""
 
 from shelfwise.importing.catalogue import import_catalogue
 from shelfwise.importing.inputs import has_readers, read_descriptions, read_table

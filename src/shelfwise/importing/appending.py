@@ -36,39 +36,38 @@ class AppendedRows:
         return cls(dict(catalogue.appended), dict(catalogue.replaced))
 
     def append(self, table: str, current: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-        """`current` with `rows` applied. Those of them that change anything are remembered."""
+        """`current` with `rows` upserted. The rows that change anything are stored."""
         if rows.empty:
             return current
         keys = KEYS[table]
         earlier = self.appended.get(table, rows.iloc[:0])
-        first_time = rows[_positions(rows, earlier, keys) == NO_ROW]
-        originals = current[_positions(current, first_time, keys) != NO_ROW]
-        base = _stacked(self.replaced.get(table, originals.iloc[:0]), originals)
-        self._remember(table, updated(earlier, rows, keys), base)
-        return updated(current, rows, keys)
+        newly_appended = rows[_positions(rows, earlier, keys) == NO_ROW]
+        originals = current[_positions(current, newly_appended, keys) != NO_ROW]
+        base = _concat(self.replaced.get(table, originals.iloc[:0]), originals)
+        self._store_differences(table, upsert(earlier, rows, keys), base)
+        return upsert(current, rows, keys)
 
     def reapply(self, table: str, source: pd.DataFrame) -> pd.DataFrame:
         """The main sources' rows, with the appended values that they have not changed since."""
         if table not in self.appended:
             return source
-        keys, rows = KEYS[table], self.appended[table]
-        before, now = (_positions(rows, t, keys) for t in (self.replaced[table], source))
-        rows = rows.copy()
+        keys, rows, base = KEYS[table], self.appended[table].copy(), self.replaced[table]
+        in_base, in_source = _positions(rows, base, keys), _positions(rows, source, keys)
         for column in rows.columns.drop(keys):
-            changed = _cells(self.replaced[table], column, before) != _cells(source, column, now)
+            changed = _cells(base, column, in_base) != _cells(source, column, in_source)
             rows[column] = rows[column].where(~changed, None)
-        withdrawn = (before != NO_ROW) & (now == NO_ROW)
-        self._remember(table, rows[~withdrawn], source)
-        return updated(source, self.appended[table], keys) if table in self.appended else source
+        dropped = (in_base != NO_ROW) & (in_source == NO_ROW)
+        self._store_differences(table, rows[~dropped], source)
+        return upsert(source, self.appended[table], keys) if table in self.appended else source
 
-    def _remember(self, table: str, rows: pd.DataFrame, base: pd.DataFrame) -> None:
+    def _store_differences(self, table: str, rows: pd.DataFrame, base: pd.DataFrame) -> None:
         """Keep the rows that are new or differ from `base`, and the base's versions of them."""
         keys = KEYS[table]
         positions = _positions(rows, base, keys)
         differs = positions == NO_ROW
         for column in rows.columns.drop(keys):
-            own = _cells(rows, column, np.arange(len(rows)))
-            differs |= pd.notna(own) & (own != _cells(base, column, positions))
+            values = _cells(rows, column, np.arange(len(rows)))
+            differs |= pd.notna(values) & (values != _cells(base, column, positions))
         self.appended.pop(table, None)
         self.replaced.pop(table, None)
         if differs.any():
@@ -77,18 +76,18 @@ class AppendedRows:
             self.replaced[table] = base.iloc[originals].reset_index(drop=True)
 
 
-def updated(frame: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """`frame` with the values of `rows` in its matching rows, then the rows that match none.
+def upsert(frame: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Update the rows of `frame` that match `rows` on `keys`, and append the other `rows`.
 
     A missing value in `rows` changes nothing.
     """
     positions = _positions(rows, frame, keys)
-    result = _stacked(frame, rows[positions == NO_ROW])
+    result = _concat(frame, rows[positions == NO_ROW])
     for column in rows.columns.drop(keys):
         values = _cells(rows, column, np.arange(len(rows)))
-        given = (positions != NO_ROW) & pd.notna(values)
+        to_update = (positions != NO_ROW) & pd.notna(values)
         cells = result[column].to_numpy(copy=True)
-        cells[positions[given]] = values[given]
+        cells[positions[to_update]] = values[to_update]
         result[column] = cells
     return result
 
@@ -99,8 +98,8 @@ def _positions(rows: pd.DataFrame, frame: pd.DataFrame, keys: list[str]) -> Arra
         return np.full(len(rows), NO_ROW)
     # A join on the first key alone is quick, and usually leaves few rows.
     candidates = np.flatnonzero(frame[keys[0]].isin(rows[keys[0]]))
-    known = frame[keys].iloc[candidates].assign(position=candidates).drop_duplicates(keys)
-    return np.asarray(rows[keys].merge(known, how="left").position.fillna(NO_ROW), np.int64)
+    indexed = frame[keys].iloc[candidates].assign(position=candidates).drop_duplicates(keys)
+    return np.asarray(rows[keys].merge(indexed, how="left").position.fillna(NO_ROW), np.int64)
 
 
 def _cells(frame: pd.DataFrame, column: str, positions: Array) -> Array:
@@ -108,12 +107,12 @@ def _cells(frame: pd.DataFrame, column: str, positions: Array) -> Array:
     cells = np.full(len(positions), None, object)
     if column in frame:
         found = frame[column].iloc[positions[positions != NO_ROW]].astype(object)
-        stated = found.notna().to_numpy() & np.array([cell != () for cell in found], bool)
-        cells[np.flatnonzero(positions != NO_ROW)[stated]] = found.to_numpy()[stated]
+        present = found.notna().to_numpy() & np.array([cell != () for cell in found], bool)
+        cells[np.flatnonzero(positions != NO_ROW)[present]] = found.to_numpy()[present]
     return cells
 
 
-def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+def _concat(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     """The rows of both, in the columns of both, and in the dtypes of `first` where it has rows."""
     dtypes = second.dtypes.to_dict() | (first.dtypes.to_dict() if len(first) else {})
     columns = list(dict.fromkeys([*first.columns, *second.columns]))

@@ -1,11 +1,12 @@
-"""What a table holds and which column is which, told from the names in its header."""
+"""Schema detection from a header: which kind of table it is, and which column holds each field."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from shelfwise.books import TAG_KINDS
-from shelfwise.books.names import Commas
+from shelfwise.books.names import CommaUse
 from shelfwise.books.text import words
 from shelfwise.errors import InputError
 from shelfwise.settings.sections import SourceSettings
@@ -13,7 +14,7 @@ from shelfwise.settings.sections import SourceSettings
 BookColumns = Collection[str] | None
 """The columns of the books table that an append may update. None if this is no append."""
 
-# A field's own name is best. After it come these, in groups from likely to last resort.
+# Aliases of each field. Its own name is tried first, then each |-separated group in turn.
 _BOOK_ID = "item_id bib_id biblionumber record_id product_id edition_id book_no book_number | sku"
 _READER_ID = (
     "user_id patron_id member_id customer_id borrower_id borrowernumber"
@@ -26,7 +27,7 @@ _TAGS = {
     "places": "subject_places",
     "times": "subject_times",
 }
-_SPELLINGS: dict[str, dict[str, str]] = {
+_ALIASES: dict[str, dict[str, str]] = {
     "books": {
         "book_id": f"{_BOOK_ID} | id | goodreads_book_id asin",
         "title": "book_title | book_name titel titre titulo | name",
@@ -65,52 +66,50 @@ _SPELLINGS: dict[str, dict[str, str]] = {
     },
     "links": {"isbn": _ISBN, "work_key": "work work_id"},
     "linked_tags": {"work_key": "work work_id", **_TAGS},
+    # goodbooks' book_tags.csv (how often a book was put on a shelf) and tags.csv (shelf names).
     "shelvings": {"goodreads_book_id": "", "tag_id": "", "count": ""},
     "shelves": {"tag_id": "", "tag_name": ""},
 }
-_FILE_NAMES = {
+_NAME_PATTERNS = {
     "ratings": "ratings? loans? events checkouts interactions",
     "readers": "readers users patrons members customers borrowers",
     "books": "books catalog(ue)? titles",
 }
 
 
-def plain(name: str) -> str:
+def name_key(name: str) -> str:
     """Equal for "Book-Title", "book_title" and " BOOK TITLE"."""
     return "".join(words(name))
 
 
-_GROUPS = {
+_ALIAS_KEYS = {
     kind: {
-        name: [set(map(plain, group.split())) for group in [name, *others.split("|")]]
-        for name, others in spellings.items()
+        name: [set(map(name_key, group.split())) for group in [name, *others.split("|")]]
+        for name, others in fields.items()
     }
-    for kind, spellings in _SPELLINGS.items()
+    for kind, fields in _ALIASES.items()
 }
-_KNOWN = {
-    spelling
-    for fields in _GROUPS.values()
-    for groups in fields.values()
-    for group in groups
-    for spelling in group
+_KNOWN_KEYS = {
+    key for fields in _ALIAS_KEYS.values() for groups in fields.values() for key in chain(*groups)
 }
 
 
 @dataclass(frozen=True)
 class KnownDataSet:
-    """The habits of a well-known data set, which its header gives away."""
+    """Parsing options for a public data set, which is recognised by its `header_keys`."""
 
-    signature: frozenset[str] = frozenset()
+    header_keys: frozenset[str] = frozenset()
     columns: Mapping[str, str] = field(default_factory=dict)
-    author_commas: Commas = "either"
+    author_commas: CommaUse = "either"
     escaped: bool = False
     """The semicolon-separated original has backslash escapes."""
     scraped: bool = False
     """Its text has HTML entities and UTF-8 that was read as Latin-1."""
     from_goodreads: bool = False
-    """Its ids are Goodreads' own, and its authors have commas that nothing quotes."""
+    """Its ids are Goodreads' own, and its authors column has unquoted commas."""
 
 
+# Book-Crossing's books, ratings and users; then Goodreads; then goodbooks.
 _KNOWN_DATA_SETS = (
     KnownDataSet(
         frozenset({"isbn", "booktitle", "bookauthor"}),
@@ -134,115 +133,125 @@ _KNOWN_DATA_SETS = (
 
 
 def known_data_set(header: Sequence[str]) -> KnownDataSet:
-    names = set(map(plain, header))
-    return next(
-        (data_set for data_set in _KNOWN_DATA_SETS if data_set.signature <= names), KnownDataSet()
-    )
+    names = set(map(name_key, header))
+    return next((known for known in _KNOWN_DATA_SETS if known.header_keys <= names), KnownDataSet())
 
 
-def known_names(cells: Sequence[str], settings: SourceSettings) -> int:
+def count_known_names(cells: Sequence[str], settings: SourceSettings) -> int:
     """How many of a row's cells are column names: the header is the row with the most."""
-    mapped = {plain(name) for names in settings.columns.values() for name in names.values()}
-    return len((_KNOWN | mapped).intersection(filter(None, map(plain, cells))))
+    mapped = {name_key(name) for names in settings.columns.values() for name in names.values()}
+    return len((_KNOWN_KEYS | mapped).intersection(filter(None, map(name_key, cells))))
 
 
 def kind_by_name(name: str) -> str | None:
-    """What a file or table is called after, as "BX-Book-Ratings.csv" is after ratings."""
-    for kind, patterns in _FILE_NAMES.items():
+    """The kind that a file or table name suggests: "ratings" for "BX-Book-Ratings.csv"."""
+    for kind, patterns in _NAME_PATTERNS.items():
         if any(re.fullmatch(patterns.replace(" ", "|"), word) for word in words(name)):
             return kind
     return None
 
 
 def is_wish_list(name: str) -> bool:
-    """Such a table has the columns of loans, but nobody has read its books."""
+    """A wish list has the same columns as loans, but its books have not been read."""
     return bool(re.search(r"\b(?:to ?read|wish ?lists?|holds)\b", " ".join(words(name))))
 
 
-def kind_of(
-    name: str, header: Sequence[str], settings: SourceSettings, book_columns: BookColumns = None
+def detect_kind(
+    name: str, header: Sequence[str], settings: SourceSettings, updatable: BookColumns
 ) -> str | None:
-    """Which table this is, or None. Its name settles only what its columns leave open."""
-    found = {kind: set(fields_in(kind, header, settings)) for kind in _SPELLINGS}
-    called = kind_by_name(name)
+    """The kind of a table, or None. Its columns decide, and its name resolves ambiguity."""
+    found = {kind: set(match_columns(kind, header, settings)) for kind in _ALIASES}
+    named_kind = kind_by_name(name)
     books = found["books"]
-    # Every table of a database has an id and a name.
-    telling = len(books) > 2 or "title" in map(plain, header) or called == "books"
-    lists_books = "title" in books and bool(books & {"book_id", "isbn"}) and telling
+    # An id and a name alone are not enough, since most database tables have both.
+    is_specific = len(books) > 2 or "title" in map(name_key, header) or named_kind == "books"
+    has_book_columns = "title" in books and bool(books & {"book_id", "isbn"}) and is_specific
     if "reader_id" in found["ratings"] and found["ratings"] & {"book_id", "isbn"}:
-        return "books" if lists_books and called == "books" else "ratings"
-    about_readers = called == "readers"
-    # Loans may give each book's title; "books_with_ratings" gives more about them.
-    if lists_books and not about_readers and (called != "ratings" or "books" in words(name)):
+        return "books" if has_book_columns and named_kind == "books" else "ratings"
+    named_readers = named_kind == "readers"
+    # A table named "loans" may have titles too, but "books_with_ratings" is a table of books.
+    named_ratings = named_kind == "ratings" and "books" not in words(name)
+    if has_book_columns and not named_readers and not named_ratings:
         return "books"
-    if called == "ratings":
+    if named_kind == "ratings":
         return None
     for kind in ("shelvings", "shelves", "links"):
-        if found[kind] == set(_SPELLINGS[kind]) and called != "books":
+        if found[kind] == set(_ALIASES[kind]) and named_kind != "books":
             return kind
     if "work_key" in found["linked_tags"] and found["linked_tags"] & set(TAG_KINDS):
-        return None if called == "books" else "linked_tags"
-    described = len(found["readers"]) > 1 and "reader_id" in found["ratings"]
-    if "reader_id" in found["readers"] and (about_readers or described):
+        return None if named_kind == "books" else "linked_tags"
+    has_reader_details = len(found["readers"]) > 1 and "reader_id" in found["ratings"]
+    if "reader_id" in found["readers"] and (named_readers or has_reader_details):
         return "readers"
-    return (
-        "books" if book_columns and _updates_books(name, header, settings, book_columns) else None
-    )
+    return "books" if updatable and _updates_books(name, header, settings, updatable) else None
 
 
 def _updates_books(
-    name: str, header: Sequence[str], settings: SourceSettings, book_columns: Collection[str]
+    name: str, header: Sequence[str], settings: SourceSettings, updatable: Collection[str]
 ) -> bool:
-    """Whether a table with no titles gives new values for columns of the books that there are.
+    """Whether a table with no titles gives new values for columns of existing books.
 
     Every column must be a known one, or ratings with an unrecognised reader column would pass.
     """
-    fields = fields_in("books", header, settings)
-    used = {place for places in fields.values() for place in places}
-    others = {plain(name) for place, name in enumerate(header) if name and place not in used}
+    fields = match_columns("books", header, settings)
+    extra = {name_key(header[position]) for position in unmatched_positions(header, fields)}
     return (
         kind_by_name(name) in (None, "books")
         and bool(fields.keys() & {"book_id", "isbn"})
         and "title" not in fields
-        and len(fields) + len(others) > 1
-        and others <= set(map(plain, book_columns))
+        and len(fields) + len(extra) > 1
+        and extra <= set(map(name_key, updatable))
     )
 
 
-def resolve(
+def resolve_columns(
     kind: str, name: str, header: Sequence[str], settings: SourceSettings, required: Sequence[str]
 ) -> dict[str, list[int]]:
-    """The place of each field's column. Only ISBNs may have several, and can stand for an id."""
-    own = _mapped(kind, settings)
-    if strange := sorted(set(own) - set(_SPELLINGS[kind])):
+    """`match_columns`, raising InputError if a field is ambiguous or a required one is missing.
+
+    Only `isbn` may have several columns, and it can substitute for a required `book_id`.
+    """
+    mapping = _mapped(kind, settings)
+    if unknown := sorted(set(mapping) - set(_ALIASES[kind])):
         raise InputError(
-            f"[source.columns.{kind}] maps {strange[0]!r}, which is no column of {kind}. "
-            f"They are: {', '.join(_SPELLINGS[kind])}."
+            f"[source.columns.{kind}] maps {unknown[0]!r}, which is no column of {kind}. "
+            f"They are: {', '.join(_ALIASES[kind])}."
         )
-    found = fields_in(kind, header, settings)
-    for column, places in found.items():
-        if len(places) > 1 and column != "isbn":
-            rivals = " and ".join(repr(header[place]) for place in places)
+    found = match_columns(kind, header, settings)
+    for column, positions in found.items():
+        if len(positions) > 1 and column != "isbn":
+            ambiguous = " and ".join(repr(header[position]) for position in positions)
             raise InputError(
-                f"{name}: {rivals} could each be the {column}. Rename one, or choose in "
-                f'shelfwise.toml: [source.columns.{kind}] {column} = "{header[places[0]]}".'
+                f"{name}: {ambiguous} could each be the {column}. Rename one, or choose in "
+                f'shelfwise.toml: [source.columns.{kind}] {column} = "{header[positions[0]]}".'
             )
     for column in required:
         if column not in found and not (column == "book_id" and "isbn" in found):
             raise InputError(
-                f"{name} has no {column} column; it has {listing(header)}. Rename the right one, "
-                f'or map it in shelfwise.toml: [source.columns.{kind}] {column} = "its name".'
+                f"{name} has no {column} column; it has {quote_names(header)}. Rename the right "
+                f'one, or map it in shelfwise.toml: [source.columns.{kind}] {column} = "its name".'
             )
     return found
 
 
-def missing_mapped(kind: str, header: Sequence[str], settings: SourceSettings) -> list[str]:
-    """Names that the settings map and the header lacks."""
-    names = set(map(plain, header))
-    return [name for name in _mapped(kind, settings).values() if name and plain(name) not in names]
+def require_mapped_columns(
+    kind: str, name: str, header: Sequence[str], settings: SourceSettings
+) -> None:
+    keys = set(map(name_key, header))
+    for column in _mapped(kind, settings).values():
+        if column and name_key(column) not in keys:
+            raise InputError(
+                f"{name} has no column {column!r}, which [source.columns.{kind}] names; it has "
+                f"{quote_names(header)}. Correct shelfwise.toml."
+            )
 
 
-def listing(header: Sequence[str]) -> str:
+def unmatched_positions(header: Sequence[str], matched: Mapping[str, list[int]]) -> list[int]:
+    used = set(chain.from_iterable(matched.values()))
+    return [position for position, name in enumerate(header) if name and position not in used]
+
+
+def quote_names(header: Sequence[str]) -> str:
     return ", ".join(repr(name[:40]) for name in header[:40] if name) or "no columns"
 
 
@@ -250,18 +259,21 @@ def _mapped(kind: str, settings: SourceSettings) -> Mapping[str, str]:
     return next((names for table, names in settings.columns.items() if table == kind), {})
 
 
-def fields_in(kind: str, header: Sequence[str], settings: SourceSettings) -> dict[str, list[int]]:
-    names = list(map(plain, header))
-    chosen = {**known_data_set(header).columns, **_mapped(kind, settings)}
-    taken = set(map(plain, chosen.values()))
+def match_columns(
+    kind: str, header: Sequence[str], settings: SourceSettings
+) -> dict[str, list[int]]:
+    """For each field found, the positions in `header` of its highest-priority alias group."""
+    names = list(map(name_key, header))
+    mapping = {**known_data_set(header).columns, **_mapped(kind, settings)}
+    mapped_keys = set(map(name_key, mapping.values()))
     found = {}
-    for column, groups in _GROUPS[kind].items():
-        if chosen.get(column) == "":
+    for column, groups in _ALIAS_KEYS[kind].items():
+        if mapping.get(column) == "":
             continue
         groups = [set().union(*groups)] if column == "isbn" else groups
-        own = {plain(chosen[column])} if column in chosen else set()
-        for group in [own, *(group - taken for group in groups)]:
-            if places := [place for place, name in enumerate(names) if name in group]:
-                found[column] = places
+        preferred = {name_key(mapping[column])} if column in mapping else set()
+        for group in [preferred, *(group - mapped_keys for group in groups)]:
+            if positions := [position for position, name in enumerate(names) if name in group]:
+                found[column] = positions
                 break
     return found

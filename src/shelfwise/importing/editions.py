@@ -1,4 +1,4 @@
-"""The rows of a books table, cleaned: one edition each, not yet grouped into works."""
+"""Cleaning of books tables. Each row is an edition, not yet grouped into works."""
 
 import html
 from collections.abc import Sequence
@@ -10,22 +10,22 @@ import ftfy
 import pandas as pd
 
 from shelfwise.books import TAG_KINDS, values
-from shelfwise.books.description import FIELDS, PARSERS, authors_in, commas_separate
+from shelfwise.books.description import FIELDS, PARSERS, is_comma_separated, parse_authors
 from shelfwise.books.isbn import isbns
 from shelfwise.books.text import is_blank, tidy, words
 from shelfwise.catalogue.tables import SCHEMAS, SOURCE_SCHEMAS
 from shelfwise.importing.events import BookFinder
 from shelfwise.importing.report import ImportReport, TableCleaner
-from shelfwise.importing.table import Table, each
+from shelfwise.importing.table import TextTable, map_unique
 
-NUMBERS = ("year", "pages", "series_position", "ratings_count", "text_reviews_count")
-OWN_COLUMNS = frozenset({*FIELDS, *SCHEMAS["books"].names})
+_NUMERIC_COLUMNS = ("year", "pages", "series_position", "ratings_count", "text_reviews_count")
+RESERVED_COLUMNS = frozenset({*FIELDS, *SCHEMAS["books"].names})
 
 
 def read_editions(
-    tables: Sequence[Table], report: ImportReport, known: pd.DataFrame | None = None
+    tables: Sequence[TextTable], report: ImportReport, known: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """A `Description`'s columns, the average rating and availability, then the source's others.
+    """A `Description`'s columns, `average_rating` and `available`, then any extra columns.
 
     `known` is the books table that an append updates. A row for one of its books needs no title.
     """
@@ -34,41 +34,40 @@ def read_editions(
         cleaner = TableCleaner(table, "books", report)
         ids = book_ids(table) if known is None else _updated_ids(table, known)
         cleaner.reject(ids == "", "no book_id", "title")
-        untitled = each(table["title"], tidy) == ""
+        untitled = map_unique(table["title"], tidy) == ""
         if known is None:
             cleaner.reject(untitled, "no title", "book_id")
         else:
             untitled &= ~ids.isin(known.book_id[~known.removed])
             cleaner.reject(untitled, "no title, and the book is not in the catalogue", "book_id")
         ids = ids.loc[cleaner.table.cells.index]
-        seen = ids.duplicated() | ids.isin(list(chain(*(frame.book_id for frame in frames))))
-        cleaner.reject(seen, "book_id seen before", "book_id" if "book_id" in table else "isbn")
+        repeated = ids.duplicated() | ids.isin(list(chain(*(frame.book_id for frame in frames))))
+        cleaner.reject(repeated, "book_id seen before", "book_id" if "book_id" in table else "isbn")
         editions = clean_editions(cleaner)
         editions["book_id"] = ids.loc[editions.index]
         editions["title"] = editions.title.where(editions.title != "", None)
         editions["average_rating"] = cleaner.parse("average_rating", values.average_rating)
         editions["available"] = cleaner.parse("available", values.yes_or_no)
-        frames.append(editions.join(_other_columns(cleaner.table)))
+        frames.append(editions.join(_extra_columns(cleaner.table)))
     frames = frames or [SOURCE_SCHEMAS["books"].empty_table().to_pandas()]
-    return pd.concat(frames, ignore_index=True).astype(
-        {"average_rating": float, "available": float}
-    )
+    editions = pd.concat(frames, ignore_index=True)
+    return editions.astype({"average_rating": float, "available": float})
 
 
-def _updated_ids(table: Table, known: pd.DataFrame) -> pd.Series:
-    """Where ISBNs stand in for ids, a row that has a known book's ISBN updates that book."""
+def _updated_ids(table: TextTable, known: pd.DataFrame) -> pd.Series:
+    """Where ISBNs serve as ids, a row that has a known book's ISBN updates that book."""
     ids = book_ids(table)
     if "book_id" in table:
         return ids
-    found = each(table["isbn"], BookFinder(known).by_isbn)
+    found = map_unique(table["isbn"], BookFinder(known).by_isbn)
     return ids.where(ids.isin(known.book_id) | found.isna(), found)
 
 
-def book_ids(table: Table) -> pd.Series:
-    """As typed. With no such column, the first ISBN stands in, its check letter in upper case."""
+def book_ids(table: TextTable) -> pd.Series:
+    """The `book_id` column or, if there is none, the first ISBN as written, in upper case."""
     if "book_id" in table:
-        return each(table["book_id"], tidy)
-    return each(table["isbn"], lambda cell: tidy(cell).split(";")[0].strip('=" ').upper())
+        return map_unique(table["book_id"], tidy)
+    return map_unique(table["isbn"], lambda cell: tidy(cell).split(";")[0].strip('=" ').upper())
 
 
 def clean_editions(cleaner: TableCleaner) -> pd.DataFrame:
@@ -76,52 +75,54 @@ def clean_editions(cleaner: TableCleaner) -> pd.DataFrame:
     if cleaner.table.data_set.scraped:
         _repair_scraped(cleaner)
     table = cleaner.table
-    found = each(table["isbn"], isbns)
-    cleaner.check("isbn", found.map(len) == 0)
+    row_isbns = map_unique(table["isbn"], isbns)
+    cleaner.report_unparsed("isbn", row_isbns.map(len) == 0)
+    authors = partial(parse_authors, commas=table.data_set.author_commas)
     columns = {
         "book_id": book_ids(table),
-        "title": each(table["title"], tidy),
-        "authors": each(table["authors"], partial(authors_in, commas=table.data_set.author_commas)),
-        "isbn": pd.Series([next(iter(row), None) for row in found], found.index, object),
+        "title": map_unique(table["title"], tidy),
+        "authors": map_unique(table["authors"], authors),
+        "isbn": pd.Series([next(iter(row), None) for row in row_isbns], row_isbns.index, object),
         **{name: cleaner.parse(name, parser) for name, parser in PARSERS.items()},
         **{kind: read_tags(table, kind) for kind in TAG_KINDS},
     }
-    if (found.map(len) > 1).any():
-        columns["other_isbns"] = found.map(lambda several: " ".join(several[1:]) or None)
-    return pd.DataFrame(columns).astype(dict.fromkeys(NUMBERS, float))
+    if (row_isbns.map(len) > 1).any():
+        columns["other_isbns"] = row_isbns.map(lambda row: " ".join(row[1:]) or None)
+    return pd.DataFrame(columns).astype(dict.fromkeys(_NUMERIC_COLUMNS, float))
 
 
-def read_tags(table: Table, kind: str) -> pd.Series:
-    at_commas = commas_separate(kind, "".join(table[kind].unique()))
-    return each(table[kind], lambda cell: values.split_tags(cell, at_commas))
+def read_tags(table: TextTable, kind: str) -> pd.Series:
+    at_commas = is_comma_separated(kind, "".join(table[kind].unique()))
+    return map_unique(table[kind], lambda cell: values.split_tags(cell, at_commas))
 
 
 def _repair_scraped(cleaner: TableCleaner) -> None:
     cells = cleaner.table.cells.copy()
     for column in ("title", "authors", "publisher"):
         if column in cells:
-            repaired = each(cells[column], _unscraped).astype(cells[column].dtype)
-            cleaner.repair((repaired != cells[column]).sum(), f"garbled characters in {column}")
+            repaired = map_unique(cells[column], _fix_scraped_text).astype(cells[column].dtype)
+            changed = repaired != cells[column]
+            cleaner.count_repairs(changed.sum(), f"garbled characters in {column}")
             cells[column] = repaired
     cleaner.table = replace(cleaner.table, cells=cells)
 
 
-def _unscraped(text: str) -> str:
+def _fix_scraped_text(text: str) -> str:
     if not text.isascii():
-        # Some of it was misread twice, and lost a byte to a question mark in between.
+        # Some text was wrongly decoded twice, and one of its bytes was replaced with "?".
         text = ftfy.fix_encoding(text.replace("Ã?Â", "Ã"))
     return html.unescape(text) if ";" in text else text
 
 
-def _other_columns(table: Table) -> pd.DataFrame:
-    """Named in snake case. Links to cover images are bulky, and no feature."""
-    kept = {}
-    for place, header in enumerate(table.others.columns):
+def _extra_columns(table: TextTable) -> pd.DataFrame:
+    """The unrecognised columns, in snake case. Cover image URLs, being large, are dropped."""
+    columns = {}
+    for position, header in enumerate(table.extra.columns):
         name = "_".join(words(header))
-        name = f"source_{name}" if name in OWN_COLUMNS else name
+        name = f"source_{name}" if name in RESERVED_COLUMNS else name
         if name and "image_url" not in name:
-            cells = table.others.iloc[:, place]
-            kept[name] = each(cells, lambda text: None if is_blank(text) else text)
+            cells = table.extra.iloc[:, position]
+            columns[name] = map_unique(cells, lambda text: None if is_blank(text) else text)
     if table.data_set.from_goodreads:
-        kept.setdefault("goodreads_book_id", book_ids(table))
-    return pd.DataFrame(kept, index=table.cells.index)
+        columns.setdefault("goodreads_book_id", book_ids(table))
+    return pd.DataFrame(columns, index=table.cells.index)

@@ -1,4 +1,4 @@
-"""Ratings, loans and readers."""
+"""Cleaning of ratings, loans and readers tables."""
 
 import re
 from collections.abc import Sequence
@@ -11,16 +11,16 @@ from shelfwise.books import values
 from shelfwise.books.isbn import isbns
 from shelfwise.books.scales import Scale
 from shelfwise.books.text import tidy
-from shelfwise.catalogue.tables import Catalogue
+from shelfwise.catalogue.tables import SOURCE_SCHEMAS, Catalogue
 from shelfwise.errors import InputError
 from shelfwise.importing.appending import KEYS
 from shelfwise.importing.report import ImportReport, TableCleaner
-from shelfwise.importing.scales import scale_of
-from shelfwise.importing.table import Table, each
+from shelfwise.importing.scales import resolve_scale
+from shelfwise.importing.table import TextTable, map_unique
 from shelfwise.importing.times import parse_times
 from shelfwise.settings.sections import SourceSettings
 
-_STARS = re.compile(r"(?i)\s*(?:stars?|/\s*(?:5|10))$")
+_RATING_SUFFIX = re.compile(r"(?i)\s*(?:stars?|/\s*(?:5|10))$")
 
 
 class BookFinder:
@@ -37,13 +37,14 @@ class BookFinder:
         return text if text in self._ids else None
 
     def by_isbn(self, text: str) -> str | None:
-        found = next(filter(None, map(self._by_isbn.get, isbns(text))), None)
+        found = next(filter(None, map(self._isbn_index.get, isbns(text))), None)
         # Where ISBNs serve as ids, a mistyped one is still an id, in either letter case.
-        bare = re.sub(r"[\W_]", "", text).upper()
-        return found or (bare if len(bare) == 10 and bare in self._ids else None)
+        normalised = re.sub(r"[\W_]", "", text).upper()
+        return found or (normalised if len(normalised) == 10 and normalised in self._ids else None)
 
     @cached_property
-    def _by_isbn(self) -> dict[str, str]:
+    def _isbn_index(self) -> dict[str, str]:
+        # Later entries win: a current book over a removed one, and a main ISBN over another.
         books = self._books.sort_values("removed", ascending=False, kind="stable")
         index: dict[str, str] = {}
         if "other_isbns" in books:
@@ -53,40 +54,36 @@ class BookFinder:
 
 
 def read_events(
-    tables: Sequence[Table],
+    tables: Sequence[TextTable],
     books: pd.DataFrame,
     previous: Catalogue | None,
     settings: SourceSettings,
     report: ImportReport,
 ) -> tuple[pd.DataFrame, Scale | None]:
-    """The tables' events, each once, and their scale."""
+    """The tables' events without duplicates, and their rating scale."""
     finder = BookFinder(books)
     cleaners = [TableCleaner(table, "ratings", report) for table in tables]
-    frames = [_events(cleaner, finder, settings) for cleaner in cleaners]
+    frames = [_clean_events(cleaner, finder, settings) for cleaner in cleaners]
     if not frames:
-        return no_events(), scale_of(no_events().rating, settings.rating_scale, previous)
+        empty = SOURCE_SCHEMAS["events"].empty_table().to_pandas()
+        return empty, resolve_scale(empty.rating, settings.rating_scale, previous)
     events = pd.concat(frames, keys=range(len(frames)))
-    scale = scale_of(events.rating, settings.rating_scale, previous)
-    if scale is None or scale[0] > 0:
+    scale = resolve_scale(events.rating, settings.rating_scale, previous)
+    if scale is None or scale[0] > 0:  # Then 0 means not rated.
         events["rating"] = events.rating.where(events.rating != 0)
-    stray = events.rating.notna() & ~events.rating.between(*scale or (1, 1))
-    events["rating"] = events.rating.mask(stray) if scale else np.nan
-    repeated = repeats(events)
+    off_scale = events.rating.notna() & ~events.rating.between(*scale or (1, 1))
+    events["rating"] = events.rating.mask(off_scale) if scale else np.nan
+    repeated = duplicated_events(events)
     for number, cleaner in enumerate(cleaners):
-        own = events.index.get_level_values(0) == number
-        cleaner.reject(repeated[own].droplevel(0), "same reader, book and time as another row")
-        cleaner.lose(stray[own].droplevel(0), "rating outside the scale, now missing", "rating")
+        in_table = events.index.get_level_values(0) == number
+        cleaner.reject(repeated[in_table].droplevel(0), "same reader, book and time as another row")
+        cleaner.report_lost_values(
+            off_scale[in_table].droplevel(0), "rating outside the scale, now missing", "rating"
+        )
     return events[~repeated].reset_index(drop=True), scale
 
 
-def no_events() -> pd.DataFrame:
-    types = {"reader_id": object, "book_id": object, "rating": float}
-    return pd.DataFrame(columns=[*types, "timestamp"]).astype(
-        types | {"timestamp": "datetime64[us, UTC]"}
-    )
-
-
-def repeats(events: pd.DataFrame) -> pd.Series:
+def duplicated_events(events: pd.DataFrame) -> pd.Series:
     """Marks all but one row of each event: the last that has a rating, or else the last."""
     order = np.argsort(events.rating.notna().to_numpy(), kind="stable")
     repeated = np.empty(len(events), bool)
@@ -94,45 +91,49 @@ def repeats(events: pd.DataFrame) -> pd.Series:
     return pd.Series(repeated, events.index)
 
 
-def _events(cleaner: TableCleaner, finder: BookFinder, settings: SourceSettings) -> pd.DataFrame:
-    cleaner.reject(each(cleaner.table["reader_id"], tidy) == "", "no reader_id")
+def _clean_events(
+    cleaner: TableCleaner, finder: BookFinder, settings: SourceSettings
+) -> pd.DataFrame:
+    cleaner.reject(map_unique(cleaner.table["reader_id"], tidy) == "", "no reader_id")
     table = cleaner.table
     reference = "book_id" if "book_id" in table else "isbn"
-    book_ids = each(table[reference], finder.by_id)
-    as_typed = book_ids.notna().sum()
+    book_ids = map_unique(table[reference], finder.by_id)
+    found_by_id = book_ids.notna().sum()
     for column in dict.fromkeys([reference, "isbn"]):
         if column in table:
             unknown = book_ids.isna()
-            book_ids[unknown] = each(table[column][unknown], finder.by_isbn)
+            book_ids[unknown] = map_unique(table[column][unknown], finder.by_isbn)
     if len(book_ids) and book_ids.isna().all():
         raise InputError(
             f"{table.name}: no row refers to a book of the catalogue; line {book_ids.index[0]} has "
             f"{table[reference].iloc[0]!r}. Use the books' own book_id or ISBN."
         )
-    cleaner.repair(book_ids.notna().sum() - as_typed, "book found by its normalised ISBN")
+    cleaner.count_repairs(book_ids.notna().sum() - found_by_id, "book found by its normalised ISBN")
     cleaner.reject(book_ids.isna(), "the book is not in the catalogue", reference)
 
     table = cleaner.table
     times = parse_times(table["timestamp"], table.name, settings.day_first)
-    cleaner.check("timestamp", times.isna())
+    cleaner.report_unparsed("timestamp", times.isna())
     columns = {
-        "reader_id": each(table["reader_id"], tidy),
+        "reader_id": map_unique(table["reader_id"], tidy),
         "book_id": book_ids.dropna(),
-        "rating": cleaner.parse("rating", _rating).astype(float),
+        "rating": cleaner.parse("rating", _parse_rating).astype(float),
         "timestamp": times,
     }
     return pd.DataFrame(columns)
 
 
-def _rating(text: str) -> float | None:
-    return float(text.count("★")) if not text.strip("★☆") else values.number(_STARS.sub("", text))
+def _parse_rating(text: str) -> float | None:
+    if not text.strip("★☆"):
+        return float(text.count("★"))
+    return values.number(_RATING_SUFFIX.sub("", text))
 
 
-def read_readers(tables: Sequence[Table], report: ImportReport) -> pd.DataFrame:
+def read_readers(tables: Sequence[TextTable], report: ImportReport) -> pd.DataFrame:
     readers = pd.DataFrame({"reader_id": [], "age": [], "location": []}, dtype=object)
     for table in tables:
         cleaner = TableCleaner(table, "readers", report)
-        ids = each(table["reader_id"], tidy)
+        ids = map_unique(table["reader_id"], tidy)
         cleaner.reject(ids == "", "no reader_id")
         cleaner.reject(ids.duplicated() | ids.isin(readers.reader_id), "reader_id seen before")
         columns = {

@@ -12,13 +12,14 @@ from shelfwise.books.names import split_authors
 from shelfwise.books.scales import STARS, Scale, rescale
 from shelfwise.catalogue.identity import Identities
 from shelfwise.errors import InputError
-from shelfwise.importing.columns import listing, plain
+from shelfwise.importing.columns import name_key, quote_names
 from shelfwise.importing.files import open_bytes, open_file
 from shelfwise.importing.limits import max_characters
-from shelfwise.importing.table import Sheet, read_cells
+from shelfwise.importing.table import RawTable, raise_if_bad, read_cells
 from shelfwise.importing.times import parse_times
 from shelfwise.settings.sections import SourceSettings
 
+# For each field, the `name_key` of its column in the export.
 _GOODREADS = {
     "title": "title",
     "authors": "author",
@@ -40,7 +41,7 @@ _STORYGRAPH = {
     "read_count": "readcount",
 }
 _REQUIRED = ("title", "authors", "shelf")
-_BEING_READ = ("read", "currently-reading")
+_READ_SHELVES = ("read", "currently-reading")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class ExportEntry:
     goodreads_id: str | None
     shelf: str
     read: bool
-    """Read, or being read. A book that waits on a shelf, or was given up unrated, is not."""
+    """Read, or being read. On any other shelf than to-read, a rating or a read count implies it."""
     stars: float | None
     """Out of five."""
     time: float | None
@@ -64,30 +65,27 @@ class ExportMatch:
     unmatched: list[ExportEntry]
     """Read, but not found in the catalogue."""
     given_up: list[str]
-    """Books that were begun and not finished: no taste, and not to be offered again."""
+    """Books begun and not finished. They are left out of both history and recommendations."""
     to_read: list[str]
 
 
 def is_export(source: bytes | Path) -> bool:
-    return _columns(_sheet(source)) is not None
+    return _column_positions(_open(source)) is not None
 
 
 def read_export(source: bytes | Path) -> list[ExportEntry]:
-    sheet = _sheet(source)
-    if (places := _columns(sheet)) is None:
+    raw = _open(source)
+    if (positions := _column_positions(raw)) is None:
         raise InputError(
-            f"{sheet.name} is no Goodreads or StoryGraph export: it has {listing(sheet.header)}. "
+            f"{raw.name} is no Goodreads or StoryGraph export: it has {quote_names(raw.header)}. "
             "It needs Title, Author and Exclusive Shelf, or Title, Authors and Read Status."
         )
-    cells, broken = read_cells(
-        sheet, {place: max_characters(name) for name, place in places.items()}
-    )
-    for line, reason in broken.items():
-        raise InputError(f"{sheet.name}, line {line}: {reason}.")
-    rows = cells.set_axis(list(places), axis=1).reindex(columns=list(_GOODREADS), fill_value="")
+    cells, bad_lines = read_cells(raw, {at: max_characters(name) for name, at in positions.items()})
+    raise_if_bad(raw.name, bad_lines)
+    rows = cells.set_axis(list(positions), axis=1).reindex(columns=list(_GOODREADS), fill_value="")
     try:
-        times = parse_times(rows.time, sheet.name, None)
-    except InputError:  # Times only put the books in order, which is not worth a refusal.
+        times = parse_times(rows.time, raw.name, None)
+    except InputError:  # Times only order the books, so ambiguous dates are ignored.
         times = pd.Series(pd.NaT, rows.index)
     records = zip(rows.to_dict("index").items(), times, strict=True)
     return [_entry(line, row, time) for (line, row), time in records]
@@ -111,14 +109,14 @@ def match_export(
     return match
 
 
-def _sheet(source: bytes | Path) -> Sheet:
+def _open(source: bytes | Path) -> RawTable:
     if isinstance(source, Path):
         return open_file(source, SourceSettings())[0]
     return open_bytes("The export", source, SourceSettings())[0]
 
 
-def _columns(sheet: Sheet) -> dict[str, int] | None:
-    header = list(map(plain, sheet.header))
+def _column_positions(raw: RawTable) -> dict[str, int] | None:
+    header = list(map(name_key, raw.header))
     for site in (_GOODREADS, _STORYGRAPH):
         if all(site[column] in header for column in _REQUIRED):
             return {column: header.index(name) for column, name in site.items() if name in header}
@@ -129,8 +127,7 @@ def _entry(line: int, row: dict[str, str], time: pd.Timestamp) -> ExportEntry:
     stars = values.number(row["rating"])
     stars = stars if stars and 0 < stars <= STARS[1] else None
     shelf = row["shelf"].lower()
-    # Readers name shelves of their own, on which a rating or a count shows that they read it.
-    shown = bool(stars or values.count(row["read_count"])) and shelf != "to-read"
+    implied_read = bool(stars or values.count(row["read_count"])) and shelf != "to-read"
     book = {
         "title": row["title"],
         "authors": split_authors(row["authors"], "between names"),
@@ -141,7 +138,7 @@ def _entry(line: int, row: dict[str, str], time: pd.Timestamp) -> ExportEntry:
         book=describe(book),
         goodreads_id=row["goodreads_id"] or None,
         shelf=shelf,
-        read=shelf in _BEING_READ or shown,
+        read=shelf in _READ_SHELVES or implied_read,
         stars=stars,
         time=None if pd.isna(time) else time.timestamp(),
     )

@@ -1,4 +1,4 @@
-"""The one reader of files: CSV, TSV, Parquet, JSON Lines and xlsx, gzipped or not."""
+"""Readers for CSV, TSV, Parquet, JSON Lines and xlsx files, gzipped or not."""
 
 import csv
 import gzip
@@ -20,20 +20,30 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from shelfwise.errors import InputError
-from shelfwise.importing.columns import known_data_set, known_names, plain
+from shelfwise.importing.columns import count_known_names, known_data_set, name_key
 from shelfwise.importing.limits import MAX_COLUMNS, check_size, check_width
-from shelfwise.importing.table import Row, Sheet, as_text
+from shelfwise.importing.table import RawTable, Row, as_text
 from shelfwise.settings.sections import SourceSettings
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".jsonl", ".ndjson", ".xlsx")
-_UNREAD_SUFFIXES = (".xls", ".ods", ".numbers", ".zip", ".json", ".sql", ".mrc", ".xml", ".pdf")
-_HEADER_WITHIN = 30
+_UNSUPPORTED_SUFFIXES = (
+    ".xls",
+    ".ods",
+    ".numbers",
+    ".zip",
+    ".json",
+    ".sql",
+    ".mrc",
+    ".xml",
+    ".pdf",
+)
+_HEADER_SEARCH_ROWS = 30
 _BLOCK_BYTES = 2**20
 
 SizeCheck = Callable[[int], None]
 """Raises InputError if the file may not expand to that many bytes."""
 
-# The module's own limit would split a long cell as if its quotes were wrong. `limits` has ours.
+# Past csv's own limit, a long cell would be handled as a quoting error. `limits` checks lengths.
 csv.field_size_limit(sys.maxsize)
 
 
@@ -41,7 +51,7 @@ def suffix_of(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
-def open_file(path: Path, settings: SourceSettings) -> list[Sheet]:
+def open_file(path: Path, settings: SourceSettings) -> list[RawTable]:
     """The file's table, or each of a workbook's."""
     try:
         size = path.stat().st_size
@@ -51,10 +61,10 @@ def open_file(path: Path, settings: SourceSettings) -> list[Sheet]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def open_bytes(name: str, data: bytes, settings: SourceSettings) -> list[Sheet]:
+def open_bytes(name: str, data: bytes, settings: SourceSettings) -> list[RawTable]:
     """As `open_file`. The name's suffix gives the format, which is CSV unless it says otherwise."""
     suffix = suffix_of(name)
-    if suffix in _UNREAD_SUFFIXES:
+    if suffix in _UNSUPPORTED_SUFFIXES:
         raise InputError(
             f"{name}: {suffix} files are not read. Save it as CSV, xlsx, Parquet or JSON Lines."
         )
@@ -64,9 +74,9 @@ def open_bytes(name: str, data: bytes, settings: SourceSettings) -> list[Sheet]:
         if not data or data.isspace():
             raise InputError(f"{name} is empty. Export it again.")
         if suffix == ".parquet":
-            return [_parquet(name, data, check)]
+            return [_open_parquet(name, data, check)]
         if suffix == ".xlsx":
-            return _workbook(name, data, settings, check)
+            return _open_xlsx(name, data, settings, check)
     except InputError:
         raise
     except (OSError, EOFError, KeyError, ValueError, BadZipFile, zlib.error, pa.ArrowException):
@@ -75,19 +85,20 @@ def open_bytes(name: str, data: bytes, settings: SourceSettings) -> list[Sheet]:
         ) from None
     lines, notes = _decoded(name, data, settings.encoding)
     if suffix in (".jsonl", ".ndjson"):
-        return [_json_lines(name, lines, notes)]
-    return [_delimited(name, lines, notes, settings)]
+        return [_open_json_lines(name, lines, notes)]
+    return [_open_csv(name, lines, notes, settings)]
 
 
 def _gunzipped(name: str, data: bytes, settings: SourceSettings) -> bytes:
-    packed, expanded = io.BytesIO(data), io.BytesIO()
-    with gzip.open(packed) as file:
+    compressed, expanded = io.BytesIO(data), io.BytesIO()
+    with gzip.open(compressed) as file:
         while expanded.write(file.read(_BLOCK_BYTES)):
-            check_size(name, packed.tell(), expanded.tell(), settings.max_file_mb)
+            check_size(name, compressed.tell(), expanded.tell(), settings.max_file_mb)
     return expanded.getvalue()
 
 
 def _decoded(name: str, data: bytes, encoding: str | None) -> tuple[list[str], list[str]]:
+    """The file's lines, and a note for the report if a legacy encoding had to be guessed."""
     try:
         text, used = (data.decode(encoding), encoding) if encoding else ftfy.guess_bytes(data)
     except UnicodeError as error:
@@ -97,27 +108,23 @@ def _decoded(name: str, data: bytes, encoding: str | None) -> tuple[list[str], l
     return io.StringIO(text.removeprefix("\ufeff"), newline="").readlines(), [note] * assumed
 
 
-def _delimited(name: str, lines: list[str], notes: list[str], settings: SourceSettings) -> Sheet:
-    separators = [settings.separator or _separator(line) for line in lines[:_HEADER_WITHIN]]
-    top = [
-        next(_records([line], 0, mark))[1] for line, mark in zip(lines, separators, strict=False)
-    ]
-    check_width(name, max(map(len, top), default=0))
-    start = _header_row(top, settings)
-    if not top:
+def _open_csv(name: str, lines: list[str], notes: list[str], settings: SourceSettings) -> RawTable:
+    if not (head := lines[:_HEADER_SEARCH_ROWS]):
         raise InputError(f"{name} is empty. Export it again.")
-    data_set, separator = known_data_set(top[start]), separators[start]
-    escape = (
-        "\\" if data_set.escaped and lines[start].startswith('"') and separator == ";" else None
-    )
-    rows = _records(lines, start, separator, escape)
-    header = _names(next(rows)[1])
-    if data_set.from_goodreads and "authors" in (names := list(map(plain, header))):
-        rows = _rejoined(rows, len(header), names.index("authors"), separator)
-    return Sheet(name, header, rows, notes)
+    separators = [settings.separator or _sniff_separator(line) for line in head]
+    first_rows = [next(_records([line], 0, separators[n]))[1] for n, line in enumerate(head)]
+    check_width(name, max(map(len, first_rows)))
+    start = _header_row(first_rows, settings)
+    data_set, separator = known_data_set(first_rows[start]), separators[start]
+    escaped = data_set.escaped and lines[start].startswith('"') and separator == ";"
+    rows = _records(lines, start, separator, "\\" if escaped else None)
+    header = _stripped(next(rows)[1])
+    if data_set.from_goodreads and "authors" in (names := list(map(name_key, header))):
+        rows = _join_surplus(rows, len(header), names.index("authors"), separator)
+    return RawTable(name, header, rows, notes)
 
 
-def _separator(header: str) -> str:
+def _sniff_separator(header: str) -> str:
     try:
         return csv.Sniffer().sniff(header[:2000], ",;\t|").delimiter
     except csv.Error:  # There is only one column.
@@ -127,7 +134,7 @@ def _separator(header: str) -> str:
 def _records(
     lines: Sequence[str], start: int, separator: str, escape: str | None = None
 ) -> Iterator[Row]:
-    """A quote that does not enclose a cell is part of a title, and spoils no other row."""
+    """Parse CSV from `lines[start]`. A line with invalid quoting is split at every separator."""
     while start < len(lines):
         rest = map(lines.__getitem__, range(first := start, len(lines)))
         reader = csv.reader(
@@ -142,68 +149,69 @@ def _records(
             start += 1
 
 
-def _rejoined(rows: Iterable[Row], width: int, place: int, separator: str) -> Iterator[Row]:
-    """Put the surplus cells of a row back into the column whose commas made them."""
+def _join_surplus(rows: Iterable[Row], width: int, column: int, separator: str) -> Iterator[Row]:
+    """Join the surplus cells of a row into the one at index `column`, which has unquoted commas."""
     for line, cells in rows:
         if len(cells) > width and cells[-1]:
-            end = place + len(cells) - width + 1
-            cells = [*cells[:place], f"{separator} ".join(cells[place:end]), *cells[end:]]
+            end = column + len(cells) - width + 1
+            cells = [*cells[:column], f"{separator} ".join(cells[column:end]), *cells[end:]]
         yield line, cells
 
 
-def _header_row(top: Sequence[Sequence[str]], settings: SourceSettings) -> int:
-    """The first of the rows that name most columns. Failing that, the first of the fullest."""
-    merits = [(known_names(cells, settings), sum(map(bool, cells))) for cells in top]
-    # One familiar word in a note above the table does not make it the header.
-    widest = max((filled for _, filled in merits), default=0)
-    known = [names if names > 1 or 2 * filled >= min(widest, 4) else 0 for names, filled in merits]
-    best = known if any(known) else [min(filled, 3) for _, filled in merits]
-    return best.index(max(best)) if best else 0
+def _header_row(first_rows: Sequence[Sequence[str]], settings: SourceSettings) -> int:
+    """The index of the first row with most known column names or, if none has any, most cells."""
+    counts = [(count_known_names(cells, settings), sum(map(bool, cells))) for cells in first_rows]
+    # One known name in a note above the table does not make it the header.
+    widest = max(filled for _, filled in counts)
+    known = [names if names > 1 or 2 * filled >= min(widest, 4) else 0 for names, filled in counts]
+    scores = known if any(known) else [min(filled, 3) for _, filled in counts]
+    return scores.index(max(scores))
 
 
-def _names(cells: Iterable[str]) -> list[str]:
+def _stripped(cells: Iterable[str]) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _workbook(name: str, data: bytes, settings: SourceSettings, check: SizeCheck) -> list[Sheet]:
+def _open_xlsx(
+    name: str, data: bytes, settings: SourceSettings, check: SizeCheck
+) -> list[RawTable]:
     # A part of a zip file is never read past the size that it declares.
-    expanded = sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist())
-    check(expanded)
+    check(sum(part.file_size for part in ZipFile(io.BytesIO(data)).infolist()))
 
-    def shown(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:
-        """Any number of cells may refer to one long text, so their lengths are checked too."""
+    def checked_rows(rows: Iterable[Sequence[Any]]) -> Iterator[list[str]]:
+        """Many cells may refer to one long shared string, so their total length is checked."""
         characters = 0
         for row in rows:
-            cells = list(map(_shown, row[:MAX_COLUMNS]))
+            cells = list(map(_displayed_text, row[:MAX_COLUMNS]))
             characters += len(cells) + sum(map(len, cells))
             check(characters)
             yield cells
 
-    book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-    sheets = []
-    for page in book.worksheets:
+    workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    raw_tables = []
+    for sheet in workbook.worksheets:
         # Some programs declare a smaller range than they fill.
-        page.reset_dimensions()
-        rows = shown(page.iter_rows())
-        top = list(islice(rows, _HEADER_WITHIN))
-        if page.sheet_state == "visible" and any(map(any, top)):
-            start = _header_row(top, settings)
-            body = enumerate(chain(top[start + 1 :], rows), start + 2)
-            title = f"{name} [{page.title}]" if len(book.worksheets) > 1 else name
-            sheets.append(Sheet(title, _names(top[start]), body))
-    if not sheets:
+        sheet.reset_dimensions()
+        rows = checked_rows(sheet.iter_rows())
+        first_rows = list(islice(rows, _HEADER_SEARCH_ROWS))
+        if sheet.sheet_state == "visible" and any(map(any, first_rows)):
+            start = _header_row(first_rows, settings)
+            body = enumerate(chain(first_rows[start + 1 :], rows), start + 2)
+            title = f"{name} [{sheet.title}]" if len(workbook.worksheets) > 1 else name
+            raw_tables.append(RawTable(title, _stripped(first_rows[start]), body))
+    if not raw_tables:
         raise InputError(f"{name} is empty. Export it again.")
-    return sheets
+    return raw_tables
 
 
-def _shown(cell: Any) -> str:
+def _displayed_text(cell: Any) -> str:
     """An id that is shown as 007 may be the number 7 in the format 000."""
     text = as_text(cell.value)
     padded = text.isdigit() and cell.data_type == "n" and not cell.number_format.strip("0")
     return text.zfill(len(cell.number_format)) if padded else text
 
 
-def _parquet(name: str, data: bytes, check: SizeCheck) -> Sheet:
+def _open_parquet(name: str, data: bytes, check: SizeCheck) -> RawTable:
     metadata = pq.read_metadata(pa.BufferReader(data))
     check_width(name, metadata.num_columns)
     groups = map(metadata.row_group, range(metadata.num_row_groups))
@@ -218,7 +226,7 @@ def _parquet(name: str, data: bytes, check: SizeCheck) -> Sheet:
         for batch in table.to_batches(50_000):
             yield from zip(*map(_texts, batch.columns), strict=True)
 
-    return Sheet(name, _names(table.column_names), enumerate(rows(), 1))
+    return RawTable(name, _stripped(table.column_names), enumerate(rows(), 1))
 
 
 def _text_bytes(column: pa.Array) -> int:
@@ -237,7 +245,7 @@ def _texts(column: pa.Array) -> list[str]:
     return list(map(as_text, column.to_pylist()))
 
 
-def _json_lines(name: str, lines: list[str], notes: list[str]) -> Sheet:
+def _open_json_lines(name: str, lines: list[str], notes: list[str]) -> RawTable:
     def objects() -> Iterator[tuple[int, dict[str, Any]]]:
         for number, line in enumerate(lines, 1):
             try:
@@ -251,4 +259,4 @@ def _json_lines(name: str, lines: list[str], notes: list[str]) -> Sheet:
     keys = list(dict.fromkeys(key for _, record in objects() for key in record))
     check_width(name, len(keys))
     rows = ((line, [as_text(record.get(key)) for key in keys]) for line, record in objects())
-    return Sheet(name, _names(keys), rows, notes)
+    return RawTable(name, _stripped(keys), rows, notes)

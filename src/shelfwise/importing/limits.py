@@ -1,26 +1,22 @@
-"""What one file may hold. Each limit is far above real exports, and checked before memory fills."""
-
-from collections.abc import Mapping
+"""Limits on an input file. Each is far above real exports, and is checked before memory fills."""
 
 from shelfwise.books import TAG_KINDS
 from shelfwise.errors import InputError
 
 MAX_COLUMNS = 5_000
 MAX_CELL = 1_000_000
-"""Characters in a cell of a column that is kept as it is."""
-_MAX_VALUE = 10_000
-_MAX_LIST: Mapping[str, int] = dict.fromkeys(("authors", "isbn", *TAG_KINDS), 200_000)
-_MAX_RATIO, _ANY_RATIO_BYTES = 100, 64 * 2**20
+"""Characters in a cell of an unrecognised column."""
+_MAX_RATIO, _SLACK_BYTES = 100, 64 * 2**20
 
 
 def max_characters(field: str) -> int:
     """The longest cell of a recognised column."""
-    return _MAX_LIST.get(field, _MAX_VALUE)
+    return 200_000 if field in ("authors", "isbn", *TAG_KINDS) else 10_000
 
 
 def check_size(name: str, stored: int, expanded: int, max_file_mb: int) -> None:
-    """`stored` bytes of a file, or of its start, hold `expanded` bytes of data."""
-    if expanded > _ANY_RATIO_BYTES + _MAX_RATIO * stored:
+    """Guard against decompression bombs and huge files: `stored` bytes expand to `expanded`."""
+    if expanded > _SLACK_BYTES + _MAX_RATIO * stored:
         raise InputError(
             f"{name} expands to over {_MAX_RATIO} times its size, which no real export does. If it "
             "is one, save it as an uncompressed CSV file."

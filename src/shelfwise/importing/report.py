@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from shelfwise.books.text import is_blank, tidy
-from shelfwise.importing.table import Table, each
+from shelfwise.importing.table import TextTable, map_unique
 from shelfwise.spreadsheets import write_csv
 
-_LONGEST_VALUE = 200
+_MAX_VALUE_LENGTH = 200
 
 
 class Problem(NamedTuple):
@@ -31,7 +31,7 @@ class Problem(NamedTuple):
 
 @dataclass
 class TableReport:
-    """The account of one table, kept as it is cleaned: `read` is `kept` plus all `rejected`."""
+    """Row counts of one table, by reason: `read` is `kept` plus all `rejected`."""
 
     name: str
     kind: str
@@ -57,8 +57,8 @@ class ImportReport:
                 f"{table.name} ({table.kind.replace('_', ' ')}): {table.read:,} rows read, "
                 f"{table.kept:,} kept, {table.rejected.total():,} rejected"
             )
-            lines += [f"  rejected {n:,}: {why}" for why, n in table.rejected.most_common()]
-            lines += [f"  repaired {n:,}: {why}" for why, n in table.repaired.most_common()]
+            lines += [f"  rejected {n:,}: {reason}" for reason, n in table.rejected.most_common()]
+            lines += [f"  repaired {n:,}: {reason}" for reason, n in table.repaired.most_common()]
         return lines + self.notes
 
     def save(self, folder: Path) -> None:
@@ -70,49 +70,48 @@ class ImportReport:
 
 
 class TableCleaner:
-    """Cleans one table's columns, and enters in the report whatever that loses."""
+    """Cleans one table, and records each rejected row and lost value in the report."""
 
-    def __init__(self, table: Table, kind: str, report: ImportReport) -> None:
+    def __init__(self, table: TextTable, kind: str, report: ImportReport) -> None:
         self.table = table
         self._problems = report.problems
-        self._account = TableReport(table.name, kind, len(table.cells) + len(table.broken))
-        self._account.rejected.update(table.broken.values())
-        report.tables.append(self._account)
-        self._problems += [
-            Problem(table.name, line, "rejected", why, "", "") for line, why in table.broken.items()
-        ]
+        self._counts = TableReport(table.name, kind, len(table.cells) + len(table.bad_lines))
+        self._counts.rejected.update(table.bad_lines.values())
+        report.tables.append(self._counts)
+        for line, reason in table.bad_lines.items():
+            self._problems.append(Problem(table.name, line, "rejected", reason, "", ""))
 
     def reject(self, rows: pd.Series, reason: str, column: str | None = None) -> None:
-        """Leave out the rows that are marked, quoting their `column`."""
-        if lines := self._enter(rows, "rejected", reason, column):
-            self._account.rejected[reason] += lines
+        """Drop the rows in the boolean mask `rows`, and report their value of `column`."""
+        if count := self._add_problems(rows, "rejected", reason, column):
+            self._counts.rejected[reason] += count
             keep = ~self.table.cells.index.isin(rows.index[rows])
-            cells, others = self.table.cells[keep], self.table.others[keep]
-            self.table = replace(self.table, cells=cells, others=others)
+            cells, extra = self.table.cells[keep], self.table.extra[keep]
+            self.table = replace(self.table, cells=cells, extra=extra)
 
-    def lose(self, rows: pd.Series, reason: str, column: str) -> None:
-        """The marked rows are kept, but their value in `column` could not be."""
-        self.repair(self._enter(rows, "kept", reason, column), reason)
+    def report_lost_values(self, rows: pd.Series, reason: str, column: str) -> None:
+        """Report that the rows in the mask are kept, but that their value of `column` is not."""
+        self.count_repairs(self._add_problems(rows, "kept", reason, column), reason)
 
-    def repair(self, rows: int, what: str) -> None:
-        if rows:
-            self._account.repaired[what] += int(rows)
+    def count_repairs(self, count: int, reason: str) -> None:
+        if count:
+            self._counts.repaired[reason] += int(count)
 
     def parse(self, column: str, parser: Callable[[str], Any]) -> pd.Series:
-        """The column's values: None where a cell is blank, or is nonsense and is reported."""
+        """The column's parsed values, None where blank or invalid. Invalid cells are reported."""
         cells = self.table[column]
-        parsed = each(cells, lambda text: None if is_blank(text) else parser(text))
-        self.check(column, parsed.isna())
+        parsed = map_unique(cells, lambda text: None if is_blank(text) else parser(text))
+        self.report_unparsed(column, parsed.isna())
         return parsed
 
-    def check(self, column: str, missing: pd.Series) -> None:
-        """Report the cells of `column` that are `missing` though something was written there."""
-        written = ~each(self.table[column][missing], is_blank).astype(bool)
-        self.lose(written, f"impossible or unreadable {column}, now missing", column)
+    def report_unparsed(self, column: str, missing: pd.Series) -> None:
+        """Report the cells of `column` that are not blank, but are `missing` after parsing."""
+        invalid = ~map_unique(self.table[column][missing], is_blank).astype(bool)
+        self.report_lost_values(invalid, f"impossible or unreadable {column}, now missing", column)
 
-    def _enter(self, rows: pd.Series, outcome: str, reason: str, column: str | None) -> int:
+    def _add_problems(self, rows: pd.Series, outcome: str, reason: str, column: str | None) -> int:
         lines = self.table.cells.index.intersection(rows.index[rows])
-        values = self.table[column].loc[lines].str[:_LONGEST_VALUE].tolist() if column else None
+        values = self.table[column].loc[lines].str[:_MAX_VALUE_LENGTH].tolist() if column else None
         readers = map(tidy, self.table["reader_id"].loc[lines])
         self._problems += [
             Problem(self.table.name, line, outcome, reason, value, reader)

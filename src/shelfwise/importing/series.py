@@ -1,17 +1,17 @@
-"""Which names beside titles are series, and which are imprints, formats and other asides."""
+"""Series detection: which names in titles are series, and which are imprints or formats."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from statistics import median
+from statistics import median, mode
 
 from shelfwise.books.names import publisher_words
 from shelfwise.books.text import words
-from shelfwise.books.titles import Mention, Title, series_ids
+from shelfwise.books.titles import ParsedTitle, SeriesMention, series_ids
 from shelfwise.settings.sections import SourceSettings
 
-_ABOUT_THE_EDITION = re.compile(
+_IMPRINT_OR_FORMAT = re.compile(
     r"\b(?:classics?|editions?|ed|library|paperbacks?|hardcover|large print|reprint|(?:un)?abridged"
     r"|audio|cassettes?|cd|illustrated|revised|tie in|book club|press|thrift|level|step|stage"
     r"|colecci\w+|collection|biblioth?e\w+|taschenb\w+|poche|folio|lernmaterialien|boxed|set"
@@ -19,8 +19,8 @@ _ABOUT_THE_EDITION = re.compile(
     r"|graphic novel|pelican|oxford|arden|folger|reissue|essentials|display|promo)\b"
     r"|^(?:an? )?(?:novel|mystery|books?|series|serial|stories|fiction|roman|r|tm|\w|\d+)$"
 )
-_FEW_AUTHORS = 3
-_TELLING_LETTERS = 8
+_MANY = 4  # authors of one series, or works of one author
+_MIN_PREFIX_LENGTH = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,114 +30,121 @@ class EditionMention:
     work_id: str
     author_id: str | None
     publisher: str | None
-    mention: Mention
+    mention: SeriesMention
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class SeriesEntry:
     series: str
     series_id: str
     position: float | None
 
 
-def find_series(mentions: Iterable[EditionMention], settings: SourceSettings) -> dict[str, Place]:
-    """The place of each work that is in a series."""
-    by_name: defaultdict[str, list[EditionMention]] = defaultdict(list)
+def find_series(
+    all_mentions: Iterable[EditionMention], settings: SourceSettings
+) -> dict[str, SeriesEntry]:
+    """By work id, the series of each work that is in one.
+
+    Of several series, a work gets the explicit one, then the numbered one, then the largest.
+    """
+    by_key: defaultdict[str, list[EditionMention]] = defaultdict(list)
     prefixes: defaultdict[str, list[EditionMention]] = defaultdict(list)
-    for found in mentions:
-        (prefixes if found.mention.prefix else by_name)[found.mention.key].append(found)
-    best: dict[str, tuple[tuple[bool, bool, int], Place]] = {}
-    for key, all_seen in by_name.items():
-        if not (seen := _in_a_series(all_seen, by_name.keys(), settings)):
+    for m in all_mentions:
+        (prefixes if m.mention.is_prefix else by_key)[m.mention.key].append(m)
+    best: dict[str, tuple[tuple[bool, bool, int], SeriesEntry]] = {}
+    for key, candidates in by_key.items():
+        if not (mentions := _series_mentions(candidates, by_key.keys(), settings)):
             continue
-        # "Goosebumps: The Haunted Mask" belongs to a series that other titles have shown.
-        authors = {s.author_id for s in seen}
-        seen += [s for s in prefixes.get(key, ()) if s.author_id in authors]
-        namesakes = _are_namesakes(seen)
-        names = Counter(s.mention.name for s in seen)
+        # "Goosebumps: The Haunted Mask" counts only if other titles establish the series.
+        authors = {m.author_id for m in mentions}
+        mentions += [m for m in prefixes.get(key, ()) if m.author_id in authors]
+        per_author = _are_separate_series(mentions)
+        name = mode(m.mention.name for m in mentions)
         by_work = defaultdict(list)
-        for found in seen:
-            by_work[found.work_id].append(found)
-        for work_id, own in by_work.items():
-            positions = Counter(s.mention.position for s in own if s.mention.position is not None)
-            position = positions.most_common(1)[0][0] if positions else None
-            merit = (any(s.mention.certain for s in own), position is not None, len(by_work))
-            if work_id not in best or merit > best[work_id][0]:
-                series_id = series_ids(key, own[0].author_id)[0 if namesakes else 1]
-                best[work_id] = merit, Place(max(names, key=names.__getitem__), series_id, position)
-    return {work_id: place for work_id, (_, place) in best.items()}
+        for m in mentions:
+            by_work[m.work_id].append(m)
+        for work_id, group in by_work.items():
+            positions = [m.mention.position for m in group if m.mention.position is not None]
+            priority = (any(m.mention.explicit for m in group), bool(positions), len(by_work))
+            if work_id not in best or priority > best[work_id][0]:
+                series_id = series_ids(key, group[0].author_id)[0 if per_author else 1]
+                position = mode(positions) if positions else None
+                best[work_id] = priority, SeriesEntry(name, series_id, position)
+    return {work_id: entry for work_id, (_, entry) in best.items()}
 
 
-def named_after_series(
-    places: Mapping[str, Place], works: Iterable[tuple[str, str | None, Title]]
-) -> dict[str, Place]:
-    """More places, for works (id, author, title) whose titles begin with their author's series.
+def series_by_title_prefix(
+    entries: Mapping[str, SeriesEntry], works: Sequence[tuple[str, str | None, ParsedTitle]]
+) -> dict[str, SeriesEntry]:
+    """More entries, for works (id, author, title) whose titles begin with their author's series.
 
     "Harry Potter and the Goblet of Fire" is one of that series. "Dune" is the first of its own,
     if there is a second and no first.
     """
-    works = list(works)
-    of_author: defaultdict[str | None, dict[str, Place]] = defaultdict(dict)
+    by_author: defaultdict[str | None, dict[str, SeriesEntry]] = defaultdict(dict)
     for work_id, author_id, _ in works:
-        if author_id and (place := places.get(work_id)):
-            of_author[author_id][place.series_id.partition("|")[0]] = place
-    taken = {(place.series_id, place.position) for place in places.values()}
-    found = {}
+        if author_id and (entry := entries.get(work_id)):
+            by_author[author_id][entry.series_id.partition("|")[0]] = entry
+    taken = {(entry.series_id, entry.position) for entry in entries.values()}
+    added = {}
     for work_id, author_id, title in works:
-        own = places.get(work_id)
-        for key, place in of_author.get(author_id, {}).items():
-            if own and (own.position is not None or own.series_id != place.series_id):
+        current = entries.get(work_id)
+        for key, entry in by_author.get(author_id, {}).items():
+            if current and (current.position is not None or current.series_id != entry.series_id):
                 continue
-            vacant = (place.series_id, 2) in taken and (place.series_id, 1) not in taken
-            if vacant and title.key == f"{key}|":
-                found[work_id] = replace(place, position=1.0)
-            elif not own and len(key) >= _TELLING_LETTERS and title.stem.startswith(key):
-                found[work_id] = replace(place, position=None)
-    return found
+            first_is_missing = (entry.series_id, 2) in taken and (entry.series_id, 1) not in taken
+            if first_is_missing and title.key == f"{key}|":
+                added[work_id] = replace(entry, position=1.0)
+            elif not current and len(key) >= _MIN_PREFIX_LENGTH and title.main.startswith(key):
+                added[work_id] = replace(entry, position=None)
+    return added
 
 
-def _in_a_series(
-    seen: list[EditionMention], keys: Set[str], settings: SourceSettings
+def _series_mentions(
+    mentions: list[EditionMention], keys: Set[str], settings: SourceSettings
 ) -> list[EditionMention]:
-    """The sightings of one name that do mean a series."""
-    authors = Counter({s.work_id: s.author_id for s in seen}.values())
-    leader, written = authors.most_common(1)[0]
-    share = written / authors.total()
+    """Those mentions of one name that refer to a series. `keys` has every mentioned name."""
+    authors = Counter({m.work_id: m.author_id for m in mentions}.values())
+    top_author, top_count = authors.most_common(1)[0]
+    share = top_count / authors.total()
     one_author = share >= settings.series_author_share
-    shared = not one_author and len(authors) > _FEW_AUTHORS
-    positions = [s.mention.position for s in seen if s.mention.position is not None]
-    given = [s for s in seen if s.mention.given]
-    if 2 * sum(_is_imprint(s, keys, shared) for s in seen) > len(seen):
-        # "(The Invisible Library, #2)" only sounds like an imprint.
-        certain = [s for s in seen if s.mention.certain]
-        return certain if 2 * len(certain) > len(seen) and not shared else given
+    many_authors = not one_author and len(authors) >= _MANY
+    positions = [m.mention.position for m in mentions if m.mention.position is not None]
+    from_column = [m for m in mentions if m.mention.from_column]
+    if 2 * sum(_is_imprint(m, keys, many_authors) for m in mentions) > len(mentions):
+        # "(The Invisible Library, #2)" is a series despite the word "Library".
+        explicit = [m for m in mentions if m.mention.explicit]
+        return explicit if 2 * len(explicit) > len(mentions) and not many_authors else from_column
     if positions and median(positions) > settings.longest_shared_series:
-        return seen if one_author and written > 2 else given
-    if shared and 5 * len(positions) >= len(seen):
-        return seen
-    # Otherwise the name is a series only for authors who number it, or use it again and again.
-    owners = {s.author_id for s in seen if s.mention.certain or s.mention.position is not None}
-    habitual = written > _FEW_AUTHORS and 2 * share >= settings.series_author_share
-    if habitual or (one_author and (written > 1 or seen[0].mention.sounds_like_a_series)):
-        owners.add(leader)
-    return [s for s in seen if s.author_id in owners]
+        return mentions if one_author and top_count > 2 else from_column
+    if many_authors and 5 * len(positions) >= len(mentions):
+        return mentions
+    # Otherwise the name is a series only for authors who number it, or use it repeatedly.
+    accepted = {
+        m.author_id for m in mentions if m.mention.explicit or m.mention.position is not None
+    }
+    used_repeatedly = top_count >= _MANY and 2 * share >= settings.series_author_share
+    if used_repeatedly or (one_author and (top_count > 1 or mentions[0].mention.has_series_word)):
+        accepted.add(top_author)
+    return [m for m in mentions if m.author_id in accepted]
 
 
-def _is_imprint(found: EditionMention, keys: Set[str], shared: bool) -> bool:
-    name = words(found.mention.name)
-    house = publisher_words(found.publisher or "")
-    # A publisher named in full after a series, as "Star Trek" is, says nothing against it.
-    after_publisher = len(house) == 1 and house[0] in name[:2] and (shared or len(name) < 4)
-    # "Blaze" is known elsewhere as "Harlequin Blaze".
-    shortened = shared and bool(house) and "".join(house) + found.mention.key in keys
-    return after_publisher or shortened or bool(_ABOUT_THE_EDITION.search(" ".join(name)))
+def _is_imprint(m: EditionMention, keys: Set[str], many_authors: bool) -> bool:
+    name, publisher = words(m.mention.name), publisher_words(m.publisher or "")
+    # Only one-word publishers count, since one such as "Star Trek" is named after its series.
+    if len(publisher) == 1 and publisher[0] in name[:2] and (many_authors or len(name) < 4):
+        return True
+    # "Blaze" is an imprint if other titles mention "Harlequin Blaze".
+    if many_authors and publisher and "".join(publisher) + m.mention.key in keys:
+        return True
+    return bool(_IMPRINT_OR_FORMAT.search(" ".join(name)))
 
 
-def _are_namesakes(seen: Sequence[EditionMention]) -> bool:
-    """Whether these are several authors' series of one name: then their numbers collide."""
+def _are_separate_series(mentions: Sequence[EditionMention]) -> bool:
+    """Whether several authors each have a series of this name, as shown by colliding positions."""
     authors = defaultdict(set)
-    for found in seen:
-        if found.mention.position is not None:
-            authors[found.mention.position].add(found.author_id)
-    collisions = sum(len(several) > 1 for several in authors.values())
+    for m in mentions:
+        if m.mention.position is not None:
+            authors[m.mention.position].add(m.author_id)
+    collisions = sum(len(ids) > 1 for ids in authors.values())
     return len(authors.get(1, ())) > 1 and (len(authors) < 10 or 2 * collisions > len(authors))

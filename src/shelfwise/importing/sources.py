@@ -1,21 +1,13 @@
-"""From folders, files and database URLs to the tables that they hold."""
+"""Discovery and loading of the tables in folders, files and databases."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from shelfwise.errors import InputError
-from shelfwise.importing import sql
-from shelfwise.importing.columns import (
-    BookColumns,
-    is_wish_list,
-    kind_by_name,
-    kind_of,
-    listing,
-    missing_mapped,
-    plain,
-)
+from shelfwise.importing import columns, sql
+from shelfwise.importing.columns import BookColumns, kind_by_name, quote_names
 from shelfwise.importing.files import SUFFIXES, open_file, suffix_of
-from shelfwise.importing.table import Sheet, Table, load
+from shelfwise.importing.table import RawTable, TextTable, load_table
 from shelfwise.settings import Settings
 from shelfwise.settings.sections import SourceSettings
 
@@ -28,98 +20,93 @@ _SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
 
 def public_source(source: str) -> str:
-    """An absolute path, or a URL without its password: fit to store, show and use again."""
+    """An absolute path, or a URL without its password, which is safe to store and show."""
     return sql.public_url(source) if "://" in source else str(Path(source).expanduser().resolve())
 
 
 def read_sources(
-    sources: Sequence[str], settings: Settings, notes: list[str], book_columns: BookColumns = None
-) -> dict[str, list[Table]]:
-    """Every table that the sources hold, by kind. What is passed over is added to `notes`."""
-    tables: dict[str, list[Table]] = {}
+    sources: Sequence[str], settings: Settings, notes: list[str], updatable: BookColumns
+) -> dict[str, list[TextTable]]:
+    """Every table that the sources hold, by kind. What is skipped is added to `notes`."""
+    tables: dict[str, list[TextTable]] = {}
     for source in {public_source(source): source for source in sources}.values():
-        for kind, sheet in _sheets(source, settings, notes, book_columns):
-            is_update = kind == "books" and book_columns is not None
-            if not is_update and (lacking := missing_mapped(kind, sheet.header, settings.source)):
-                raise InputError(
-                    f"{sheet.name} has no column {lacking[0]!r}, which [source.columns.{kind}] "
-                    f"names; it has {listing(sheet.header)}. Correct shelfwise.toml."
-                )
+        for kind, raw in _open_source(source, settings, notes, updatable):
+            is_update = kind == "books" and updatable is not None
+            if not is_update:
+                columns.require_mapped_columns(kind, raw.name, raw.header, settings.source)
             required = ("book_id",) if is_update else _REQUIRED.get(kind, ())
-            table = load(sheet, kind, settings.source, required)
+            table = load_table(raw, kind, settings.source, required)
             tables.setdefault(kind, []).append(table)
-            notes += sheet.notes
+            notes += raw.notes
             if kind == "ratings" and "rating" not in table:
                 notes.append(
-                    f"{sheet.name} has no rating column among {listing(sheet.header)}, so its "
+                    f"{raw.name} has no rating column among {quote_names(raw.header)}, so its "
                     "rows count as read but not rated ([source.columns.ratings] maps one)."
                 )
     return tables
 
 
-def _sheets(
-    source: str, settings: Settings, notes: list[str], book_columns: BookColumns
-) -> Iterator[tuple[str, Sheet]]:
+def _open_source(
+    source: str, settings: Settings, notes: list[str], updatable: BookColumns
+) -> Iterator[tuple[str, RawTable]]:
     path = Path(source).expanduser()
     if "://" in source:
-        yield from sql.open_database(source, settings, notes, book_columns)
+        yield from sql.open_database(source, settings, notes, updatable)
     elif path.is_dir():
         for file in sorted(path.iterdir()):
             # Excel keeps a lock file, ~$books.xlsx, beside a workbook that is open.
             if file.is_file() and not file.name.startswith((".", "~$")):
-                yield from _recognised(
-                    _in_folder(file, settings.source, notes), settings.source, notes, book_columns
-                )
+                raw_tables = _open_unless_skipped(file, settings.source, notes)
+                yield from _recognised(raw_tables, settings.source, notes, updatable)
     elif not path.exists():
         raise InputError(f"{source} does not exist. Give a folder, a file or a database URL.")
     elif path.suffix.lower() in _SQLITE_SUFFIXES:
-        yield from sql.open_database(sql.sqlite_url(path), settings, notes, book_columns)
+        yield from sql.open_database(sql.sqlite_url(path), settings, notes, updatable)
     else:
-        sheets = open_file(path, settings.source)
-        if not (found := _recognised(sheets, settings.source, notes, book_columns)):
+        raw_tables = open_file(path, settings.source)
+        if not (found := _recognised(raw_tables, settings.source, notes, updatable)):
             raise InputError(
-                f"{sheets[0].name} has {listing(sheets[0].header)}. Books need book_id and title; "
-                "ratings need reader_id and book_id. Rename the columns, or map them in "
+                f"{raw_tables[0].name} has {quote_names(raw_tables[0].header)}. Books need book_id "
+                "and title; ratings need reader_id and book_id. Rename the columns, or map them in "
                 'shelfwise.toml, as in [source.columns.books] title = "its name".'
                 + " An update with no titles may have only columns that the books have already."
-                * (book_columns is not None)
+                * (updatable is not None)
             )
         yield from found
 
 
-def _in_folder(file: Path, settings: SourceSettings, notes: list[str]) -> list[Sheet]:
+def _open_unless_skipped(file: Path, settings: SourceSettings, notes: list[str]) -> list[RawTable]:
     suffix = suffix_of(file.name)
     if suffix not in SUFFIXES or (suffix == ".txt" and not kind_by_name(file.name)):
         if kind_by_name(file.name):
-            notes.append(f"{file.name} was passed over: {suffix or 'such'} files are not read.")
+            notes.append(f"{file.name} was skipped: {suffix or 'such'} files are not read.")
         return []
-    sheets = []
-    for sheet in open_file(file, settings):
-        names = set(map(plain, sheet.header))
+    raw_tables = []
+    for raw in open_file(file, settings):
+        names = set(map(columns.name_key, raw.header))
         if "predictedrating" in names or {"rank", "score"} <= names:
-            notes.append(f"{sheet.name} was passed over: it holds Shelfwise's own answers.")
-        elif is_wish_list(sheet.name):
-            notes.append(f"{sheet.name} was passed over: books to read have not been read.")
+            notes.append(f"{raw.name} was skipped: it is Shelfwise's own output.")
+        elif columns.is_wish_list(raw.name):
+            notes.append(f"{raw.name} was skipped: a wish list is not reading history.")
         else:
-            sheets.append(sheet)
-    return sheets
+            raw_tables.append(raw)
+    return raw_tables
 
 
 def _recognised(
-    sheets: list[Sheet], settings: SourceSettings, notes: list[str], book_columns: BookColumns
-) -> list[tuple[str, Sheet]]:
-    """A sheet named after a table is taken for it, so that loading can say what it lacks."""
+    raw_tables: list[RawTable], settings: SourceSettings, notes: list[str], updatable: BookColumns
+) -> list[tuple[str, RawTable]]:
+    """(kind, table) pairs. A name alone can give the kind, so loading reports missing columns."""
     found = []
-    for sheet in sheets:
-        own_name = sheet.name.rpartition(" [")[2]
-        if kind := kind_of(own_name, sheet.header, settings, book_columns) or kind_by_name(
-            own_name
-        ):
-            found.append((kind, sheet))
+    for raw in raw_tables:
+        name = raw.name.rpartition(" [")[2]  # In a workbook, the name of the sheet.
+        kind = columns.detect_kind(name, raw.header, settings, updatable)
+        if kind := kind or kind_by_name(name):
+            found.append((kind, raw))
         else:
-            # Notes are stored, and a first row that is no header could hold a reader's id.
+            # Notes are stored, so this one omits the first row, which could hold a reader's id.
             notes.append(
-                f"{sheet.name} was passed over: its columns are not those of books, ratings or "
+                f"{raw.name} was skipped: its columns are not those of books, ratings or "
                 "readers. Import that file alone to see what it lacks."
             )
     return found

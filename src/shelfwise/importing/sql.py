@@ -14,12 +14,18 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from shelfwise import databases
 from shelfwise.errors import InputError
-from shelfwise.importing.columns import BookColumns, is_wish_list, kind_by_name, kind_of, listing
-from shelfwise.importing.table import Row, Sheet, as_text
+from shelfwise.importing.columns import (
+    BookColumns,
+    detect_kind,
+    is_wish_list,
+    kind_by_name,
+    quote_names,
+)
+from shelfwise.importing.table import RawTable, Row, as_text
 from shelfwise.settings import Settings
 from shelfwise.settings.sections import SourceSettings
 
-_OPENING = {
+_BEGIN_STATEMENTS = {
     # The whole session is read-only, as a DROP would end a read-only transaction and go ahead.
     "mysql": (
         "SET time_zone = '+00:00'",
@@ -37,8 +43,8 @@ _PARTITIONS = """
     SELECT relname FROM pg_class JOIN pg_inherits ON inhrelid = oid WHERE pg_table_is_visible(oid)
 """
 _STREAM = {"stream_results": True}
-_ROWS_AT_ONCE = 10_000
-_CONNECT_SECONDS = 15
+_BATCH_ROWS = 10_000
+_CONNECT_ARGS = {dialect: {"connect_timeout": 15} for dialect in ("mysql", "postgresql")}
 
 
 def sqlite_url(path: Path) -> str:
@@ -46,7 +52,7 @@ def sqlite_url(path: Path) -> str:
 
 
 def public_url(source: str) -> str:
-    url = _parsed(source).difference_update_query(databases.SECRET_OPTIONS)
+    url = _parse_url(source).difference_update_query(databases.SECRET_OPTIONS)
     public = sa.URL.create(
         url.drivername, url.username, None, url.host, url.port, url.database, url.query
     )
@@ -54,25 +60,25 @@ def public_url(source: str) -> str:
 
 
 def open_database(
-    source: str, settings: Settings, notes: list[str], book_columns: BookColumns = None
-) -> Iterator[tuple[str, Sheet]]:
+    source: str, settings: Settings, notes: list[str], updatable: BookColumns
+) -> Iterator[tuple[str, RawTable]]:
     """Each table with its kind. Read one to its end before asking for the next."""
-    patience = {"connect_timeout": _CONNECT_SECONDS}
-    with _connectable(_parsed(source), settings) as url, _reading(public_url(source), url):
-        arguments = {"mysql": patience, "postgresql": patience}
-        with databases.create_engine(url, arguments, poolclass=sa.NullPool).connect() as connection:
+    public = public_url(source)
+    with _connection_url(_parse_url(source), settings) as url, _as_input_error(public, url):
+        engine = databases.create_engine(url, _CONNECT_ARGS, poolclass=sa.NullPool)
+        with engine.connect() as connection:
             _begin(connection)
-            queries = _queries(connection, settings.source, notes, book_columns)
+            queries = _queries(connection, settings.source, notes, updatable)
             for kind, (name, query) in queries.items():
-                where = f"{name} of {public_url(source)}"
+                label = f"{name} of {public}"
                 with (
-                    _reading(where, url),
+                    _as_input_error(label, url),
                     connection.exec_driver_sql(query, execution_options=_STREAM) as result,
                 ):
-                    yield kind, Sheet(name, list(result.keys()), _rows(result, where, url))
+                    yield kind, RawTable(name, list(result.keys()), _rows(result, label, url))
 
 
-def _parsed(source: str) -> sa.URL:
+def _parse_url(source: str) -> sa.URL:
     url = databases.parse_url(source, "A source URL")
     if url.get_backend_name() == "sqlite":
         return url.set(database=str(Path(url.database or "").expanduser().resolve()))
@@ -80,23 +86,23 @@ def _parsed(source: str) -> sa.URL:
 
 
 @contextmanager
-def _connectable(url: sa.URL, settings: Settings) -> Iterator[sa.URL]:
+def _connection_url(url: sa.URL, settings: Settings) -> Iterator[sa.URL]:
     if url.get_backend_name() != "sqlite":
         password = settings.source_password if url.password is None else None
         yield url.set(password=password.get_secret_value()) if password else url
         return
-    # Opened in any other way, a file that is not there would be created.
+    # Without mode=ro, SQLite would create a missing file.
     with _readable_sqlite(Path(url.database or "")) as file:
         yield url.set(database=f"file:{quote(str(file))}", query={"mode": "ro", "uri": "true"})
 
 
 @contextmanager
 def _readable_sqlite(file: Path) -> Iterator[Path]:
-    """The file, or a copy if it is in WAL mode and SQLite cannot create its index beside it."""
+    """The file, or a copy if it is in WAL mode and SQLite cannot create the -shm file."""
     if os.access(file.parent, os.W_OK) or Path(f"{file}-shm").exists() or not _is_wal(file):
         yield file
         return
-    # With no index file, no program has the database open.
+    # With no -shm file, no program has the database open.
     with tempfile.TemporaryDirectory(prefix="shelfwise-") as folder:
         for part in filter(Path.exists, (file, Path(f"{file}-wal"))):
             shutil.copyfile(part, Path(folder, part.name))
@@ -110,7 +116,7 @@ def _is_wal(file: Path) -> bool:
 
 
 def _begin(connection: sa.Connection) -> None:
-    for statement in _OPENING[connection.dialect.name]:
+    for statement in _BEGIN_STATEMENTS[connection.dialect.name]:
         connection.exec_driver_sql(statement)
     connection.execution_options(no_parameters=True)
     if connection.dialect.name == "postgresql":
@@ -133,7 +139,7 @@ def _table_names(connection: sa.Connection) -> list[str]:
 
 
 def _queries(
-    connection: sa.Connection, settings: SourceSettings, notes: list[str], book_columns: BookColumns
+    connection: sa.Connection, settings: SourceSettings, notes: list[str], updatable: BookColumns
 ) -> dict[str, tuple[str, str]]:
     """For each kind of table, a name to report it by and the query that reads it."""
     quoted = connection.dialect.identifier_preparer.quote_identifier
@@ -145,15 +151,15 @@ def _queries(
     for name in names:
         if name in settings.tables.values() or is_wish_list(name):
             continue
-        if kind := kind_of(name, _header(connection, quoted(name)), settings, book_columns):
+        if kind := detect_kind(name, _header(connection, quoted(name)), settings, updatable):
             found.setdefault(kind, []).append(name)
-    for kind, rivals in found.items():
+    for kind, candidates in found.items():
         if kind in settings.tables or kind in settings.queries:
             continue
-        named = [name for name in rivals if kind_by_name(name) == kind] or rivals
+        named = [name for name in candidates if kind_by_name(name) == kind] or candidates
         if len(named) > 1:
             raise InputError(
-                f"The tables {listing(named)} could each hold the {kind}. Choose in "
+                f"The tables {quote_names(named)} could each hold the {kind}. Choose in "
                 f'shelfwise.toml: [source.tables] {kind} = "{named[0]}".'
             )
         tables[kind] = quoted(named[0])
@@ -161,39 +167,39 @@ def _queries(
     queries |= {kind: (f"the {kind} query", query) for kind, query in settings.queries.items()}
     if not queries:
         raise InputError(
-            f"No table has the columns of books or ratings; found {listing(names)}. Name them "
+            f"No table has the columns of books or ratings; found {quote_names(names)}. Name them "
             "in shelfwise.toml under [source.tables], and map columns under [source.columns.books]."
         )
     if unused := [name for name in names if quoted(name) not in tables.values()]:
-        notes.append(f"Tables passed over: {listing(unused)} ([source.tables] names one).")
+        notes.append(f"Tables skipped: {quote_names(unused)} ([source.tables] names one).")
     return queries
 
 
 def _header(connection: sa.Connection, table: str) -> list[str]:
     """Empty for a table that this user may not read, or a view that no longer works."""
-    connection.exec_driver_sql("SAVEPOINT look")
+    connection.exec_driver_sql("SAVEPOINT read_header")
     try:
         with connection.exec_driver_sql(f"SELECT * FROM {table} LIMIT 0") as result:
             return list(result.keys())
     except DBAPIError:
-        connection.exec_driver_sql("ROLLBACK TO SAVEPOINT look")
+        connection.exec_driver_sql("ROLLBACK TO SAVEPOINT read_header")
         return []
 
 
-def _rows(result: sa.CursorResult[*tuple[object, ...]], where: str, url: sa.URL) -> Iterator[Row]:
-    with _reading(where, url):
-        rows = (row for batch in result.partitions(_ROWS_AT_ONCE) for row in batch)
+def _rows(result: sa.CursorResult[*tuple[object, ...]], label: str, url: sa.URL) -> Iterator[Row]:
+    with _as_input_error(label, url):
+        rows = (row for batch in result.partitions(_BATCH_ROWS) for row in batch)
         yield from enumerate((list(map(as_text, row)) for row in rows), 1)
 
 
 @contextmanager
-def _reading(what: str, url: sa.URL) -> Iterator[None]:
+def _as_input_error(label: str, url: sa.URL) -> Iterator[None]:
     try:
         yield
     # A driver raises TypeError for an option that it does not know.
     except (SQLAlchemyError, TypeError, UnicodeError, OSError) as error:
         raise InputError(
-            f"{what} cannot be read: {databases.driver_message(error, url)}. Check the URL, "
+            f"{label} cannot be read: {databases.driver_message(error, url)}. Check the URL, "
             "[source.tables] and [source.queries]; the password can be given in "
             "SHELFWISE_SOURCE_PASSWORD."
         ) from None

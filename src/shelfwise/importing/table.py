@@ -1,9 +1,9 @@
-"""Rows of text, whichever kind of file or database they came from."""
+"""Tables of text: the common form of every file format and database."""
 
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from itertools import islice
@@ -15,18 +15,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shelfwise.arrays import Array
-from shelfwise.importing.columns import KnownDataSet, known_data_set, resolve
+from shelfwise.errors import InputError
+from shelfwise.importing import columns
 from shelfwise.importing.limits import MAX_CELL, max_characters
 from shelfwise.settings.sections import SourceSettings
 
 Row = tuple[int, Sequence[str]]
 """A line number, counted from 1, and the cells on it."""
 
-_ROWS_AT_ONCE = 20_000
+_BATCH_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RawTable:
     """A table that has been opened but not read."""
 
     name: str
@@ -36,16 +37,17 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Table:
-    """Trimmed text, indexed by line. An empty cell, or a column that is not there, is ""."""
+class TextTable:
+    """Trimmed text, indexed by line number. An empty cell, or an absent column, is ""."""
 
     name: str
     cells: pd.DataFrame
-    """The recognised columns, under our names. A cell of `isbn` joins all the ISBN columns."""
-    others: pd.DataFrame
-    data_set: KnownDataSet
-    broken: dict[int, str] = field(default_factory=dict)
-    """Lines that are no row of this table, and why."""
+    """The recognised columns, by field name. A cell of `isbn` joins all the ISBN columns."""
+    extra: pd.DataFrame
+    """The unrecognised columns, which are kept only for books: a reader's may be private."""
+    data_set: columns.KnownDataSet
+    bad_lines: dict[int, str]
+    """The reason for each line number that could not be read as a row."""
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
@@ -56,60 +58,64 @@ class Table:
         return pd.Series("", self.cells.index, "string[pyarrow]", name=column)
 
 
-def load(sheet: Sheet, kind: str, settings: SourceSettings, required: Sequence[str]) -> Table:
-    places = resolve(kind, sheet.name, sheet.header, settings, required)
-    used = {place for several in places.values() for place in several}
-    # Only books keep columns that we don't know: a reader's may be private.
-    unknown = [p for p, name in enumerate(sheet.header) if name and p not in used]
-    others = unknown if kind == "books" else []
-    limits = {place: max_characters(name) for name, own in places.items() for place in own}
-    frame, broken = read_cells(sheet, limits | dict.fromkeys(others, MAX_CELL))
+def load_table(
+    raw: RawTable, kind: str, settings: SourceSettings, required: Sequence[str]
+) -> TextTable:
+    positions = columns.resolve_columns(kind, raw.name, raw.header, settings, required)
+    extra = columns.unmatched_positions(raw.header, positions) if kind == "books" else []
+    limits = {p: max_characters(name) for name, group in positions.items() for p in group}
+    frame, bad_lines = read_cells(raw, limits | dict.fromkeys(extra, MAX_CELL))
     cells = pd.DataFrame(index=frame.index)
-    for column, (first, *more) in places.items():
+    for column, (first, *more) in positions.items():
         cells[column] = frame[first]
-        for place in more:
-            cells[column] = (cells[column] + ";" + frame[place]).str.strip(";")
-    kept = frame[others].set_axis([sheet.header[place] for place in others], axis=1)
-    return Table(sheet.name, cells, kept, known_data_set(sheet.header), broken)
+        for position in more:
+            cells[column] = (cells[column] + ";" + frame[position]).str.strip(";")
+    extra_cells = frame[extra].set_axis([raw.header[position] for position in extra], axis=1)
+    return TextTable(raw.name, cells, extra_cells, columns.known_data_set(raw.header), bad_lines)
 
 
-def read_cells(sheet: Sheet, limits: Mapping[int, int]) -> tuple[pd.DataFrame, dict[int, str]]:
-    """The columns at the places in `limits`, and the lines that were left out, with the reason.
+def read_cells(raw: RawTable, limits: Mapping[int, int]) -> tuple[pd.DataFrame, dict[int, str]]:
+    """The columns at the positions in `limits`, and the reason for each line that was left out.
 
     `limits` gives the most characters that a cell of each of those columns may have.
     """
-    broken: dict[int, str] = {}
-    rows = _fitted(sheet, broken)
+    bad_lines: dict[int, str] = {}
+    rows = _padded_rows(raw, bad_lines)
     lines: list[Array] = [np.empty(0, np.int64)]
-    chunks: dict[int, list[pa.Array]] = {place: [] for place in limits}
-    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+    chunks: dict[int, list[pa.Array]] = {position: [] for position in limits}
+    while batch := list(islice(rows, _BATCH_ROWS)):
         lines.append(np.array([line for line, _ in batch]))
-        for place, chunk in chunks.items():
-            column = pa.array([cells[place] for _, cells in batch], pa.large_string())
+        for position, chunk in chunks.items():
+            column = pa.array([cells[position] for _, cells in batch], pa.large_string())
             chunk.append(pc.utf8_trim_whitespace(column))
-    columns = {
-        place: pd.arrays.ArrowStringArray(pa.chunked_array(chunk, pa.large_string()))
-        for place, chunk in chunks.items()
+    arrays = {
+        position: pd.arrays.ArrowStringArray(pa.chunked_array(chunk, pa.large_string()))
+        for position, chunk in chunks.items()
     }
-    frame = pd.DataFrame(columns, index=np.concatenate(lines))
-    for place, limit in limits.items():
-        if (too_long := (frame[place].str.len() > limit).to_numpy(bool)).any():
-            reason = f"a cell of {sheet.header[place][:40]!r} has over {limit:,} characters"
-            broken |= dict.fromkeys(frame.index[too_long].tolist(), reason)
+    frame = pd.DataFrame(arrays, index=np.concatenate(lines))
+    for position, limit in limits.items():
+        if (too_long := (frame[position].str.len() > limit).to_numpy(bool)).any():
+            reason = f"a cell of {raw.header[position][:40]!r} has over {limit:,} characters"
+            bad_lines |= dict.fromkeys(frame.index[too_long].tolist(), reason)
             frame = frame[~too_long]
-    return frame, broken
+    return frame, bad_lines
 
 
-def _fitted(sheet: Sheet, broken: dict[int, str]) -> Iterator[Row]:
-    """Rows as wide as the header. Empty rows, and the header said again, are not rows."""
-    header, width = list(sheet.header), len(sheet.header)
-    for line, cells in sheet.rows:
+def raise_if_bad(name: str, bad_lines: Mapping[int, str]) -> None:
+    for line, reason in bad_lines.items():
+        raise InputError(f"{name}, line {line}: {reason}.")
+
+
+def _padded_rows(raw: RawTable, bad_lines: dict[int, str]) -> Iterator[Row]:
+    """Rows as wide as the header. Empty rows and repeated headers are skipped."""
+    header, width = list(raw.header), len(raw.header)
+    for line, cells in raw.rows:
         if not "".join(cells).strip() or cells == header:
             continue
         if len(cells) == width:
             yield line, cells
         elif "".join(cells[width:]).strip():
-            broken[line] = "more cells than the header has; quote text that holds the separator"
+            bad_lines[line] = "more cells than the header has; quote text that holds the separator"
         else:
             yield line, [*cells, *[""] * width][:width]
 
@@ -139,7 +145,7 @@ def as_text(value: object) -> str:
     return str(value)
 
 
-def each(column: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
+def map_unique(column: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
     """`function` of every cell, called once for each distinct value."""
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     results = np.fromiter(map(function, distinct.to_numpy(object)), object, len(distinct))

@@ -1,21 +1,20 @@
-"""From editions to the books and works tables."""
+"""Builds the books and works tables from cleaned editions."""
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import chain
 
 import numpy as np
 import pandas as pd
 
-from shelfwise.books import TAG_KINDS
-from shelfwise.books.names import author_key, publisher_key, signature
-from shelfwise.books.titles import Mention, Title, given_series, is_another_book, parse_titles
+from shelfwise.books import TAG_KINDS, titles
+from shelfwise.books.names import initial_and_surname, publisher_key
+from shelfwise.catalogue.identity import author_ids_by_name
 from shelfwise.catalogue.tables import SCHEMAS, Catalogue
 from shelfwise.importing.authors import author_ids
-from shelfwise.importing.editions import OWN_COLUMNS
+from shelfwise.importing.editions import RESERVED_COLUMNS
 from shelfwise.importing.grouping import Edition, work_ids
-from shelfwise.importing.series import EditionMention, Place, find_series, named_after_series
-from shelfwise.importing.table import each
+from shelfwise.importing.series import EditionMention, find_series, series_by_title_prefix
+from shelfwise.importing.table import map_unique
 from shelfwise.settings.sections import SourceSettings
 
 
@@ -26,61 +25,53 @@ def books_and_works(
     previous: Catalogue | None,
     settings: SourceSettings,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A `work_id` in `editions` is binding; where there is none, the work is found."""
-    books = editions.assign(available=editions.available != 0)  # A book is available unless said.
-    books["publisher_id"] = each(books.publisher.fillna(""), publisher_key)
+    """A `work_id` in `editions` is kept. Editions with none are grouped by `grouping.work_ids`."""
+    books = editions.assign(available=editions.available != 0)  # Missing means available.
+    books["publisher_id"] = map_unique(books.publisher.fillna(""), publisher_key)
     links_by_isbn = dict(zip(links.isbn, links.work_key, strict=True))
-    books["link"] = pd.Series(list(map(links_by_isbn.get, books.isbn)), dtype=object)
-    books["parsed"] = each(books.title, parse_titles(frozenset(books.title)).get)
-    books["given_series"] = [
-        series and given_series(series, None if np.isnan(position) else position)
+    books["work_key"] = pd.Series(list(map(links_by_isbn.get, books.isbn)), dtype=object)
+    books["parsed_title"] = map_unique(books.title, titles.parse_titles(frozenset(books.title)).get)
+    books["column_series"] = [
+        series and titles.parse_series_cell(series, None if np.isnan(position) else position)
         for series, position in zip(books.series, books.series_position, strict=True)
     ]
     books["work_id"] = _work_ids(books, previous)
-    ids = author_ids(books.authors.tolist(), books.work_id.tolist(), _earlier_author_ids(previous))
-    books["author_ids"] = each(books.authors, lambda byline: tuple(map(ids.get, byline)))
+    previous_ids = author_ids_by_name(previous.books) if previous else {}
+    ids = author_ids(books.authors.tolist(), books.work_id.tolist(), previous_ids)
+    books["author_ids"] = map_unique(books.authors, lambda authors: tuple(map(ids.get, authors)))
 
-    # What the source says of a work now replaces what was remembered of it.
+    # A removed edition contributes series and tags only if its work has no current edition.
     current = books[~(books.removed & books.work_id.isin(books.work_id[~books.removed]))]
-    works = _leading_editions(books)
-    works["author_id"] = [byline[0] if byline else None for byline in works.author_ids]
+    works = _representative_editions(books)
+    works["author_id"] = [authors[0] if authors else None for authors in works.author_ids]
     works["year"] = works.work_id.map(books.groupby("work_id", sort=False).year.min())
     works = works.assign(**_series(current, works, settings), **_tags(current, works, linked_tags))
-    others = [column for column in editions if column not in OWN_COLUMNS]
-    return books[[*SCHEMAS["books"].names, *others]], works[SCHEMAS["works"].names]
-
-
-def _earlier_author_ids(previous: Catalogue | None) -> dict[str, str]:
-    if previous is None:
-        return {}
-    names, ids = (chain.from_iterable(previous.books[c]) for c in ("authors", "author_ids"))
-    return {author_key(name): known for name, known in dict(zip(names, ids, strict=True)).items()}
+    extra = [column for column in editions if column not in RESERVED_COLUMNS]
+    return books[[*SCHEMAS["books"].names, *extra]], works[SCHEMAS["works"].names]
 
 
 def _work_ids(books: pd.DataFrame, previous: Catalogue | None) -> pd.Series:
     old = books.iloc[:0] if previous is None else previous.books
-    earlier = books.book_id.map(dict(zip(old.book_id, old.work_id, strict=True)).get)
-    earlier = earlier.where(~_reused_ids(books, old), None)
-    # A removed edition follows one that stayed. If none did, it holds on to its work id.
-    follows = books.removed & earlier.isin(earlier[~books.removed].dropna())
-    grouped = books[~follows]
-    editions = [
-        Edition(book_id, title, author, _number(title, series), given, link, language, before)
-        for book_id, title, author, series, given, link, language, before in zip(
-            grouped.book_id,
-            grouped.parsed,
-            each(grouped.authors, lambda byline: signature(byline[0]) if byline else ""),
-            grouped.given_series,
-            grouped.work_id,
-            grouped.link,
-            grouped.language,
-            earlier[~follows],
-            strict=True,
-        )
-    ]
-    ids = pd.Series(work_ids(editions, retired=old.work_id), grouped.index, object)
-    successors = dict(zip(earlier[~follows], ids, strict=True)) | dict(zip(ids, ids, strict=True))
-    return pd.concat([ids, earlier[follows].map(successors.get)])
+    previous_ids = books.book_id.map(dict(zip(old.book_id, old.work_id, strict=True)).get)
+    previous_ids = previous_ids.where(~_reused_ids(books, old), None)
+    # A removed edition takes the new work id of a remaining one. If none remains, it keeps its own.
+    has_sibling = books.removed & previous_ids.isin(previous_ids[~books.removed].dropna())
+    grouped = books[~has_sibling]
+    editions = map(
+        Edition,
+        grouped.book_id,
+        grouped.parsed_title,
+        map_unique(grouped.authors, lambda names: initial_and_surname(names[0]) if names else ""),
+        map(_volume, grouped.parsed_title, grouped.column_series),
+        grouped.work_id,
+        grouped.work_key,
+        grouped.language,
+        previous_ids[~has_sibling],
+    )
+    ids = pd.Series(work_ids(list(editions), old.work_id), grouped.index, object)
+    new_ids = dict(zip(previous_ids[~has_sibling], ids, strict=True))
+    new_ids.update(zip(ids, ids, strict=True))
+    return pd.concat([ids, previous_ids[has_sibling].map(new_ids.get)])
 
 
 def _reused_ids(books: pd.DataFrame, old: pd.DataFrame) -> pd.Series:
@@ -92,52 +83,52 @@ def _reused_ids(books: pd.DataFrame, old: pd.DataFrame) -> pd.Series:
         column.to_numpy()[retitled]
         for column in (before.title, before.authors, books.title, books.authors)
     )
-    reused[retitled] = list(map(is_another_book, *columns))
+    reused[retitled] = list(map(titles.is_another_book, *columns))
     return pd.Series(reused, books.index)
 
 
-def _number(title: Title, series: Mention | None) -> float | None:
-    return series.position if series and series.key == title.stem else title.number
+def _volume(title: titles.ParsedTitle, series: titles.SeriesMention | None) -> float | None:
+    return series.position if series and series.key == title.main else title.volume
 
 
-def _leading_editions(books: pd.DataFrame) -> pd.DataFrame:
-    """For each work, in order of appearance, the most rated edition that is still offered."""
+def _representative_editions(books: pd.DataFrame) -> pd.DataFrame:
+    """For each work, in order of appearance, the most rated edition, preferring available ones."""
     ranked = books.sort_values(
         ["removed", "available", "ratings_count"], ascending=[True, False, False], kind="stable"
     )
-    leaders = ranked.drop_duplicates("work_id").set_index("work_id")
-    return leaders.loc[books.work_id.unique()].reset_index()
+    best = ranked.drop_duplicates("work_id").set_index("work_id")
+    return best.loc[books.work_id.unique()].reset_index()
 
 
 def _series(
     books: pd.DataFrame, works: pd.DataFrame, settings: SourceSettings
 ) -> Mapping[str, pd.Series]:
     authors = dict(zip(works.work_id, works.author_id, strict=True))
-    told = set(books.work_id[books.given_series.notna()])
-    columns = (books.work_id, books.publisher, books.parsed, books.given_series)
+    # If one edition has a series column, the titles of all the work's editions are ignored.
+    with_column = set(books.work_id[books.column_series.notna()])
+    columns = (books.work_id, books.publisher, books.parsed_title, books.column_series)
     mentions = (
         EditionMention(work_id, authors[work_id], publisher, mention)
-        for work_id, publisher, title, given in zip(*columns, strict=True)
-        for mention in ([given] if given else () if work_id in told else title.mentions)
+        for work_id, publisher, title, series in zip(*columns, strict=True)
+        for mention in ([series] if series else () if work_id in with_column else title.mentions)
     )
-    found = find_series(mentions, settings)
-    found |= named_after_series(
-        found, zip(works.work_id, works.author_id, works.parsed, strict=True)
-    )
-    places: list[Place | None] = list(map(found.get, works.work_id))
+    by_work = find_series(mentions, settings)
+    work_titles = list(zip(works.work_id, works.author_id, works.parsed_title, strict=True))
+    by_work |= series_by_title_prefix(by_work, work_titles)
+    entries = [by_work.get(work_id) for work_id in works.work_id]
     # One edition may name the series, and another say only "(Book 2)".
-    unnamed = pd.Series([title.position for title in books.parsed], books.work_id, float)
-    given = books.series_position.set_axis(books.work_id)
+    from_titles = pd.Series([title.position for title in books.parsed_title], books.work_id, float)
+    from_column = books.series_position.set_axis(books.work_id)
     position = (
-        works.work_id.map(given.groupby(level=0, sort=False).first())
-        .fillna(pd.Series([place and place.position for place in places], dtype=float))
-        .fillna(works.work_id.map(unnamed.groupby(level=0, sort=False).first()))
+        works.work_id.map(from_column.groupby(level=0, sort=False).first())
+        .fillna(pd.Series([entry and entry.position for entry in entries], dtype=float))
+        .fillna(works.work_id.map(from_titles.groupby(level=0, sort=False).first()))
     )
-    series = pd.Series([place and place.series for place in places], dtype=object)
+    names = pd.Series([entry and entry.series for entry in entries], dtype=object)
     return {
-        "series": series,
-        "series_id": pd.Series([place and place.series_id for place in places], dtype=object),
-        "series_position": position.where(series.notna()),
+        "series": names,
+        "series_id": pd.Series([entry and entry.series_id for entry in entries], dtype=object),
+        "series_position": position.where(names.notna()),
     }
 
 
@@ -145,12 +136,12 @@ def _tags(
     books: pd.DataFrame, works: pd.DataFrame, linked_tags: pd.DataFrame
 ) -> Mapping[str, list[tuple[str, ...]]]:
     """The tags of all a work's editions, and of the Open Library works that they link to."""
-    tags = {}
+    by_kind = {}
     for kind in TAG_KINDS:
         linked = dict(zip(linked_tags.work_key, linked_tags[kind], strict=True))
         pooled: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        for work_id, own, link in zip(books.work_id, books[kind], books.link, strict=True):
-            if own or linked:
-                pooled[work_id].update(dict.fromkeys([*own, *linked.get(link or work_id, ())]))
-        tags[kind] = [tuple(pooled.get(work_id, ())) for work_id in works.work_id]
-    return tags
+        for work_id, tags, key in zip(books.work_id, books[kind], books.work_key, strict=True):
+            if tags or linked:
+                pooled[work_id].update(dict.fromkeys([*tags, *linked.get(key or work_id, ())]))
+        by_kind[kind] = [tuple(pooled.get(work_id, ())) for work_id in works.work_id]
+    return by_kind

@@ -1,4 +1,4 @@
-"""All that Open Library has told this home. It is saved as it arrives, so a run can resume."""
+"""The home's cache of Open Library lookups. Results are saved as they arrive, so a run resumes."""
 
 import json
 import sqlite3
@@ -16,7 +16,7 @@ from shelfwise.catalogue.tables import SCHEMAS
 from shelfwise.errors import ShelfwiseError
 from shelfwise.openlibrary.records import Work
 
-_DAY = 86_400
+_DAY_SECONDS = 86_400
 _TABLES = """
 CREATE TABLE IF NOT EXISTS links (isbn TEXT PRIMARY KEY, work_key TEXT, asked_at REAL NOT NULL);
 CREATE INDEX IF NOT EXISTS links_by_work ON links (work_key);
@@ -35,11 +35,11 @@ class Cache:
             self.database.execute("SELECT isbn, work_key FROM links WHERE work_key NOTNULL")
         )
 
-    def misses(self, longest_days: float) -> dict[str, bool]:
-        """For each ISBN that was not found, whether it is due again; longest unasked first.
+    def misses(self, max_days: float) -> dict[str, bool]:
+        """For each ISBN that was not found, whether a retry is due; oldest lookup first.
 
-        A search can time out without saying so, and a new book is soon added. So the wait starts
-        at a day and doubles with each further miss, up to `longest_days`.
+        A search can time out silently, and new books are soon added. So retries back off
+        exponentially, from one day up to `max_days`.
         """
         rows = self.database.execute("""
             SELECT isbn, links.asked_at, coalesce(links.asked_at - first_misses.asked_at, 0)
@@ -47,19 +47,18 @@ class Cache:
             WHERE work_key ISNULL ORDER BY links.asked_at
         """)
         return {
-            isbn: time.time() - asked_at >= min(max(missing_for, _DAY), longest_days * _DAY)
+            isbn: time.time() - asked_at
+            >= min(max(missing_for, _DAY_SECONDS), max_days * _DAY_SECONDS)
             for isbn, asked_at, missing_for in rows
         }
 
-    def keys_of(self, isbns: Iterable[str]) -> set[str]:
-        query = "SELECT work_key FROM links WHERE work_key NOTNULL AND isbn IN "
-        rows = self.database.execute(
-            query + "(SELECT value FROM json_each(?))", [json.dumps(list(isbns))]
-        )
-        return {key for (key,) in rows}
+    def work_keys_of(self, isbns: Iterable[str]) -> set[str]:
+        query = """SELECT work_key FROM links
+            WHERE work_key NOTNULL AND isbn IN (SELECT value FROM json_each(?))"""
+        return {key for (key,) in self.database.execute(query, [json.dumps(list(isbns))])}
 
     def save(self, found: Mapping[str, Work | None], merged: Mapping[str, Work]) -> None:
-        """`found` is by ISBN, None where unknown; `merged` gives each old key's present work."""
+        """`found` is by ISBN, None where unknown; `merged` gives each old key's current work."""
         works = {work.key: work for work in (*merged.values(), *found.values()) if work}
         with self.database as database:
             database.executemany(
@@ -101,12 +100,12 @@ class Cache:
 
 @contextmanager
 def open_cache(home: Path) -> Iterator[Cache]:
-    """However the run ends, the next build gets what was found until then."""
+    """Lock and open the cache. On exit, even after an error, it is exported for the next build."""
     folder = home / "openlibrary"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(exist_ok=True)
     try:
-        # Two runs at once would ask at twice the allowed rate.
+        # Two runs at once would send requests at twice the allowed rate.
         lock = FileLock(folder / "enrich.lock").acquire(blocking=False)
     except Timeout:
         raise ShelfwiseError(

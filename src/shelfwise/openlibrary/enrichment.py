@@ -1,4 +1,4 @@
-"""Which of a catalogue's ISBNs are looked up, and where."""
+"""`shelfwise enrich`: choosing the ISBNs to look up, in the dumps or through the API."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from shelfwise.settings.sections import OpenLibrarySettings
 
 
 @dataclass(frozen=True)
-class Enrichment:
+class EnrichmentCounts:
     """Counts of distinct ISBNs."""
 
     isbns: int
@@ -23,27 +23,27 @@ class Enrichment:
 
 def enrich_catalogue(
     catalogue: Catalogue, settings: Settings, dumps: Path | None = None
-) -> Enrichment:
+) -> EnrichmentCounts:
     """Find works and tags for the ISBNs that have none yet. The next import picks them up."""
-    listed = catalogue.books[catalogue.books.isbn.notna() & ~catalogue.books.removed]
-    books = {book.isbn: Book(book.title, tuple(book.authors)) for book in listed.itertuples()}
+    with_isbn = catalogue.books[catalogue.books.isbn.notna() & ~catalogue.books.removed]
+    books = {book.isbn: Book(book.title, tuple(book.authors)) for book in with_isbn.itertuples()}
     links = catalogue.links
-    settled = set(links.isbn[links.work_key.isin(catalogue.linked_tags.work_key)])
+    resolved = set(links.isbn[links.work_key.isin(catalogue.linked_tags.work_key)])
 
     with open_cache(settings.home) as cache:
-        settled |= cache.links().keys()
-        new = {isbn: book for isbn, book in books.items() if isbn not in settled}
+        resolved |= cache.links().keys()
+        new = {isbn: book for isbn, book in books.items() if isbn not in resolved}
         if dumps:
             read_dumps(new, cache, dumps)
         elif new := _to_search(new, cache, settings.openlibrary):
             search_all(new, cache, settings.openlibrary)
-        return Enrichment(len(books), len(new), len(new.keys() & cache.links().keys()))
+        return EnrichmentCounts(len(books), len(new), len(new.keys() & cache.links().keys()))
 
 
 def _to_search(
     books: dict[str, Book], cache: Cache, settings: OpenLibrarySettings
 ) -> dict[str, Book]:
-    """Those never looked up, then as many earlier misses as are due and the API's limit allows."""
+    """The books never looked up, then earlier misses that are due, up to the API's limit."""
     misses = cache.misses(settings.retry_unknown_after_days)
     new = [isbn for isbn in books if isbn not in misses]
     due = [isbn for isbn, is_due in misses.items() if is_due and isbn in books]

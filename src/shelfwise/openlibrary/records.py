@@ -1,4 +1,4 @@
-"""Open Library's records, and how we tell that one describes our book."""
+"""Parsing of Open Library's records, and the check that a record matches a catalogue book."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -12,46 +12,39 @@ Record = Mapping[str, Any]
 
 MAX_REDIRECTS = 8
 
-_SEARCH_TAGS = dict(zip(TAG_KINDS, ("subject", "person", "place", "time"), strict=True))
+# The field that holds each kind of tag, in a search result and in a work or edition record.
+SEARCH_TAGS = dict(zip(TAG_KINDS, ("subject", "person", "place", "time"), strict=True))
 _RECORD_TAGS = {kind: "subjects" if kind == "subjects" else f"subject_{kind}" for kind in TAG_KINDS}
-SEARCH_FIELDS = ("key", "title", "author_name", "isbn", "edition_count", *_SEARCH_TAGS.values())
+SEARCH_FIELDS = ("key", "title", "author_name", "isbn", "edition_count", *SEARCH_TAGS.values())
 
-_EMPTY_WORDS = frozenset(("a", "an", "and", "in", "of", "on", "the", "to"))
+_STOP_WORDS = frozenset(("a", "an", "and", "in", "of", "on", "the", "to"))
 
 
 @dataclass(frozen=True)
 class Work:
     key: str
-    """Such as OL45804W. An edition that has no work stands in for one, as OL123M."""
+    """Such as OL45804W. An edition that has no work is used as one, with a key such as OL123M."""
     title: str
     tags: dict[str, list[str]]
 
     @classmethod
-    def of_search(cls, doc: Record) -> Self:
-        return cls._of(doc, _SEARCH_TAGS)
-
-    @classmethod
-    def of_record(cls, record: Record) -> Self:
-        return cls._of(record, _RECORD_TAGS)
-
-    @classmethod
-    def _of(cls, record: Record, tag_fields: Mapping[str, str]) -> Self:
+    def of(cls, record: Record, tag_fields: Mapping[str, str] = _RECORD_TAGS) -> Self:
         tags = {kind: texts(record.get(field)) for kind, field in tag_fields.items()}
         return cls(bare_key(record["key"]), " ".join(texts(record.get("title"))), tags)
 
 
 @dataclass(frozen=True)
 class Book:
-    """One of ours. Mistyped and invented ISBNs do match real records, so a match is checked."""
+    """A catalogue book. Mistyped and invented ISBNs match real records, so matches are checked."""
 
     title: str
     authors: tuple[str, ...] = ()
 
     def resembles(self, title: str, authors: Iterable[str] = ()) -> bool:
-        """Half of the shorter title's words, or, as for a translation, an author's surname."""
-        ours, theirs = _words(self.title), _words(title)
-        shared = len(ours & theirs)
-        if shared and 2 * shared >= min(len(ours), len(theirs)):
+        """Whether half of the shorter title's words match, or (for translations) a surname does."""
+        book_words, record_words = _title_words(self.title), _title_words(title)
+        shared = len(book_words & record_words)
+        if shared and 2 * shared >= min(len(book_words), len(record_words)):
             return True
         return bool(_surnames(self.authors) & _surnames(authors))
 
@@ -63,29 +56,29 @@ def bare_key(key: str) -> str:
 def texts(value: Any) -> list[str]:
     """A field's distinct strings. Old records hold {"type", "value"} objects, or no list."""
     items = value if isinstance(value, list) else [value]
-    plain = (item.get("value") if isinstance(item, dict) else item for item in items)
+    values = (item.get("value") if isinstance(item, dict) else item for item in items)
     return list(
-        dict.fromkeys(text.strip() for text in plain if isinstance(text, str) and text.strip())
+        dict.fromkeys(text.strip() for text in values if isinstance(text, str) and text.strip())
     )
 
 
-def isbns(value: Any) -> set[str]:
+def valid_isbns(value: Any) -> set[str]:
     return {isbn for text in texts(value) if (isbn := isbn13(text))}
 
 
-def follow(key: str, merged_into: Callable[[str], str | None]) -> str | None:
+def follow_redirects(key: str, redirect_of: Callable[[str], str | None]) -> str | None:
     """The work that `key` was finally merged into, or itself. None if the chain does not end."""
     seen = {key}
-    while (target := merged_into(key)) is not None:
+    while (target := redirect_of(key)) is not None:
         if target in seen or len(seen) > MAX_REDIRECTS:
             return None
         seen.add(key := target)
     return key
 
 
-def _words(text: str) -> set[str]:
+def _title_words(text: str) -> set[str]:
     distinct = set(words(text))
-    return distinct - _EMPTY_WORDS or distinct
+    return distinct - _STOP_WORDS or distinct
 
 
 def _surnames(names: Iterable[str]) -> set[str]:
