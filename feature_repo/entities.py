@@ -1,4 +1,4 @@
-"""The things that have features. Every key is text."""
+"""The Feast entities. Every join key is a string."""
 
 from feast import Entity, ValueType
 

@@ -17,8 +17,8 @@ from .views import (
 COUNTS = ["ratings_count", "text_reviews_count", "engagement"]
 EDITION = ["pages", "year", "language_share", "title_length", "contributor_count", *COUNTS]
 
-# The views of authors and publishers count the book itself, so they would differ between
-# training and a book that is only described. The precedents say the same without it.
+# The author and publisher views include the book itself, so they would differ between training
+# and a book that is only described. book_precedents is out-of-fold, and does not.
 book_rating = FeatureService(
     name="book_rating",
     description="For a book's average rating, and whether it will be a hit.",
@@ -61,22 +61,12 @@ rating_aggregates = FeatureService(
     features=[view[["work_count", *COUNTS]] for view in (author, publisher, author_publisher)],
 )
 
-
 ranker = FeatureService(
     name="ranker",
     description="How widely a work, its author and its publisher are read and liked, and by whom.",
     features=[
-        # Not edition_count: where a catalogue lists only what was read, it betrays hidden events.
-        work[
-            [
-                "ratings_count",
-                "text_reviews_count",
-                "engagement",
-                "explicit_events",
-                "implicit_events",
-                "average_rating",
-            ]
-        ],
+        # Not edition_count: where a catalogue lists only what was read, it leaks held-out events.
+        work[[*COUNTS, "explicit_events", "implicit_events", "average_rating"]],
         author[["work_count", "ratings_count", "mean_rating"]],
         publisher[["work_count", "ratings_count"]],
         reader_view[["age", "rating_count", "mean_rating"]],

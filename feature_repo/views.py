@@ -13,7 +13,6 @@ from shelfwise.features.roles import HOLDS, Holds
 from shelfwise.features.tag_map import AXES
 from shelfwise.features.target_encoding import HIT_GROUPS
 from shelfwise.features.target_encoding_fit import target_encoding_features
-from shelfwise.features.works import track_record_features
 from shelfwise.store.definitions import DATED, catalogue_view
 
 from . import entities
@@ -22,6 +21,7 @@ EDITION = "Length, year and language"
 
 count = partial(number, holds=Holds.COUNTS, topic="Popularity")
 label = partial(number, holds=Holds.LABEL)
+track_record = partial(number, topic="Author's track record")
 
 
 def counts(of: str) -> list[Field]:
@@ -33,12 +33,9 @@ def counts(of: str) -> list[Field]:
 
 
 def tag_coordinates(of: str, topic: str) -> list[Field]:
+    missing = "missing without tags"
     return [
-        number(
-            f"{kind}_{axis}",
-            f"{of} on the {kind} map, {axis} axis; missing without tags.",
-            topic=topic,
-        )
+        number(f"{kind}_{axis}", f"{of} on the {kind} map, {axis} axis; {missing}.", topic=topic)
         for kind in TAG_KINDS
         for axis in AXES
     ]
@@ -142,22 +139,20 @@ author_publisher = catalogue_view(
     schema=statistics("by the author from the publisher", "Author"),
 )
 
-
-record = partial(number, topic="Author's track record")
-
 work_track_record = catalogue_view(
     name="work_track_record",
     entity=entities.work,
-    compute=track_record_features,
+    compute=works.track_record_features,
     description="The first author's other works. Missing where there is no other.",
     schema=[
-        record("hit_share", "Share of the author's other works that are hits, 0 to 1."),
-        record("other_works", "The author's other works."),
-        record("other_ratings", "Ratings of the author's other works, summed."),
-        record("typical_ratings", "Ratings per other work of the author: a geometric mean."),
+        track_record("hit_share", "Share of the author's other works that are hits, 0 to 1."),
+        track_record("other_works", "The author's other works."),
+        track_record("other_ratings", "Ratings of the author's other works, summed."),
+        track_record("typical_ratings", "Ratings per other work of the author: a geometric mean."),
     ],
 )
 
+# For each group and each part of the ridge score: its topic, and the words of its description.
 GROUPS = {
     "author": ("Author", "by the same first author"),
     "series": ("Series", "in the same series"),

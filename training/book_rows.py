@@ -25,19 +25,23 @@ HELD_OUT_FOLDS = 2
 _TOPIC_DROPOUT = 0.15
 
 
-def inputs_of(release: Release, settings: Settings, features: str, *barred: Holds) -> ModelInputs:
-    """The named features, less those that hold a label or whatever else is `barred`."""
+def book_inputs(
+    release: Release, settings: Settings, features: str, *excluded: Holds
+) -> ModelInputs:
+    """The named features, less those tagged Holds.LABEL or with one of `excluded`."""
     layout = release.layout
-    fields = [f for f in layout.resolve(features) if holds(f) not in (Holds.LABEL, *barred)]
-    if of_readers := [f.ref for f in fields if layout.views[f.view].join_key == "reader_id"]:
-        raise InputError(f"A book's rating cannot use {of_readers[0]}. Remove it from {features}.")
+    fields = [f for f in layout.resolve(features) if holds(f) not in (Holds.LABEL, *excluded)]
+    if reader_features := [f.ref for f in fields if layout.views[f.view].join_key == "reader_id"]:
+        raise InputError(
+            f"A book's rating cannot use {reader_features[0]}. Remove it from {features}."
+        )
     added = [n for n, field in enumerate(fields) if field.ref in settings.ratings.added_features]
     return ModelInputs([field.ref for field in fields], list(map(topic, fields)), added)
 
 
 @dataclass(frozen=True)
 class BookRows:
-    """Some of a release's books, with the matrix that `columns` describes."""
+    """Parallel arrays, one row an edition. `ratings` and `counts` are those of its work."""
 
     columns: BookColumns
     books: Array
@@ -48,7 +52,7 @@ class BookRows:
 
     @classmethod
     def of(cls, release: Release, offline: Features, features: str) -> Self:
-        """All that are not removed."""
+        """Every edition that is not removed."""
         columns = BookColumns.of(release.layout, features)
         keys = release.index.of_books(np.flatnonzero(~release.index.removed_books))
         matrix = offline.matrix(columns.features, keys)
@@ -74,24 +78,25 @@ class BookRows:
     def inputs(self, inputs: ModelInputs) -> Array:
         return self.columns.inputs(self.matrix, inputs.names)
 
-    def shares(self) -> Array:
-        """Weights by which a work of many editions does not drown out the others."""
+    def edition_weights(self) -> Array:
+        """1 / sqrt(editions of the work), so that works with many editions do not dominate."""
         weights: Array = np.bincount(self.works)[self.works] ** -0.5
         return weights
 
     def examples(self, inputs: ModelInputs, settings: Settings) -> Examples:
-        """Each book as it is, and again as a caller might describe it before it is out."""
-        some = self[sample(len(self), settings.ratings.book.max_rows)]
-        weights = some.shares() * shrinkage_weight(some.counts, settings.features.half_weight_count)
-        sketchy = with_gaps(inputs, some.without_counts().inputs(inputs))
-        whole = Examples(some.inputs(inputs), some.ratings, weights)
-        return Examples.joined([whole, Examples(sketchy, some.ratings, weights / 2)])
+        """Each book twice: complete, and at half weight with no counts and with topic dropout."""
+        rows = self[sample(len(self), settings.ratings.book.max_rows)]
+        prior = settings.features.half_weight_count
+        weights = rows.edition_weights() * shrinkage_weight(rows.counts, prior)
+        complete = Examples(rows.inputs(inputs), rows.ratings, weights)
+        masked = with_topic_dropout(inputs, rows.without_counts().inputs(inputs))
+        return Examples.concatenate([complete, Examples(masked, rows.ratings, weights / 2)])
 
 
-def with_gaps(inputs: ModelInputs, matrix: Array) -> Array:
-    """Blank topics at random. LightGBM reads a gap as 0 in a feature that never had one."""
-    dropped = np.random.default_rng(0).random((len(matrix), len(inputs.distinct_topics)))
-    return np.where((dropped < _TOPIC_DROPOUT) @ inputs.in_topic.T > 0, np.nan, matrix)
+def with_topic_dropout(inputs: ModelInputs, matrix: Array) -> Array:
+    """Set random topics to NaN. LightGBM reads NaN as 0 in a feature that had none in training."""
+    draws = np.random.default_rng(0).random((len(matrix), len(inputs.distinct_topics)))
+    return np.where((draws < _TOPIC_DROPOUT) @ inputs.in_topic.T > 0, np.nan, matrix)
 
 
 def split(
@@ -99,26 +104,26 @@ def split(
 ) -> tuple[BookRows, BookRows]:
     """Rated editions to train on, and one edition each of the held-out fifth of works.
 
-    Both have the features of a build that never saw a rating of a held-out work.
+    Both have features that are computed without the ratings of the held-out works.
     """
     index, columns = release.index, editions.columns
-    hidden = folds_of(index.works.take(np.arange(len(index.works)))) < HELD_OUT_FOLDS
+    held_out = folds_of(index.works.all()) < HELD_OUT_FOLDS
     rated = editions.rated()
-    less = without_ratings(release.catalogue(), hidden[index.book_keys["work_id"]])
-    with holdout(release, less, definitions.only([columns.features])) as scratch:
+    masked = without_ratings(release.catalogue(), held_out[index.book_keys["work_id"]])
+    with holdout(release, masked, definitions.only([columns.features])) as scratch:
         matrix = HistoricalFeatures(scratch).matrix(columns.features, index.of_books(rated.books))
-    # Where counts come from events, hiding the ratings hid a work's own counts with them.
+    # Restore the counts: where they come from events, masking the ratings removed them too.
     matrix[:, columns.counts] = rated.matrix[:, columns.counts]
-    blind = replace(rated, matrix=matrix)
-    return blind[~hidden[blind.works]], blind[hidden[blind.works]].one_per_work()
+    rows = replace(rated, matrix=matrix)
+    return rows[~held_out[rows.works]], rows[held_out[rows.works]].one_per_work()
 
 
-def without_ratings(catalogue: Catalogue, hidden: Array) -> Catalogue:
-    """As if nobody had rated the books that `hidden` marks."""
+def without_ratings(catalogue: Catalogue, held_out: Array) -> Catalogue:
+    """The catalogue without the average and event ratings of the books in the mask `held_out`."""
     books, events = catalogue.books, catalogue.events
-    unrated = events.book_id.isin(books.book_id[hidden])
+    unrated = events.book_id.isin(books.book_id[held_out])
     return replace(
         catalogue,
-        books=books.assign(average_rating=books.average_rating.mask(hidden)),
+        books=books.assign(average_rating=books.average_rating.mask(held_out)),
         events=events.assign(rating=events.rating.mask(unrated)),
     )

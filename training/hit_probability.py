@@ -1,4 +1,4 @@
-"""The classifier of hits, which sees nothing of a work's own counts."""
+"""The classifier of hits, which uses no feature that holds a work's own counts."""
 
 from dataclasses import dataclass, replace
 
@@ -11,74 +11,69 @@ from shelfwise.features.counts import hits
 from shelfwise.features.roles import Holds
 from shelfwise.features.target_encoding import folds_of
 from shelfwise.home.release import Metric, Release
-from shelfwise.ratings.books import probability
+from shelfwise.ratings.books import COUNT
 from shelfwise.ratings.model import RatingModel, sample
 from shelfwise.settings import Settings
 
-from .book_rows import HELD_OUT_FOLDS, BookRows, inputs_of, with_gaps
+from .book_rows import HELD_OUT_FOLDS, BookRows, book_inputs, with_topic_dropout
 
-# Among one author's works, leaving one's own out makes these lowest for the hits. Left free,
-# trees would learn that; it holds for no new book.
-RISING = tuple(f"work_track_record:{n}" for n in ("hit_share", "other_ratings", "typical_ratings"))
+# Among one author's works, these leave-one-out features are lowest for the hits. A monotone
+# constraint stops the trees from learning that leak.
+_MONOTONE = {f"work_track_record:{n}" for n in ("hit_share", "other_ratings", "typical_ratings")}
 
 
 @dataclass(frozen=True)
 class HitEvaluation:
-    """A classifier, and what it said of the works of authors it never saw."""
+    """A classifier, with its predictions and the labels for the works of held-out authors."""
 
     model: RatingModel
-    chances: Array
-    outcomes: Array
+    probabilities: Array
+    labels: Array
 
     def auc(self) -> Metric:
-        area = float(roc_auc_score(self.outcomes, self.chances))
-        rarer = min(self.outcomes.sum(), (1 - self.outcomes).sum())
+        area = float(roc_auc_score(self.labels, self.probabilities))
+        minority = min(self.labels.sum(), (1 - self.labels).sum())
         # An upper bound on the standard error (Birnbaum and Klose).
-        return Metric(area, float(np.sqrt(area * (1 - area) / rarer)), higher_is_better=True)
+        return Metric(area, float(np.sqrt(area * (1 - area) / minority)), higher_is_better=True)
 
 
 def fit_hits(
     release: Release, editions: BookRows, settings: Settings, features: str
 ) -> HitEvaluation | None:
-    """None without both hits and misses to learn from and to measure by.
+    """None unless both classes occur in training and in validation.
 
-    Whole authors are held out, since each work's count is in the record of the author's others.
+    Whole authors are held out, since each work's count is in the features of the author's others.
     """
-    inputs = replace(inputs_of(release, settings, features, Holds.COUNTS), added=[])
-    labels = _hits(editions, settings)
-    counted = np.flatnonzero(~np.isnan(labels))
-    rows = counted[sample(len(counted), settings.ratings.hit.max_rows)]
+    inputs = replace(book_inputs(release, settings, features, Holds.COUNTS), added=[])
+    labels = _hit_labels(editions, settings)
+    labelled = np.flatnonzero(~np.isnan(labels))
+    rows = labelled[sample(len(labelled), settings.ratings.hit.max_rows)]
     books, labels = editions[rows], labels[rows]
-    hidden = _author_folds(release, books.works) < HELD_OUT_FOLDS
-    hidden_works = np.flatnonzero(hidden)[np.unique(books.works[hidden], return_index=True)[1]]
-    mixed = all(len(set(labels[part])) == 2 for part in (hidden, ~hidden))
-    if not (inputs.names and mixed and len(hidden_works) >= MIN_HELD_OUT):
+    held_out = _author_folds(release, books.works) < HELD_OUT_FOLDS
+    _, first_editions = np.unique(books.works[held_out], return_index=True)
+    has_both_classes = all(len(set(labels[part])) == 2 for part in (held_out, ~held_out))
+    if not (inputs.names and has_both_classes and len(first_editions) >= MIN_HELD_OUT):
         return None
 
-    matrix = books.inputs(inputs)
-    gapped = np.where(np.arange(len(books))[:, None] % 3, matrix, with_gaps(inputs, matrix))
-    # Each work weighs one, so that the chances are those of a work and not of an edition.
-    training = Examples(gapped, labels, books.shares() ** 2)[~hidden]
-    checks = Examples(matrix, labels, np.ones(len(books)))[hidden_works]
-    rising = [int(name in RISING) for name in inputs.names]
-    model = RatingModel.fit(
-        inputs,
-        training,
-        settings.ratings.hit,
-        checks,
-        objective="binary",
-        monotone_constraints=rising,
-    )
-    return HitEvaluation(model, probability(model.predict(checks.matrix)), checks.labels)
+    matrix, is_complete = books.inputs(inputs), np.arange(len(books)) % 3 > 0
+    augmented = np.where(is_complete[:, None], matrix, with_topic_dropout(inputs, matrix))
+    # Each work has a total weight of 1, so that probabilities are per work and not per edition.
+    training = Examples(augmented, labels, books.edition_weights() ** 2)[~held_out]
+    validation = Examples(matrix, labels, np.ones(len(books)))[held_out][first_editions]
+    constraints = [int(name in _MONOTONE) for name in inputs.names]
+    parameters = {"objective": "binary", "monotone_constraints": constraints}
+    model = RatingModel.fit(inputs, training, settings.ratings.hit, validation, **parameters)
+    return HitEvaluation(model, model.probability(validation.matrix), validation.labels)
 
 
-def _hits(editions: BookRows, settings: Settings) -> Array:
+def _hit_labels(editions: BookRows, settings: Settings) -> Array:
     _, first, work = np.unique(editions.works, return_index=True, return_inverse=True)
-    popularity = editions.matrix[first, editions.columns.places["work:ratings_count"]]
+    popularity = editions.matrix[first, editions.columns.places[COUNT]]
     return hits(popularity.astype(float), settings.features)[work]
 
 
 def _author_folds(release: Release, works: Array) -> Array:
+    """The fold of each work's author, or its own fold if it has no author."""
     index = release.index
     authors = index.of_works(works)["author_id"]
     folds = folds_of(index.works.take(works))

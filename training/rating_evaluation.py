@@ -16,20 +16,27 @@ from shelfwise.features.roles import holds, topic
 from shelfwise.home.layout import NUMERIC_TYPES
 from shelfwise.home.release import Release, ResultTable
 from shelfwise.ratings.books import FOLDER, BookRater
-from shelfwise.ratings.model import ModelInputs, RatingModel, accuracy, lightgbm_parameters, rmse
+from shelfwise.ratings.model import (
+    ModelInputs,
+    RatingModel,
+    error_metrics,
+    lightgbm_parameters,
+    rmse,
+)
 from shelfwise.settings import Settings
 from shelfwise.store.definitions import Definitions
 from shelfwise.store.offline import HistoricalFeatures
 
-from .book_rating import KnownWorks, Residuals, calibrate, fit_held_out, rating_inputs
+from .book_rating import KnownWorks, Residuals, calibrate, fit_with_validation, rating_inputs
 from .book_rows import BookRows, split
 from .hit_probability import HitEvaluation, fit_hits
 from .rating_trends import trend_tables
-from .reader_rating import RatingData, can_learn, fit_reader_model
+from .reader_rating import RatingData, fit_reader_model
 
 BASE = "rating_plain,rating_aggregates"
 CATEGORIES = ("author_id", "publisher_id")
 READERS, TRENDS = "reader-ratings", "trends"
+Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -76,27 +83,27 @@ def evaluate(
     """Tables for the named experiments and feature services; with no names, all built in."""
     built_in = experiments(release, settings)
     names = names or [*built_in, READERS, TRENDS]
-    chosen = {n: built_in.get(n) or Experiment(n) for n in names if n not in (READERS, TRENDS)}
-    tables = _book_tables(release, settings, definitions, chosen) if chosen else []
+    selected = {n: built_in.get(n) or Experiment(n) for n in names if n not in (READERS, TRENDS)}
+    tables = _book_tables(release, settings, definitions, selected) if selected else []
     if READERS in names:
-        tables.append(reader_table(release, settings))
+        tables.append(_reader_table(release, settings))
     if TRENDS in names:
         tables += trend_tables(release)
     return [table for table in tables if table.rows]
 
 
 def _book_tables(
-    release: Release, settings: Settings, definitions: Definitions, chosen: dict[str, Experiment]
+    release: Release, settings: Settings, definitions: Definitions, selected: dict[str, Experiment]
 ) -> list[ResultTable]:
-    features = ",".join(experiment.features for experiment in chosen.values())
+    features = ",".join(experiment.features for experiment in selected.values())
     editions = BookRows.of(release, HistoricalFeatures(release), features)
     training, held_out = split(release, editions, definitions)
     title = "Average rating of new works"
     if min(len(training), len(held_out)) < MIN_HELD_OUT:
         return [ResultTable(title, [{"note": "Too few works are rated to hold any out."}])]
 
-    rows, hit_trials, served = [], {}, []
-    for name, experiment in chosen.items():
+    rows, hit_evaluations, served_tables = [], {}, []
+    for name, experiment in selected.items():
         inputs = rating_inputs(release, settings, experiment.features)
         cases = [held_out, held_out.without_counts()]
         if experiment.model == "mean":
@@ -106,17 +113,16 @@ def _book_tables(
         elif experiment.model == "categories":
             estimates = _with_categories(release, settings, inputs, training, cases)
         else:
-            model = fit_held_out(inputs, training, held_out, settings)
+            model = fit_with_validation(inputs, training, held_out, settings)
             estimates = [model.predict(case.inputs(inputs)) for case in cases]
-            if trial := fit_hits(release, editions, settings, experiment.features):
-                hit_trials[name] = trial
+            if hits := fit_hits(release, editions, settings, experiment.features):
+                hit_evaluations[name] = hits
             if name == "everything":
-                known = KnownWorks.of(release, model, held_out, definitions)
-                served = served_tables(release, settings, model, held_out, known)
-        errors, blind = (held_out.ratings - estimate for estimate in estimates)
-        scores = accuracy(errors, held_out.ratings)
-        rows.append({"name": name, **scores, "rmse_without_counts": rmse(blind).value})
-    return [ResultTable(title, rows), *hit_tables(hit_trials), *served]
+                served_tables = _served_tables(release, settings, definitions, model, held_out)
+        errors, no_count_errors = (held_out.ratings - estimate for estimate in estimates)
+        scores = error_metrics(errors, held_out.ratings)
+        rows.append({"name": name, **scores, "rmse_without_counts": rmse(no_count_errors).value})
+    return [ResultTable(title, rows), *_hit_tables(hit_evaluations), *served_tables]
 
 
 def _linear(
@@ -130,9 +136,9 @@ def _linear(
         SimpleImputer(add_indicator=True, keep_empty_features=True),
         RidgeCV(np.geomspace(1, 1e4, 9)),
     )
-    known = ~np.isnan(examples.matrix).all(axis=0)
-    model.fit(examples.matrix[:, known], examples.labels, ridgecv__sample_weight=examples.weights)
-    return [model.predict(case.inputs(inputs)[:, known]) for case in cases]
+    usable = ~np.isnan(examples.matrix).all(axis=0)
+    model.fit(examples.matrix[:, usable], examples.labels, ridgecv__sample_weight=examples.weights)
+    return [model.predict(case.inputs(inputs)[:, usable]) for case in cases]
 
 
 def _with_categories(
@@ -142,10 +148,10 @@ def _with_categories(
     training: BookRows,
     cases: list[BookRows],
 ) -> list[Array]:
-    """Trees that also split on who the author and the publisher are."""
-    wider = ModelInputs([*inputs.names, *CATEGORIES], [*inputs.topics, *CATEGORIES], added=[])
+    """Trees with the author and the publisher as two more, categorical, features."""
+    all_inputs = ModelInputs([*inputs.names, *CATEGORIES], [*inputs.topics, *CATEGORIES], added=[])
 
-    def widened(editions: BookRows) -> BookRows:
+    def with_codes(editions: BookRows) -> BookRows:
         keys, columns = release.index.of_books(editions.books), editions.columns
         codes = np.column_stack([keys[key] for key in CATEGORIES]).astype(np.float32)
         places = {key: editions.matrix.shape[1] + n for n, key in enumerate(CATEGORIES)}
@@ -154,56 +160,51 @@ def _with_categories(
         return replace(editions, matrix=matrix, columns=columns)
 
     mean = training.ratings.mean()
-    examples, options = widened(training).examples(wider, settings), settings.ratings.book
+    examples, options = with_codes(training).examples(all_inputs, settings), settings.ratings.book
     booster = train_booster(
         examples,
         lightgbm_parameters(options, len(examples)) | {"min_data_per_group": 10},
         options.trees,
-        widened(cases[0]).examples(wider, settings),
+        with_codes(cases[0]).examples(all_inputs, settings),
         lambda matrix: np.full(len(matrix), mean),
-        categories=range(len(inputs.names), len(wider.names)),
+        categories=range(len(inputs.names), len(all_inputs.names)),
     )
-    return [mean + np.asarray(booster.predict(widened(case).inputs(wider))) for case in cases]
+    matrices = (with_codes(case).inputs(all_inputs) for case in cases)
+    return [mean + np.asarray(booster.predict(matrix)) for matrix in matrices]
 
 
-Rows = list[dict[str, Any]]
-
-
-def served_tables(
-    release: Release, settings: Settings, model: RatingModel, held_out: BookRows, known: KnownWorks
+def _served_tables(
+    release: Release,
+    settings: Settings,
+    definitions: Definitions,
+    model: RatingModel,
+    held_out: BookRows,
 ) -> list[ResultTable]:
-    """`model` has the served features, and never saw the works of `held_out`."""
-    trained = release.model(FOLDER).exists()
+    """`model` has the served features, and was not trained on the works of `held_out`."""
+    known_works = _known_works(settings, KnownWorks.of(release, model, held_out, definitions))
+    importance = BookRater.load(release).importance() if release.model(FOLDER).exists() else []
     return [
-        ResultTable(
-            "Average rating of new editions of known works",
-            _known_works(settings, known),
-        ),
+        ResultTable("Average rating of new editions of known works", known_works),
         ResultTable("Intervals for new works", _coverage(settings, model, held_out)),
-        ResultTable(
-            "What the rating model leans on",
-            BookRater.load(release).importance() if trained else [],
-        ),
+        ResultTable("What the rating model leans on", importance),
     ]
 
 
 def _known_works(settings: Settings, known: KnownWorks) -> Rows:
     """Each half of the editions is predicted with the weight that was fitted on the other half."""
-    if len(known.truth) < MIN_HELD_OUT:
+    if len(known.labels) < MIN_HELD_OUT:
         return []
-    odd = np.arange(len(known.truth)) % 2 == 1
-    on_even, on_odd = (
-        known.predicted(settings.ratings.estimate_weight or known.best_weight(half))
-        for half in (~odd, odd)
-    )
-    answers = {
+    odd = np.arange(len(known.labels)) % 2 == 1
+    weights = (settings.ratings.estimate_weight or known.best_weight(half) for half in (~odd, odd))
+    fitted_on_even, fitted_on_odd = map(known.predicted, weights)
+    predictions = {
         "estimate": known.estimate,
         "observed_rating": known.average,
-        "predicted_rating": np.where(odd, on_even, on_odd),
+        "predicted_rating": np.where(odd, fitted_on_even, fitted_on_odd),
     }
     return [
-        {"name": name, **accuracy(known.truth - answer, known.truth)}
-        for name, answer in answers.items()
+        {"name": name, **error_metrics(known.labels - values, known.labels)}
+        for name, values in predictions.items()
     ]
 
 
@@ -211,15 +212,14 @@ def _coverage(settings: Settings, model: RatingModel, held_out: BookRows) -> Row
     """Each half of the works is checked against intervals calibrated on the other half."""
     target = settings.ratings.interval
     halves = [held_out[np.arange(first, len(held_out), 2)] for first in (0, 1)]
-    crossed = [calibrate(model, half, target) for half in reversed(halves)]
+    intervals = [calibrate(model, half, target) for half in reversed(halves)]
     cases = {"with counts": halves, "without counts": [half.without_counts() for half in halves]}
     rows = []
     for case, parts in cases.items():
-        misses = [Residuals.of(model, part) for part in parts]
-        errors = np.hstack([half.errors for half in misses])
-        low, high = np.vstack(
-            [i.margins(m.covariates) for i, m in zip(crossed, misses, strict=True)]
-        ).T
+        residuals = [Residuals.of(model, part) for part in parts]
+        errors = np.hstack([half.errors for half in residuals])
+        pairs = zip(intervals, residuals, strict=True)
+        low, high = np.vstack([fitted.margins(half.covariates) for fitted, half in pairs]).T
         rows.append(
             {
                 "case": case,
@@ -232,19 +232,19 @@ def _coverage(settings: Settings, model: RatingModel, held_out: BookRows) -> Row
     return rows
 
 
-def hit_tables(trials: Mapping[str, HitEvaluation]) -> list[ResultTable]:
+def _hit_tables(evaluations: Mapping[str, HitEvaluation]) -> list[ResultTable]:
     scores, calibration = [], []
-    for name, trial in trials.items():
-        auc, bins = trial.auc(), _bins(trial)
+    for name, hits in evaluations.items():
+        auc, bins = hits.auc(), _calibration_bins(hits)
         gaps = [abs(row["predicted"] - row["observed"]) * row["works"] for row in bins]
         scores.append(
             {
                 "name": name,
                 "auc": auc.value,
                 "standard_error": auc.standard_error,
-                "brier": float(np.mean((trial.chances - trial.outcomes) ** 2)),
-                "calibration_error": sum(gaps) / len(trial.chances),
-                "works": len(trial.chances),
+                "brier": float(np.mean((hits.probabilities - hits.labels) ** 2)),
+                "calibration_error": sum(gaps) / len(hits.labels),
+                "works": len(hits.labels),
             }
         )
         calibration += [{"name": name, **row} for row in bins]
@@ -254,37 +254,37 @@ def hit_tables(trials: Mapping[str, HitEvaluation]) -> list[ResultTable]:
     ]
 
 
-def _bins(trial: HitEvaluation) -> Rows:
-    fifths = np.minimum(trial.chances * 5, 4).astype(int)
+def _calibration_bins(hits: HitEvaluation) -> Rows:
+    bins = np.minimum(hits.probabilities * 5, 4).astype(int)
     return [
         {
-            "chance": f"{20 * fifth}-{20 * fifth + 20}%",
-            "predicted": float(trial.chances[fifths == fifth].mean()),
-            "observed": float(trial.outcomes[fifths == fifth].mean()),
-            "works": int((fifths == fifth).sum()),
+            "chance": f"{20 * n}-{20 * n + 20}%",
+            "predicted": float(hits.probabilities[bins == n].mean()),
+            "observed": float(hits.labels[bins == n].mean()),
+            "works": int((bins == n).sum()),
         }
-        for fifth in np.unique(fifths)
+        for n in np.unique(bins)
     ]
 
 
-def reader_table(release: Release, settings: Settings) -> ResultTable:
+def _reader_table(release: Release, settings: Settings) -> ResultTable:
     title, data = "A reader's rating", RatingData.of(release)
-    if not can_learn(data):
+    if not data.can_train():
         return ResultTable(title, [])
     model, held_out = fit_reader_model(release, HistoricalFeatures(release), data, settings)
     matrix, labels = held_out.matrix, held_out.labels
     scores = model.predict(matrix)
-    everybody, column = np.ones(len(labels), bool), model.inputs.names.index
+    all_rows, column = np.ones(len(labels), bool), model.inputs.names.index
     cases = {
-        "mean": (np.nanmean(data.pairs.ratings), everybody),
-        "biases": (model.baseline(matrix), everybody),
-        "biases+trees": (scores, everybody),
+        "mean": (np.nanmean(data.pairs.ratings), all_rows),
+        "biases": (model.baseline(matrix), all_rows),
+        "biases+trees": (scores, all_rows),
         "the same, for readers with no rating": (scores, matrix[:, column("reader_rated")] == 0),
         "the same, for works with no rating": (scores, matrix[:, column("work_ratings")] == 0),
     }
-    rows = [
-        {"name": name, **accuracy((labels - guess)[among], labels[among])}
-        for name, (guess, among) in cases.items()
-        if among.sum() >= MIN_HELD_OUT
+    table = [
+        {"name": name, **error_metrics((labels - predicted)[rows], labels[rows])}
+        for name, (predicted, rows) in cases.items()
+        if rows.sum() >= MIN_HELD_OUT
     ]
-    return ResultTable(title, rows)
+    return ResultTable(title, table)

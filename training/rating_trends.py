@@ -1,4 +1,4 @@
-"""Two questions about the catalogue: whether fame goes with ratings, and with engagement."""
+"""How popularity correlates with ratings and with engagement, over a catalogue's works."""
 
 from typing import Any
 
@@ -14,65 +14,66 @@ _FEATURES = {
     "work:ratings_count": "ratings",
     "work:engagement": "engagement",
 }
-_ENOUGH = 10
+_MIN_WORKS = 10
 
 
 def trend_tables(release: Release) -> list[ResultTable]:
-    works = _history(release, release.catalogue().works[["work_id", "author_id"]], _FEATURES)
-    works["fame"] = _earlier_ratings(release, works)
-    dated = works.dropna(subset=["fame", "rating"])
-    # Less each author's own mean: does an author's rating move as their fame grows?
-    careers = dated[dated.groupby("author_id").fame.transform("nunique") > 1]
-    ranks = careers[["fame", "rating"]].rank()
-    within = ranks - ranks.groupby(careers.author_id).transform("mean")
+    works = _join_features(release, release.catalogue().works[["work_id", "author_id"]], _FEATURES)
+    works["past_count"] = _past_counts(release, works)
+    dated = works.dropna(subset=["past_count", "rating"])
+    # Subtracting each author's mean ranks leaves only the variation within their own works.
+    varying = dated[dated.groupby("author_id").past_count.transform("nunique") > 1]
+    ranks = varying[["past_count", "rating"]].rank()
+    within = ranks - ranks.groupby(varying.author_id).transform("mean")
     pairs = {
-        "author's earlier ratings count, and the work's rating": (dated.fame, dated.rating),
-        "the same, within each author's career": (within.fame, within.rating),
+        "author's earlier ratings count, and the work's rating": (dated.past_count, dated.rating),
+        "the same, within each author's career": (within.past_count, within.rating),
         "work's ratings count, and its rating": (works.ratings, works.rating),
         "work's ratings count, and its engagement": (works.ratings, works.engagement),
     }
     correlations = [row for name, pair in pairs.items() if (row := _correlation(name, *pair))]
     return [
         ResultTable("What goes with popularity", correlations),
-        ResultTable("Engagement by popularity", _by_quarter(works.dropna(subset="engagement"))),
+        ResultTable("Engagement by popularity", _by_quartile(works.dropna(subset="engagement"))),
     ]
 
 
-def _history(release: Release, keys: pd.DataFrame, features: dict[str, str]) -> pd.DataFrame:
+def _join_features(release: Release, keys: pd.DataFrame, features: dict[str, str]) -> pd.DataFrame:
     """`keys` with some features of one view, as of the release and under shorter names."""
-    wanted = release.layout.resolve(",".join(features))
-    view = release.layout.views[wanted[0].view]
+    resolved = release.layout.resolve(",".join(features))
+    view = release.layout.views[resolved[0].view]
     now = pd.Series(pd.Timestamp(release.as_of), keys.index)
-    found = HistoricalFeatures(release).at(view, wanted, keys[view.join_key], now).to_pandas()
-    return keys.reset_index(drop=True).join(found.set_axis(list(features.values()), axis=1))
+    values = HistoricalFeatures(release).at(view, resolved, keys[view.join_key], now).to_pandas()
+    return keys.reset_index(drop=True).join(values.set_axis(list(features.values()), axis=1))
 
 
-def _earlier_ratings(release: Release, works: pd.DataFrame) -> pd.Series:
-    """For each work, the ratings of all that its author published in earlier years."""
-    lists = {"author:publication_years": "year", "author:cumulative_ratings": "fame"}
-    authors = _history(release, works[["author_id"]].dropna().drop_duplicates(), lists)
-    steps = authors.dropna().explode(["year", "fame"]).astype({"year": float, "fame": float})
-    steps["fame"] = steps.groupby("author_id").fame.shift(fill_value=0)
+def _past_counts(release: Release, works: pd.DataFrame) -> pd.Series:
+    """For each work, the summed ratings count of its author's works from earlier years."""
+    lists = {"author:publication_years": "year", "author:cumulative_ratings": "past_count"}
+    authors = _join_features(release, works[["author_id"]].dropna().drop_duplicates(), lists)
+    yearly = authors.dropna().explode(["year", "past_count"])
+    yearly = yearly.astype({"year": float, "past_count": float})
+    yearly["past_count"] = yearly.groupby("author_id").past_count.shift(fill_value=0)
     keys = works[["author_id", "year"]].astype({"year": float})
-    return keys.merge(steps, how="left").fame.set_axis(works.index)
+    return keys.merge(yearly, how="left").past_count.set_axis(works.index)
 
 
 def _correlation(name: str, first: pd.Series, second: pd.Series) -> dict[str, Any] | None:
     both = pd.DataFrame({"first": first, "second": second}).dropna()
-    if len(both) < _ENOUGH or both.nunique().min() < 2:
+    if len(both) < _MIN_WORKS or both.nunique().min() < 2:
         return None
     spearman = float(both.corr("spearman").iloc[0, 1])
     error = (len(both) - 1) ** -0.5
     return {"between": name, "spearman": spearman, "standard_error": error, "works": len(both)}
 
 
-def _by_quarter(works: pd.DataFrame) -> list[dict[str, Any]]:
-    quarters = np.ceil(4 * works.ratings.rank(pct=True))
+def _by_quartile(works: pd.DataFrame) -> list[dict[str, Any]]:
+    quartiles = np.ceil(4 * works.ratings.rank(pct=True))
     return [
         {
             "ratings": f"{part.ratings.min():,.0f} to {part.ratings.max():,.0f}",
             "median_reviews_per_rating": float(part.engagement.median()),
             "works": len(part),
         }
-        for _, part in works.groupby(quarters)
+        for _, part in works.groupby(quartiles)
     ]

@@ -16,7 +16,7 @@ from shelfwise.recommend.ranking.ranker import SHORT_HISTORY, RankerModel, Store
 from shelfwise.recommend.recommenders import Recommenders
 
 _COLD_START_EVERY = 5
-"""Every fifth reader is added again with a short history, since the data may have no such ones."""
+"""Every fifth reader is added again with a short history, since the data may have no short ones."""
 _READERS_PER_TREE = 10
 _NEGATIVE_RATE = 0.4
 """The share of negatives that are sampled. It saves time, and shifts all log-odds alike."""
@@ -44,7 +44,7 @@ def train_ranker(
         "force_col_wise": True,
     }
     trees = min(options.trees, 1 + len(groups) // _READERS_PER_TREE)
-    booster = train_booster(Examples.joined(groups), parameters, trees)
+    booster = train_booster(Examples.concatenate(groups), parameters, trees)
     return RankerModel(BoostedTrees.of(booster, names), stored.service)
 
 
@@ -78,11 +78,11 @@ def query_groups(
         history, positives = split.train.history(row), test.history(row).works
         yield from group(history, positives, history.works, row)
         if number % _COLD_START_EVERY == 0 and (length := len(history.works)) > 2 * SHORT_HISTORY:
-            few = np.sort(rng.choice(length, rng.integers(SHORT_HISTORY) + 1, replace=False))
-            short = History.of(history.works[few], history.ratings[few], row=row)
+            subset = np.sort(rng.choice(length, rng.integers(SHORT_HISTORY) + 1, replace=False))
+            short = History.of(history.works[subset], history.ratings[subset], row=row)
             # Sample positives in inverse proportion to popularity, so that short histories do not
             # just learn the bestsellers.
             popularity = split.train.per_work[positives]
-            kept = rng.random(len(positives)) < np.median(popularity) / popularity
-            ignored = np.concatenate([history.works, positives[~kept]])
-            yield from group(short, positives[kept], ignored, NO_ROW)
+            is_drawn = rng.random(len(positives)) < np.median(popularity) / popularity
+            ignored = np.concatenate([history.works, positives[~is_drawn]])
+            yield from group(short, positives[is_drawn], ignored, NO_ROW)

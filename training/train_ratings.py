@@ -1,4 +1,4 @@
-"""Train, keep and evaluate the rating models: of a book, of hits, and of a reader's rating."""
+"""Train, carry over and evaluate the models of a book's rating, hits and a reader's rating."""
 
 from shelfwise.boosting import MIN_HELD_OUT
 from shelfwise.home.release import Release, TrainingResult, link_tree
@@ -14,25 +14,24 @@ from .book_rating import fit_rating
 from .book_rows import BookRows
 from .hit_probability import fit_hits
 from .rating_evaluation import evaluate, names
-from .reader_rating import RatingData, can_learn, fit_reader_model
+from .reader_rating import RatingData, fit_reader_model
 
 __all__ = ["carry_over", "evaluate", "names", "train"]
 
 
 def train(release: Release, settings: Settings, definitions: Definitions) -> TrainingResult:
     offline = HistoricalFeatures(release)
-    return _train_books(release, offline, settings, definitions) + _train_readers(
-        release, offline, settings
-    )
+    result = _train_books(release, offline, settings, definitions)
+    return result + _train_readers(release, offline, settings)
 
 
 def carry_over(parent: Release, release: Release, settings: Settings) -> list[str]:
-    """The trees name no book, so they are kept as they are. Biases are fitted again."""
+    """The trees depend on no row numbers, so they are reused. The bias model is fitted again."""
     if parent.model(books.FOLDER).exists():
         link_tree(parent.model(books.FOLDER), release.model(books.FOLDER))
-        books.BookRater.load(release)  # It refuses features that the trees cannot use.
+        books.BookRater.load(release)  # Raises if the release lacks one of the model's inputs.
     if parent.model(readers.FOLDER).exists():
-        if not can_learn(data := RatingData.of(release)):
+        if not (data := RatingData.of(release)).can_train():
             return [readers.FOLDER]
         model = load(RatingModel, parent.model(readers.FOLDER) / "model")
         save(data.rater(model, settings), release.model(readers.FOLDER))
@@ -47,12 +46,9 @@ def _train_books(
     editions = BookRows.of(release, offline, features)
     ratings = editions.rated().one_per_work().ratings
     if len(ratings) < 2:
-        return TrainingResult(
-            notes=["No model of a book's rating: fewer than two works are rated."]
-        )
-    model, intervals, estimate_weight, outcome = fit_rating(
-        release, editions, settings, definitions
-    )
+        note = "No model of a book's rating: fewer than two works are rated."
+        return TrainingResult(notes=[note])
+    model, intervals, estimate_weight, result = fit_rating(release, editions, settings, definitions)
     hits = fit_hits(release, editions, settings, features)
     rater = books.BookRater(
         features=features,
@@ -64,19 +60,17 @@ def _train_books(
         estimate_weight=estimate_weight,
     )
     save(rater, release.model(books.FOLDER))
-    outcome += TrainingResult(models={books.FOLDER: bool(outcome.metrics)})
     if hits is None:
         note = "No hit_probability: too few works have ratings counts that tell hits from the rest."
-        return outcome + TrainingResult(notes=[note])
-    return outcome + TrainingResult({"hit_auc": hits.auc()}, models={"hit_probability": True})
+        return result + TrainingResult(notes=[note])
+    return result + TrainingResult({"hit_auc": hits.auc()}, models={"hit_probability": True})
 
 
 def _train_readers(release: Release, offline: Features, settings: Settings) -> TrainingResult:
     data = RatingData.of(release)
-    if not can_learn(data):
-        return TrainingResult(
-            notes=["No model of a reader's rating: too few events have a rating."]
-        )
+    if not data.can_train():
+        note = "No model of a reader's rating: too few events have a rating."
+        return TrainingResult(notes=[note])
     model, held_out = fit_reader_model(release, offline, data, settings)
     save(data.rater(model, settings), release.model(readers.FOLDER))
     if len(held_out) < MIN_HELD_OUT:

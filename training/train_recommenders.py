@@ -32,10 +32,10 @@ from shelfwise.store.offline import HistoricalFeatures
 from .train_ranker import train_ranker
 
 EVALUATION = "recommendations"
-# The share of readers who are kept for validation, and their greatest number.
+# (share, maximum number) of validation readers, in a build and in `shelfwise evaluate`.
 TRAINING_VALIDATION, EVALUATION_VALIDATION = (0.12, 600), (0.25, 3000)
 _MIN_VALIDATION_READERS = 20
-"""With fewer, the choice of the default model would be chance."""
+"""With fewer, noise would decide which model is the default."""
 _HISTORY_LENGTHS = (1, 5, 20, 100, np.inf)
 
 
@@ -63,9 +63,8 @@ class Validation:
         others = self.split.readers[~np.isin(self.split.readers, self.readers)]
         stored = StoredFeatures(self.features, service, self.recommenders.index)
         if ranker := train_ranker(self.split, others, self.recommenders, stored):
-            return replace(
-                self, recommenders=replace(self.recommenders, ranker=ranker, default=RANKER)
-            )
+            recommenders = replace(self.recommenders, ranker=ranker, default=RANKER)
+            return replace(self, recommenders=recommenders)
         return self
 
     def metrics(self, name: str) -> RankingMetrics:
@@ -117,25 +116,23 @@ def train(release: Release, settings: Settings, definitions: Definitions) -> Tra
 def carry_over(parent: Release, release: Release, settings: Settings) -> list[str]:
     if not parent.model(FOLDER).exists():
         return []
-    before, specs = Recommenders.load(parent), registered(settings.recommendations)
+    previous, specs = Recommenders.load(parent), registered(settings.recommendations)
     data = TrainingData.of(release.catalogue(), release.index, settings.recommendations)
     rows = RowMapping(parent.index, release.index)
-    carried = {n: m.carry_over(data, rows, **specs[n].options) for n, m in before.models.items()}
+    carried = {n: m.carry_over(data, rows, **specs[n].options) for n, m in previous.models.items()}
     models = {name: model for name, model in carried.items() if model is not None}
-    lost = [name for name in carried if name not in models]
-    default = "content" if before.default in lost else before.default
-    _save(
-        release, Recommenders(data.index, data.settings, data.items, models, before.ranker, default)
-    )
+    dropped = [name for name in carried if name not in models]
+    default = "content" if previous.default in dropped else previous.default
+    recommenders = Recommenders(data.index, data.settings, data.items, models)
+    _save(release, replace(recommenders, ranker=previous.ranker, default=default))
     Recommenders.load(release)  # It raises an error if the ranker lacks one of its inputs.
-    return lost
+    return dropped
 
 
 def _save(release: Release, recommenders: Recommenders) -> None:
     recommenders.save(release)
-    index = search.SearchIndex.fit(
-        release.catalogue(), release.index, recommenders.items.popularity
-    )
+    popularity = recommenders.items.popularity
+    index = search.SearchIndex.fit(release.catalogue(), release.index, popularity)
     save(index, release.model(search.FOLDER))
 
 
@@ -180,20 +177,17 @@ def compare_models(validation: Validation) -> dict[str, RankingMetrics]:
 
 def result_tables(validation: Validation, results: dict[str, RankingMetrics]) -> list[ResultTable]:
     split, readers = validation.split, validation.readers
-    hidden = "the latest events" if split.by_time else "part of each history"
+    held_out = "the latest events" if split.by_time else "part of each history"
     lengths = split.train.per_reader[readers]
-    by_length = [
-        {
-            "history": f"{low}+" if high == np.inf else f"{low}-{high - 1}",
-            "readers": int(group.sum()),
-        }
-        | {name: round(float(m.ndcg[group].mean()), 4) for name, m in results.items()}
-        for low, high in pairwise(_HISTORY_LENGTHS)
-        if (group := (low <= lengths) & (lengths < high)).any()
-    ]
+    by_length = []
+    for low, high in pairwise(_HISTORY_LENGTHS):
+        if (group := (low <= lengths) & (lengths < high)).any():
+            label = f"{low}+" if high == np.inf else f"{low}-{high - 1}"
+            ndcg = {name: round(float(m.ndcg[group].mean()), 4) for name, m in results.items()}
+            by_length.append({"history": label, "readers": int(group.sum())} | ndcg)
     return [
         ResultTable(
-            f"Top {K} of the whole catalogue for {len(readers):,} readers, hiding {hidden}",
+            f"Top {K} of the whole catalogue for {len(readers):,} readers, hiding {held_out}",
             [{"model": name} | metrics.summary(split) for name, metrics in results.items()],
         ),
         ResultTable(f"NDCG@{K} by the works in a reader's history", by_length),

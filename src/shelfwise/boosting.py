@@ -39,7 +39,7 @@ class Examples:
         return Examples(self.matrix[rows], self.labels[rows], self.weights[rows])
 
     @classmethod
-    def joined(cls, parts: Iterable[Examples]) -> Examples:
+    def concatenate(cls, parts: Iterable[Examples]) -> Examples:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
@@ -77,16 +77,17 @@ def train_booster(
     import lightgbm
 
     def dataset(rows: Examples, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
-        start = baseline(rows.matrix) if baseline else None
-        options: dict[str, Any] = {"init_score": start, "categorical_feature": list(categories)}
+        init_score = baseline(rows.matrix) if baseline else None
+        options: dict[str, Any] = {"init_score": init_score, "categorical_feature": [*categories]}
         return lightgbm.Dataset(rows.matrix, rows.labels, reference, rows.weights, **options)
 
     parameters = {"max_bin": 63, "deterministic": True, "verbosity": -1, **parameters}
-    rows = dataset(training)
+    train_set = dataset(training)
     if validation is None or len(validation) < MIN_HELD_OUT:
-        return lightgbm.train(parameters, rows, trees)
+        return lightgbm.train(parameters, train_set, trees)
     stop = lightgbm.early_stopping(_EARLY_STOPPING_ROUNDS, verbose=False)
-    return lightgbm.train(parameters, rows, trees, [dataset(validation, rows)], callbacks=[stop])
+    valid_sets = [dataset(validation, train_set)]
+    return lightgbm.train(parameters, train_set, trees, valid_sets, callbacks=[stop])
 
 
 def require_inputs(model: str, names: Iterable[str], available: Iterable[str]) -> None:
@@ -107,6 +108,6 @@ def input_matrix(
     """
     columns = {**computed, **dict(zip(refs, stored.T, strict=True))}
     matrix = np.empty((len(stored), len(names)), np.float32)
-    for place, name in enumerate(names):
-        matrix[:, place] = columns[name]
+    for position, name in enumerate(names):
+        matrix[:, position] = columns[name]
     return matrix

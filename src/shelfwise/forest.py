@@ -1,8 +1,8 @@
-"""LightGBM's trees, scored across rows at once.
+"""Vectorised scoring of LightGBM's trees (Lucchese et al., "QuickScorer", SIGIR 2015).
 
-Each split knows which leaves a row loses by going right, as a bit mask. A row's leaf is the
-leftmost one it has not lost (Lucchese et al., "QuickScorer", SIGIR 2015). No step branches on the
-data, so the inner loop runs on vector instructions.
+Each split has a bit mask of the leaves in its left subtree, which a row that goes right cannot
+reach. A row's leaf is the leftmost one that no such mask excludes. No step branches on the data,
+so the inner loop runs on SIMD instructions.
 """
 
 from __future__ import annotations
@@ -22,18 +22,19 @@ if TYPE_CHECKING:
 
 MAX_LEAVES = 64
 _BLOCK = 256  # rows scored together: their features stay in the processor's cache
-_SPLITS_AT_ONCE = 3  # in one pass over the rows, which then waits less on memory
+_SPLITS_AT_ONCE = 3  # evaluated in one pass over the rows, for fewer loads and stores
 _VECTOR_WIDTH = 32  # a block is padded to whole vectors, as the leftover rows would go one by one
 
 
 @dataclass(frozen=True)
 class Forest:
-    """One row for each tree. A short one is filled up with splits that lose no leaf."""
+    """Each array has a row for each tree. Small trees are padded with splits whose mask is 0."""
 
     split_features: Array
     """Twice a split's feature, plus one if a missing value goes right."""
     thresholds: Array
     lost_leaves: Array
+    """Each split's bit mask of the leaves in its left subtree."""
     leaf_values: Array
 
     @classmethod
@@ -50,9 +51,8 @@ class Forest:
             leaves = _flatten(tree["tree_structure"], splits, first_leaf=0)
             leaf_values[row, : len(leaves)] = leaves
             for column, split in enumerate(splits):
-                split_features[row, column], thresholds[row, column], lost_leaves[row, column] = (
-                    split
-                )
+                cell = row, column
+                split_features[cell], thresholds[cell], lost_leaves[cell] = split
         return cls(split_features, _round_down(thresholds), lost_leaves, leaf_values)
 
     def __post_init__(self) -> None:
@@ -84,7 +84,7 @@ def _flatten(
 
 
 def _round_down(thresholds: Array) -> Array:
-    """The float32 thresholds that part float32 values exactly as the float64 ones do."""
+    """The float32 thresholds that split float32 values exactly as the float64 ones do."""
     limits = np.finfo(np.float32)
     exact = thresholds.clip(limits.min, limits.max)
     nearest = exact.astype(np.float32)
@@ -102,7 +102,7 @@ def _score(
     rows, features = matrix.shape
     scores = np.zeros(rows)
     values = np.zeros((2 * features, _BLOCK), np.float32)
-    lost, none = np.empty(_BLOCK, lost_leaves.dtype), lost_leaves.dtype.type(0)
+    excluded, zero = np.empty(_BLOCK, lost_leaves.dtype), lost_leaves.dtype.type(0)
     for start in range(0, rows, _BLOCK):
         block, sums = matrix[start : start + _BLOCK], scores[start:]
         padded = len(block) if len(block) < 4 else -(-len(block) // _VECTOR_WIDTH) * _VECTOR_WIDTH
@@ -113,23 +113,23 @@ def _score(
                 values[2 * feature + 1, row] = np.inf if np.isnan(value) else value
         for tree in range(len(leaf_values)):
             for row in range(padded):
-                lost[row] = 0
-            for at in range(0, split_features.shape[1], _SPLITS_AT_ONCE):
-                a, b, c = _three(split_features, tree, at)
-                a_limit, b_limit, c_limit = _three(thresholds, tree, at)
-                a_leaves, b_leaves, c_leaves = _three(lost_leaves, tree, at)
+                excluded[row] = 0
+            for split in range(0, split_features.shape[1], _SPLITS_AT_ONCE):
+                a, b, c = _three_splits(split_features, tree, split)
+                a_limit, b_limit, c_limit = _three_splits(thresholds, tree, split)
+                a_leaves, b_leaves, c_leaves = _three_splits(lost_leaves, tree, split)
                 for row in range(padded):
-                    lost[row] |= (
-                        (a_leaves if values[a, row] > a_limit else none)
-                        | (b_leaves if values[b, row] > b_limit else none)
-                        | (c_leaves if values[c, row] > c_limit else none)
+                    excluded[row] |= (
+                        (a_leaves if values[a, row] > a_limit else zero)
+                        | (b_leaves if values[b, row] > b_limit else zero)
+                        | (c_leaves if values[c, row] > c_limit else zero)
                     )
             for row in range(len(block)):
-                leaf = np.uint32(trailing_zeros(~lost[row]))  # type: ignore[call-arg]
+                leaf = np.uint32(trailing_zeros(~excluded[row]))  # type: ignore[call-arg]
                 sums[row] += leaf_values[tree, leaf]
     return scores
 
 
 @numba.njit(inline="always")
-def _three(table: Array, row: int, first: int) -> tuple[Any, Any, Any]:
+def _three_splits(table: Array, row: int, first: int) -> tuple[Any, Any, Any]:
     return table[row, first], table[row, first + 1], table[row, first + 2]

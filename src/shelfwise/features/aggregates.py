@@ -1,4 +1,4 @@
-"""The author, publisher and author_publisher views, which count every work, one's own too."""
+"""The author, publisher and author_publisher views. Unlike a track record, they omit no work."""
 
 import numpy as np
 import pandas as pd
@@ -14,37 +14,36 @@ from shelfwise.store.definitions import Context
 def author_features(context: Context) -> pd.DataFrame:
     """A work belongs to its first author."""
     works, counts = context.catalogue.works, context.once(work_counts)
-    credits = counts[COUNTS].assign(
-        author_id=works.author_id.to_numpy(), work=counts.index, is_total=False
-    )
-    over_time = _popularity_over_time(credits.assign(year=works.year.to_numpy(float)))
-    return _statistics(context, credits, "author_id").join(over_time).reset_index()
+    rows = counts[COUNTS].assign(author_id=works.author_id.to_numpy(), work=counts.index)
+    statistics = _statistics(context, rows.assign(is_total=False), "author_id")
+    over_time = _popularity_over_time(rows.assign(year=works.year.to_numpy(float)))
+    return statistics.join(over_time).reset_index()
 
 
 def publisher_features(context: Context) -> pd.DataFrame:
     """A publisher has the counts of its own editions, and the ratings and tags of their works."""
     publishers = context.catalogue.books.publisher_id.to_numpy()
-    credits = context.once(edition_counts).assign(publisher_id=publishers)
-    return _statistics(context, credits, "publisher_id").reset_index()
+    rows = context.once(edition_counts).assign(publisher_id=publishers)
+    return _statistics(context, rows, "publisher_id").reset_index()
 
 
 def author_publisher_features(context: Context) -> pd.DataFrame:
     editions = context.once(edition_counts)
     authors = context.catalogue.works.author_id.to_numpy()[editions.work]
     pairs = map(author_publisher_id, authors, context.catalogue.books.publisher_id)
-    credits = editions.assign(author_publisher_id=np.array(list(pairs), object))
-    statistics = _statistics(context, credits, "author_publisher_id")
+    rows = editions.assign(author_publisher_id=np.array(list(pairs), object))
+    statistics = _statistics(context, rows, "author_publisher_id")
     return statistics.drop(columns=list(TAG_COLUMNS)).reset_index()
 
 
-def _statistics(context: Context, credits: pd.DataFrame, key: str) -> pd.DataFrame:
-    """Per `key`. `credits` has a row for each edition or work that counts towards one."""
-    codes, ids = pd.factorize(credits[key])
-    credits = credits.assign(maker=codes)[codes >= 0]
-    counts = summed_counts(credits, "maker")
-    credited = credits.drop_duplicates(["maker", "work"])
-    of_works = context.once(tag_coordinates).assign(rating=context.once(work_counts).average_rating)
-    works = of_works.iloc[credited.work].groupby(credited.maker.to_numpy())
+def _statistics(context: Context, rows: pd.DataFrame, key: str) -> pd.DataFrame:
+    """Aggregates by `key`. `rows` are editions or works, with the columns of `edition_counts`."""
+    codes, ids = pd.factorize(rows[key])
+    rows = rows.assign(group=codes)[codes >= 0]
+    counts = summed_counts(rows, "group")
+    members = rows.drop_duplicates(["group", "work"])
+    by_work = context.once(tag_coordinates).assign(rating=context.once(work_counts).average_rating)
+    works = by_work.iloc[members.work].groupby(members.group.to_numpy())
     statistics = counts.assign(
         work_count=works.size().astype(float),
         engagement=engagement(counts.text_reviews_count, counts.ratings_count),
@@ -59,7 +58,7 @@ def _statistics(context: Context, credits: pd.DataFrame, key: str) -> pd.DataFra
 
 
 def _popularity_over_time(works: pd.DataFrame) -> pd.DataFrame:
-    """Per author, the years in which works came out, and the ratings of all works up to each."""
+    """Per author, two parallel lists: publication years, and the cumulative ratings count."""
     yearly = works.dropna(subset="ratings_count").groupby(["author_id", "year"]).ratings_count.sum()
     authors, years = (yearly.index.get_level_values(level) for level in ("author_id", "year"))
     starts = np.flatnonzero(~authors.duplicated())

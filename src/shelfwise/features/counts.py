@@ -18,16 +18,16 @@ COUNTS = ["ratings_count", "text_reviews_count"]
 def edition_counts(context: Context) -> pd.DataFrame:
     """One row per row of `books`, with `work`, the row of its work.
 
-    `is_total` marks a count that is the whole work's, should another edition repeat it.
+    `is_total` marks a count that is taken as the work's total if another edition has the same one.
     """
     books, works = context.catalogue.books, context.catalogue.works
     work = pd.Index(works.work_id).get_indexer(books.work_id)
-    counted = _reading(context.once(event_rows), "book", len(books)).explicit_events
+    from_events = _event_statistics(context, "book", len(books)).explicit_events
     listed = books.ratings_count.to_numpy(float)
     return pd.DataFrame(
         {
             "work": work,
-            "ratings_count": np.where(np.isnan(listed), _if_any(counted), listed),
+            "ratings_count": np.where(np.isnan(listed), _nan_if_all_zero(from_events), listed),
             "text_reviews_count": books.text_reviews_count.to_numpy(float),
             "is_total": _may_be_totals(work, listed, context.settings.features.repeated_count),
         }
@@ -38,30 +38,30 @@ def work_counts(context: Context) -> pd.DataFrame:
     """One row per row of `works`. Removed editions still count."""
     catalogue, editions = context.catalogue, context.once(edition_counts)
     rows = pd.RangeIndex(len(catalogue.works))
-    read = _reading(context.once(event_rows), "work", len(rows))
+    from_events = _event_statistics(context, "work", len(rows))
     as_listed = editions.assign(ratings_count=catalogue.books.ratings_count.to_numpy(float))
     listed = summed_counts(as_listed, "work").reindex(rows)
     listed_rating = _listed_rating(catalogue, as_listed).reindex(rows)
 
-    derived = listed_rating.isna() & read.reader_rating.notna() & _on_one_scale(catalogue)
-    count = listed.ratings_count.fillna(_if_any(read.explicit_events))
-    settled = listed.ratings_count >= context.settings.features.settled_count
-    return read.assign(
-        average_rating=listed_rating.mask(derived, read.reader_rating),
-        settled_rating=listed_rating.where(settled),
-        ratings_count=count.mask(derived, np.fmax(count, read.explicit_events)),
+    reader_rating, explicit_events = from_events.reader_rating, from_events.explicit_events
+    is_derived = listed_rating.isna() & reader_rating.notna() & _on_one_scale(catalogue)
+    count = listed.ratings_count.fillna(_nan_if_all_zero(explicit_events))
+    is_settled = listed.ratings_count >= context.settings.features.settled_count
+    return from_events.assign(
+        average_rating=listed_rating.mask(is_derived, reader_rating),
+        settled_rating=listed_rating.where(is_settled),
+        ratings_count=count.mask(is_derived, np.fmax(count, explicit_events)),
         text_reviews_count=listed.text_reviews_count,
-        # Where nobody rates, as with a library's loans, being read is what makes a work popular.
-        popularity=count if count.notna().any() else _if_any(read.reader_count),
+        # With only implicit events, such as a library's loans, popularity is the reader count.
+        popularity=count if count.notna().any() else _nan_if_all_zero(from_events.reader_count),
     )
 
 
 def hits(popularity: Array, settings: FeatureSettings) -> Array:
-    """1 for each work that is a hit, 0 for each that is not, and NaN where nobody counted."""
-    counted = popularity[~np.isnan(popularity)]
-    if not len(counted):
+    """1 for each work that is a hit, 0 for each that is not, and NaN where popularity is NaN."""
+    if np.isnan(popularity).all():
         return popularity
-    threshold = settings.hit_above or np.quantile(counted, 1 - settings.hit_share)
+    threshold = settings.hit_above or np.nanquantile(popularity, 1 - settings.hit_share)
     return np.where(np.isnan(popularity), np.nan, popularity > threshold)
 
 
@@ -72,26 +72,26 @@ def summed_counts(editions: pd.DataFrame, by: str) -> pd.DataFrame:
 
 
 def _may_be_totals(work: Array, counts: Array, repeated_count: int) -> Array:
-    """Small counts can be equal by chance, unless the source makes a habit of repeating them."""
+    """All counts if most multi-edition works repeat theirs, else those too large to tie."""
     listed = pd.Series(counts)[counts > 0].groupby(work[counts > 0]).agg(["size", "nunique"])
     repeats = listed["nunique"][listed["size"] > 1] == 1
     return counts >= (0 if repeats.mean() > 0.5 else repeated_count)
 
 
 def _listed_rating(catalogue: Catalogue, editions: pd.DataFrame) -> pd.Series:
-    """The editions' averages, weighed by their counts."""
+    """Per work, the mean of the source's edition averages, weighted by their counts."""
     rating = catalogue.books.average_rating.to_numpy(float)
     weight = editions.ratings_count.fillna(1).clip(lower=1).where(~np.isnan(rating))
-    sums = pd.DataFrame({"stars": rating * weight, "weight": weight}).groupby(editions.work).sum()
-    return sums.stars / sums.weight.where(sums.weight > 0)
+    sums = pd.DataFrame({"total": rating * weight, "weight": weight}).groupby(editions.work).sum()
+    return sums.total / sums.weight.where(sums.weight > 0)
 
 
 def _on_one_scale(catalogue: Catalogue) -> bool:
-    """Whether the readers' ratings can stand in for the source's averages, if it has any."""
-    best = catalogue.books.average_rating.max()
-    if pd.isna(best) or catalogue.rating_scale is None:
+    """Whether the events' ratings are on the scale of the source's averages, if it has any."""
+    highest = catalogue.books.average_rating.max()
+    if pd.isna(highest) or catalogue.rating_scale is None:
         return True
-    return bool(catalogue.rating_scale[1] / 2 < best <= catalogue.rating_scale[1])
+    return bool(catalogue.rating_scale[1] / 2 < highest <= catalogue.rating_scale[1])
 
 
 def event_rows(context: Context) -> pd.DataFrame:
@@ -108,26 +108,26 @@ def event_rows(context: Context) -> pd.DataFrame:
     )
 
 
-def interaction_rows(events: pd.DataFrame, of: str) -> pd.DataFrame:
-    """One of `event_rows` for each reader and "book" or "work": the one that gives its rating."""
-    _, rated = interaction_indexes(
-        *(events[name].to_numpy() for name in ("reader", of, "rating", "time"))
-    )
-    return events.iloc[rated]
+def interaction_rows(events: pd.DataFrame, item: str) -> pd.DataFrame:
+    """For each reader and `item` ("book" or "work"), the event that gives the current rating."""
+    columns = (events[name].to_numpy() for name in ("reader", item, "rating", "time"))
+    _, rating_events = interaction_indexes(*columns)
+    return events.iloc[rating_events]
 
 
-def _reading(events: pd.DataFrame, of: str, size: int) -> pd.DataFrame:
-    """What readers did with each book or work."""
-    ratings = interaction_rows(events, of).groupby(of).rating
+def _event_statistics(context: Context, item: str, size: int) -> pd.DataFrame:
+    """Reader counts and rating statistics for each of `size` items. `item` is "book" or "work"."""
+    events = context.once(event_rows)
+    ratings = interaction_rows(events, item).groupby(item).rating
     counts = {
         "reader_count": ratings.size(),
         "explicit_events": ratings.count(),
-        "implicit_events": events[events.rating.isna()].groupby(of).size(),
+        "implicit_events": events[events.rating.isna()].groupby(item).size(),
     }
     frame = pd.DataFrame(counts, index=pd.RangeIndex(size), dtype=float).fillna(0)
     return frame.assign(reader_rating=ratings.mean(), reader_rating_spread=ratings.std())
 
 
-def _if_any(counts: pd.Series) -> pd.Series:
-    """Zero is a count only in a catalogue that counts such things at all."""
+def _nan_if_all_zero(counts: pd.Series) -> pd.Series:
+    """All NaN if every count is 0, as the catalogue then has no events of this kind."""
     return counts if counts.any() else counts * np.nan

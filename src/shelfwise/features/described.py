@@ -1,4 +1,4 @@
-"""Features of books that a caller describes, by the functions that serve the catalogue."""
+"""Request-time features of books that a caller describes, by the same functions as in a build."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from shelfwise.catalogue.identity import BookIdentity
 from shelfwise.catalogue.index import Keys, author_publisher_id
 from shelfwise.features.editions import LANGUAGE_SHARES, edition_columns
 from shelfwise.features.tag_map import TagMap, load_tag_maps, tag_columns
-from shelfwise.features.target_encoding import ENCODER_FOLDER, EVERY_FOLD, TargetEncoder, folds_of
-from shelfwise.features.tokens import Facts, hashed_tokens
+from shelfwise.features.target_encoding import ALL_FOLDS, ENCODER_FOLDER, TargetEncoder, folds_of
+from shelfwise.features.tokens import Metadata, hashed_tokens
 from shelfwise.home.release import Release
 from shelfwise.storage import load
 
@@ -23,7 +23,7 @@ TRACK_RECORDS = "track_records"
 
 @dataclass(frozen=True)
 class TrackRecords:
-    """Each author's track record over all their works, which is that of a new work of theirs."""
+    """Each author's track record over all their works: the features of a new work by them."""
 
     authors: Lookup
     columns: Mapping[str, Array]
@@ -34,76 +34,74 @@ class TrackRecords:
 class DescribedBooks:
     """Books that the catalogue lacks, though it may have their work, author or publisher."""
 
-    places: Array
-    """Their rows among all the books that were asked about."""
-    facts: Facts
+    positions: Array
+    """Their positions in the request's batch."""
+    metadata: Metadata
     keys: Keys
 
 
 class BookDescriber:
-    """What a view fitted is loaded when first needed, since a feature repo may lack the view."""
+    """A view's fitted artifacts are loaded lazily, since a release may lack the view."""
 
     def __init__(self, release: Release) -> None:
         self.identities = release.identities
         self._index, self._artifacts = release.index, release.artifacts
 
-    def identify(self, by_place: Mapping[int, Description]) -> DescribedBooks:
-        descriptions = by_place.values()
-        found = [self.identities.identify(description) for description in descriptions]
-        facts = {name: [getattr(book, name) for book in descriptions] for name in FIELDS}
+    def identify(self, by_position: Mapping[int, Description]) -> DescribedBooks:
+        descriptions = by_position.values()
+        identities = [self.identities.identify(description) for description in descriptions]
+        metadata = {name: [getattr(book, name) for book in descriptions] for name in FIELDS}
         for name in ("work_id", "author_ids", "publisher_id", "series_id", "series_position"):
-            facts[name] = [getattr(identity, name) for identity in found]
-        facts |= {kind: [identity.tags.get(kind, ()) for identity in found] for kind in TAG_KINDS}
-        return DescribedBooks(np.array(list(by_place)), facts, self._keys(found))
+            metadata[name] = [getattr(identity, name) for identity in identities]
+        for kind in TAG_KINDS:
+            metadata[kind] = [identity.tags.get(kind, ()) for identity in identities]
+        return DescribedBooks(np.array(list(by_position)), metadata, self._keys(identities))
 
     def fill(self, matrix: Array, refs: Sequence[str], books: DescribedBooks) -> None:
-        """Complete the rows that were read by `books.keys` with what no store can hold."""
-        every, new = np.ones(len(books.places), bool), books.keys["work_id"] == NO_ROW
+        """Write the described books' computed features into `matrix`, whose columns are `refs`."""
+        every_book, new_works = np.ones(len(books.positions), bool), books.keys["work_id"] == NO_ROW
         views = {
-            "book": (every, self._edition),
-            "book_precedents": (every, self._target_encodings),
-            "work": (new, self._work),
-            "work_tags": (new, self._tags),
-            "work_track_record": (new, self._track_record),
+            "book": (every_book, self._edition),
+            "book_precedents": (every_book, self._target_encodings),
+            "work": (new_works, self._work),
+            "work_tags": (new_works, lambda metadata: tag_columns(self._tag_maps, metadata)),
+            "work_track_record": (new_works, self._track_record),
         }
-        places = {ref: column for column, ref in enumerate(refs)}
+        columns = {ref: column for column, ref in enumerate(refs)}
         for view, (rows, compute) in views.items():
             if rows.any() and any(ref.startswith(f"{view}:") for ref in refs):
-                for name, values in compute(books.facts).items():
-                    if (column := places.get(f"{view}:{name}")) is not None:
-                        matrix[books.places[rows], column] = values[rows]
+                for name, values in compute(books.metadata).items():
+                    if (column := columns.get(f"{view}:{name}")) is not None:
+                        matrix[books.positions[rows], column] = values[rows]
 
-    def _keys(self, found: Sequence[BookIdentity]) -> Keys:
-        authors = [next(iter(identity.author_ids), None) for identity in found]
-        publishers = [identity.publisher_id for identity in found]
+    def _keys(self, identities: Sequence[BookIdentity]) -> Keys:
+        authors = [next(iter(identity.author_ids), None) for identity in identities]
+        publishers = [identity.publisher_id for identity in identities]
         ids = {
-            "work_id": [identity.work_id for identity in found],
+            "work_id": [identity.work_id for identity in identities],
             "author_id": authors,
             "publisher_id": publishers,
             "author_publisher_id": list(map(author_publisher_id, authors, publishers)),
         }
         return {key: self._index.ids[key].rows(texts) for key, texts in ids.items()}
 
-    def _edition(self, facts: Facts) -> dict[str, Array]:
-        return edition_columns(facts, self._language_shares)
+    def _edition(self, metadata: Metadata) -> dict[str, Array]:
+        return edition_columns(metadata, self._language_shares)
 
-    def _work(self, facts: Facts) -> dict[str, Array]:
-        """A new work is its one edition."""
-        position = np.array(facts["series_position"], float)
-        own = {"edition_count": np.ones(len(position)), "series_position": position}
-        return self._edition(facts) | own
+    def _work(self, metadata: Metadata) -> dict[str, Array]:
+        """A new work has one edition, and takes that edition's values."""
+        position = np.array(metadata["series_position"], float)
+        columns = {"edition_count": np.ones(len(position)), "series_position": position}
+        return self._edition(metadata) | columns
 
-    def _tags(self, facts: Facts) -> dict[str, Array]:
-        return tag_columns(self._tag_maps, facts)
+    def _target_encodings(self, metadata: Metadata) -> dict[str, Array]:
+        works = [work_id or "" for work_id in metadata["work_id"]]
+        folds = np.where([bool(work_id) for work_id in works], folds_of(works), ALL_FOLDS)
+        return self._encoder.columns(hashed_tokens(metadata), folds)
 
-    def _target_encodings(self, facts: Facts) -> dict[str, Array]:
-        works = [work_id or "" for work_id in facts["work_id"]]
-        folds = np.where([bool(work_id) for work_id in works], folds_of(works), EVERY_FOLD)
-        return self._encoder.columns(dict(hashed_tokens(facts)), folds)
-
-    def _track_record(self, facts: Facts) -> dict[str, Array]:
+    def _track_record(self, metadata: Metadata) -> dict[str, Array]:
         records = self._track_records
-        rows = records.authors.rows([next(iter(ids), "") for ids in facts["author_ids"]])
+        rows = records.authors.rows([next(iter(ids), "") for ids in metadata["author_ids"]])
         return {name: values[rows] for name, values in records.columns.items()}
 
     @cached_property

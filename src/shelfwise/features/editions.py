@@ -1,23 +1,16 @@
-"""What an edition says about itself, for catalogue books and described ones alike."""
+"""Features of an edition's own metadata, for catalogue books and described ones alike."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
 from shelfwise.arrays import Array
+from shelfwise.features.tokens import Metadata
 
-EDITION_INPUTS = (
-    "title",
-    "authors",
-    "pages",
-    "year",
-    "language",
-    "ratings_count",
-    "text_reviews_count",
-)
+_NUMERIC_INPUTS = ("pages", "year", "ratings_count", "text_reviews_count")
+EDITION_INPUTS = ("title", "authors", "language", *_NUMERIC_INPUTS)
 LANGUAGE_SHARES = "language_shares"
-_UNCOUNTED = 100
+_DEFAULT_COUNT = 100  # ratings assumed behind an average that has no count
 
 
 def engagement(reviews: Array, ratings: Array) -> Array:
@@ -27,24 +20,20 @@ def engagement(reviews: Array, ratings: Array) -> Array:
 
 
 def shrinkage_weight(counts: Array, prior: float) -> Array:
-    """The weight, from 0 to 1, of an average of so many ratings against `prior` imagined ones."""
+    """n / (n + prior): the weight of an average of n ratings against `prior` pseudo-ratings."""
     # Some sources list an average with a count of 0, or with none.
-    ratings = np.where(np.isnan(counts), _UNCOUNTED, np.maximum(counts, 1))
-    shares: Array = ratings / (ratings + prior)
-    return shares
+    ratings = np.where(np.isnan(counts), _DEFAULT_COUNT, np.maximum(counts, 1))
+    weights: Array = ratings / (ratings + prior)
+    return weights
 
 
-def edition_columns(
-    facts: Mapping[str, Sequence[Any]], language_shares: Mapping[str, float]
-) -> dict[str, Array]:
-    """The book view's numbers, from one column for each of EDITION_INPUTS."""
-    numbers = {
-        name: np.array(facts[name], float)
-        for name in ("pages", "year", "ratings_count", "text_reviews_count")
-    }
+def edition_columns(metadata: Metadata, language_shares: Mapping[str, float]) -> dict[str, Array]:
+    """The book view's numeric features, from one column for each of EDITION_INPUTS."""
+    numbers = {name: np.array(metadata[name], float) for name in _NUMERIC_INPUTS}
+    titles, authors = metadata["title"], metadata["authors"]
     return numbers | {
         "engagement": engagement(numbers["text_reviews_count"], numbers["ratings_count"]),
-        "language_share": np.array([language_shares.get(c) for c in facts["language"]], float),
-        "title_length": np.array([len(title or "") or None for title in facts["title"]], float),
-        "contributor_count": np.array([len(names) or None for names in facts["authors"]], float),
+        "language_share": np.array([language_shares.get(c) for c in metadata["language"]], float),
+        "title_length": np.array([len(title or "") or None for title in titles], float),
+        "contributor_count": np.array([len(names) or None for names in authors], float),
     }

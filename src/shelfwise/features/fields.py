@@ -1,4 +1,4 @@
-"""Declaring numeric fields, with the tags by which the rating models treat them."""
+"""Declaring Float32 fields with the tags of `roles`, and DATED."""
 
 from feast import Field
 from feast.types import Float32
@@ -16,5 +16,5 @@ def number(
     dated: bool = False,
 ) -> Field:
     tags = {TOPIC: topic, HOLDS: holds, **(DATED if dated else {})}
-    given = {key: str(value) for key, value in tags.items() if value}
-    return Field(name=name, dtype=Float32, description=description, tags=given)
+    set_tags = {key: str(value) for key, value in tags.items() if value}
+    return Field(name=name, dtype=Float32, description=description, tags=set_tags)

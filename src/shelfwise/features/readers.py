@@ -1,4 +1,4 @@
-"""What each reader has read, and how they rate."""
+"""The reader view: rating statistics, and the history as parallel lists, oldest first."""
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,8 @@ from shelfwise.store.definitions import Context
 
 def reader_features(context: Context) -> pd.DataFrame:
     readers, events = context.catalogue.readers, context.once(event_rows)
-    ratings = (
-        interaction_rows(events, "work").groupby("reader").rating.agg(["count", "mean", "std"])
-    )
-    ratings = ratings.reindex(range(len(readers))).fillna({"count": 0})
+    ratings = interaction_rows(events, "work").groupby("reader").rating
+    statistics = ratings.agg(["count", "mean", "std"]).reindex(range(len(readers)))
     events = events.sort_values(["reader", "time"], na_position="first", kind="stable")
     counts = np.bincount(events.reader, minlength=len(readers))
     offsets = np.append(0, counts.cumsum()).astype(np.int32)
@@ -27,9 +25,9 @@ def reader_features(context: Context) -> pd.DataFrame:
             "reader_id": readers.reader_id.to_numpy(),
             "age": readers.age.to_numpy(),
             "event_count": counts.astype(float),
-            "rating_count": ratings["count"],
-            "mean_rating": ratings["mean"],
-            "rating_spread": ratings["std"],
+            "rating_count": statistics["count"].fillna(0),
+            "mean_rating": statistics["mean"],
+            "rating_spread": statistics["std"],
             "book_ids": per_reader(pa.array(book_ids, pa.string())),
             "ratings": per_reader(pa.array(events.rating.to_numpy(np.float32))),
             "times": per_reader(pa.array(events.time.to_numpy(np.float64))),

@@ -1,4 +1,4 @@
-"""The tags that tell a model how to treat a feature."""
+"""Field tags that prevent target leakage and group features in explanations."""
 
 from enum import StrEnum
 
@@ -9,12 +9,12 @@ TOPIC = "topic"
 
 
 class Holds(StrEnum):
-    """What of a work's own reception went into a feature."""
+    """Which of a work's own labels a feature is computed from."""
 
     LABEL = "label"
-    """Its rating. No model of a book sees such a feature, whatever its feature service lists."""
+    """Its rating. The book models drop such a feature, even if their feature service lists it."""
     COUNTS = "counts"
-    """Its counts. An unpublished book has none, and hits are foretold without them."""
+    """Its counts. They are missing for an unpublished book, and the hit classifier drops them."""
 
 
 def holds(feature: Feature) -> str | None:

@@ -1,9 +1,9 @@
-"""How other works with a book's author, series, publisher, words and tags were received.
+"""Out-of-fold target encoding of a book's author, series, publisher, words and tags.
 
 Every statistic is fitted once without each fold of works, and once on them all. A book reads
 the fit that leaves out its work's fold, so its own rating never reaches it in any edition; a new
-work reads the fit on all. (Leaving out only the one work would not do: within a large group,
-the mean of the others falls exactly as one's own rating rises, and trees find that out.)
+work reads the fit on all. (Leave-one-out encoding would leak: within a large group, the mean of
+the others falls exactly as the work's own rating rises, and trees learn that.)
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,8 +16,8 @@ from shelfwise.features.tokens import HashedTokens
 
 ENCODER_FOLDER = "target_encoder"
 FOLDS = 10
-EVERY_FOLD = FOLDS
-"""In place of a fold, for a work that the catalogue lacks."""
+ALL_FOLDS = FOLDS
+"""The index of the fit on all folds, for a work that the catalogue lacks."""
 
 PARTS = {
     "people": ("author", "contributors", "series", "author_publisher", "namesake"),
@@ -26,31 +26,33 @@ PARTS = {
     "tags": ("tags", "tag_words"),
     "edition": ("length", "period", "language"),
 }
-"""The parts of the ridge regression's score. Each is a feature."""
+"""The kinds of token whose ridge scores are summed into each `PART_score` feature."""
 
 HIT_GROUPS = ("series", "publisher")
+"""The kinds of token that also encode the share of hits."""
 
 
 def folds_of(work_ids: Sequence[str]) -> Array:
-    """The same for a work in every build."""
+    """Folds by a hash of the id, so they are the same in every build."""
     return (text_hashes(work_ids) % FOLDS).astype(np.intp)
 
 
 @dataclass(frozen=True)
 class TargetEncoder:
-    """For each kind of trait, `hashes` in order and tables of one row a trait, one column a fit.
+    """For each kind of token, sorted `hashes` and tables of shape (len(hashes), FOLDS + 1).
 
-    Any kind has ridge `effects`; GROUPS also have the `rating` and number of their rated `works`.
+    Every kind has ridge coefficients, `effects`. GROUPS also have the mean `rating` and the number
+    of rated `works`, and HIT_GROUPS a `hit_share`.
     """
 
     kinds: Mapping[str, Mapping[str, Array]]
 
-    def columns(self, hashed_tokens: Mapping[str, HashedTokens], folds: Array) -> dict[str, Array]:
-        """The view's columns for books with these traits. No precedent means a missing value."""
+    def columns(self, tokens: Mapping[str, HashedTokens], folds: Array) -> dict[str, Array]:
+        """The book_precedents columns, one row a book. NaN where no fitted work shares a token."""
         size, columns, scores = len(folds), {}, {}
         for kind, tables in self.kinds.items():
-            rows, known, weights = find_tokens(tables["hashes"], hashed_tokens[kind])
-            cells = known, folds[rows]
+            rows, token_rows, weights = find_tokens(tables["hashes"], tokens[kind])
+            cells = token_rows, folds[rows]
             scores[kind] = np.bincount(rows, weights * tables["effects"][cells], size)
             for name in tables.keys() - {"hashes", "effects"}:
                 columns[f"{kind}_{name}"] = np.full(size, np.nan)
@@ -61,13 +63,14 @@ class TargetEncoder:
         return columns
 
 
-def find_tokens(hashes: Array, hashed_tokens: HashedTokens) -> tuple[Array, Array, Array]:
-    """For each trait in `hashes`: its book, its place, and its share of that book's unit vector.
+def find_tokens(hashes: Array, tokens: HashedTokens) -> tuple[Array, Array, Array]:
+    """For each of `tokens` that is in `hashes`: its book's row, its index there, and its weight.
 
-    Unknown traits take their share too, so that a book weighs the same in the catalogue or not.
+    Weights give each book a unit L2 norm. Unknown tokens count towards the norm, so that a book
+    has the same weights whether or not it is in the catalogue.
     """
-    places = hashes.searchsorted(hashed_tokens.hashes)
-    known = places < len(hashes)
-    known[known] = hashes[places[known]] == hashed_tokens.hashes[known]
-    rows = hashed_tokens.rows[known]
-    return rows, places[known], np.bincount(hashed_tokens.rows)[rows] ** -0.5
+    indexes = hashes.searchsorted(tokens.hashes)
+    is_known = indexes < len(hashes)
+    is_known[is_known] = hashes[indexes[is_known]] == tokens.hashes[is_known]
+    rows = tokens.rows[is_known]
+    return rows, indexes[is_known], np.bincount(tokens.rows)[rows] ** -0.5

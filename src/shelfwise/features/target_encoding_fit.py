@@ -1,4 +1,4 @@
-"""The book_precedents view, and the fits behind it."""
+"""Fitting the target encoder, and computing the book_precedents view with it."""
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -30,22 +30,19 @@ from shelfwise.store.definitions import Context
 def target_encoding_features(context: Context) -> pd.DataFrame:
     books, works = context.catalogue.books, context.catalogue.works
     work = context.once(edition_counts).work.to_numpy()
-    of_work = {name: works[name].to_numpy()[work] for name in ("series_id", *TAG_KINDS)}
-    facts = {
-        name: (of_work[name] if name in of_work else books[name]).tolist() for name in TOKEN_COLUMNS
-    }
-    book_tokens = dict(hashed_tokens(facts))
+    work_columns = {name: works[name].to_numpy()[work] for name in ("series_id", *TAG_KINDS)}
+    metadata = dict(books.items()) | work_columns
+    book_tokens = hashed_tokens({name: metadata[name].tolist() for name in TOKEN_COLUMNS})
 
     counts, settings = context.once(work_counts), context.settings.features
-    of_works = {
+    work_labels = {
+        "work": np.arange(len(works)),
         "fold": folds_of(works.work_id),
         "rating": counts.average_rating.to_numpy(),
         "weight": shrinkage_weight(counts.ratings_count.to_numpy(), settings.half_weight_count),
         "hit": hits(counts.popularity.to_numpy(), settings),
     }
-    labels = pd.DataFrame(
-        {name: values[work] for name, values in of_works.items()} | {"work": work}
-    )
+    labels = pd.DataFrame({name: values[work] for name, values in work_labels.items()})
     encoder = fit_target_encoder(book_tokens, labels, settings)
     save(encoder, context.artifacts / ENCODER_FOLDER)
     columns = encoder.columns(book_tokens, labels.fold.to_numpy())
@@ -60,20 +57,18 @@ def fit_target_encoder(
     rated = labels.rating.notna().to_numpy()
     kinds: dict[str, dict[str, Array]] = {}
     blocks = []
-    for kind, found in book_tokens.items():
-        hashes = np.unique(found.hashes if kind in HIT_GROUPS else found.hashes[rated[found.rows]])
-        rows, places, weights = find_tokens(hashes, found)
-        blocks.append(sparse.csr_array((weights, (rows, places)), (len(labels), len(hashes))))
-        kinds[kind] = {"hashes": hashes}
+    for kind, tokens in book_tokens.items():
+        hashes = np.unique(tokens.hashes[rated[tokens.rows] | (kind in HIT_GROUPS)])
+        rows, columns, weights = find_tokens(hashes, tokens)
+        size, prior = len(hashes), settings.prior_works
+        blocks.append(sparse.csr_array((weights, (rows, columns)), (len(labels), size)))
+        tables = kinds[kind] = {"hashes": hashes}
         if kind in GROUPS:
-            members = labels.iloc[rows].assign(group=places).drop_duplicates(["group", "work"])
-            rating, works = _group_means(members, "rating", len(hashes), settings.prior_works)
-            kinds[kind] |= {"rating": rating, "works": works}
+            members = labels.iloc[rows].assign(group=columns).drop_duplicates(["group", "work"])
+            tables["rating"], tables["works"] = _group_means(members, "rating", size, prior)
             if kind in HIT_GROUPS:
-                equal = members.assign(weight=1.0)
-                kinds[kind]["hit_share"], _ = _group_means(
-                    equal, "hit", len(hashes), settings.prior_works
-                )
+                unweighted = members.assign(weight=1.0)
+                tables["hit_share"], _ = _group_means(unweighted, "hit", size, prior)
 
     widths = [block.shape[1] for block in blocks]
     penalties = np.repeat([settings.penalty(kind) for kind in kinds], widths)
@@ -84,15 +79,15 @@ def fit_target_encoder(
 
 
 def _group_means(members: pd.DataFrame, label: str, size: int, prior: float) -> tuple[Array, Array]:
-    """Per group and fit: the mean label, drawn towards that of all groups, and the works in it."""
+    """The mean label, shrunk to the overall mean, and the work count. Each is (size, FOLDS + 1)."""
     members = members[members[label].notna()]
     cells = members.group * (FOLDS + 1) + members.fold
 
     def sums(values: pd.Series | None) -> Array:
-        own = np.bincount(cells, values, size * (FOLDS + 1)).reshape(size, FOLDS + 1)
-        # A product with zeros, where a difference would leave a trace of the fold in its rounding.
-        others: Array = own @ (1 - np.eye(FOLDS + 1))
-        return others
+        per_fold = np.bincount(cells, values, size * (FOLDS + 1)).reshape(size, FOLDS + 1)
+        # Sum the other folds. Subtracting from the total would leak the fold through rounding.
+        out_of_fold: Array = per_fold @ (1 - np.eye(FOLDS + 1))
+        return out_of_fold
 
     works, weight, total = sums(None), sums(members.weight), sums(members.weight * members[label])
     overall = total.sum(axis=0) / weight.sum(axis=0).clip(min=1e-9)
@@ -102,17 +97,17 @@ def _group_means(members: pd.DataFrame, label: str, size: int, prior: float) -> 
 
 
 def _ridge_effects(design: sparse.csr_array, labels: pd.DataFrame, penalties: Array) -> Array:
-    """Per trait and fit, what it adds to a rating."""
-    # Many editions tell more than one, but share one rating.
+    """Ridge coefficients in rating points, of shape (tokens, FOLDS + 1)."""
+    # A work's editions share one label, so their total weight grows as the root of their number.
     weight = (labels.weight / labels.groupby("work").work.transform("size") ** 0.5).to_numpy()
     folds, ratings = labels.fold.to_numpy(), labels.rating.to_numpy()
     effects = np.zeros((design.shape[1], FOLDS + 1), np.float32)
 
     def fit(fold: int) -> None:
-        if (seen := folds != fold).any() and design.nnz:
-            effects[:, fold] = _ridge(design[seen], ratings[seen], weight[seen], penalties)
+        if (train := folds != fold).any() and design.nnz:
+            effects[:, fold] = _ridge(design[train], ratings[train], weight[train], penalties)
 
-    # Each fit copies the design, so more threads would cost memory. BLAS's own would only wait.
+    # Each fit copies the design, so more threads would cost memory. BLAS threads add nothing.
     with threadpool_limits(1), ThreadPoolExecutor(2) as pool:
         list(pool.map(fit, range(FOLDS + 1)))
     return effects

@@ -22,10 +22,10 @@ class TfIdfVectorizer:
 
     @classmethod
     def fit(cls, sets: TermSets) -> Self:
-        """A term that only one set has is dropped: it makes that set like no other."""
-        sets_with = Counter(term for terms in sets for term in terms)
-        shared = sorted(term for term, count in sets_with.items() if count > 1)
-        counts = np.array([sets_with[term] for term in shared])
+        """A term that only one set has is dropped, as it adds to no similarity between sets."""
+        frequencies = Counter(term for terms in sets for term in terms)
+        shared = sorted(term for term, count in frequencies.items() if count > 1)
+        counts = np.array([frequencies[term] for term in shared])
         return cls(Lookup.of(shared), inverse_document_frequency(counts, len(sets), smooth=True))
 
     def vectors(self, sets: TermSets) -> sparse.csr_array:

@@ -26,43 +26,41 @@ def book_features(context: Context) -> pd.DataFrame:
 def work_features(context: Context) -> pd.DataFrame:
     books, works = context.catalogue.books, context.catalogue.works
     counts = context.once(work_counts).drop(columns="popularity")
-    current = context.once(edition_counts).work[~books.removed.to_numpy(bool)]
-    return by_work(
-        context,
-        counts.assign(
-            edition_count=np.bincount(current, minlength=len(works)).astype(float),
-            engagement=engagement(counts.text_reviews_count, counts.ratings_count),
-            **{name: works[name].to_numpy() for name in ("year", "series", "series_position")},
-        ),
+    edition_works = context.once(edition_counts).work[~books.removed.to_numpy(bool)]
+    columns = counts.assign(
+        edition_count=np.bincount(edition_works, minlength=len(works)).astype(float),
+        engagement=engagement(counts.text_reviews_count, counts.ratings_count),
+        **{name: works[name].to_numpy() for name in ("year", "series", "series_position")},
     )
+    return _view_rows(context, columns)
 
 
 def work_tag_features(context: Context) -> pd.DataFrame:
-    return by_work(context, context.once(tag_coordinates))
+    return _view_rows(context, context.once(tag_coordinates))
 
 
 def tag_coordinates(context: Context) -> pd.DataFrame:
-    """Every work on the tag maps. A map that an earlier build left is kept as it is."""
+    """Each work's coordinates on the tag maps. A map that is already in the artifacts is reused."""
     tags = {kind: context.catalogue.works[kind].tolist() for kind in TAG_KINDS}
     for kind, tag_sets in tags.items():
         folder = tag_map_folder(context.artifacts, kind)
-        if not folder.exists() and (fitted := fit_tag_map(tag_sets, context.settings.features)):
-            save(fitted, folder)
+        if not folder.exists() and (tag_map := fit_tag_map(tag_sets, context.settings.features)):
+            save(tag_map, folder)
     return pd.DataFrame(tag_columns(load_tag_maps(context.artifacts), tags))
 
 
-def by_work(context: Context, columns: pd.DataFrame) -> pd.DataFrame:
-    """A view's rows, from columns that have a row for every row of `works`."""
+def _view_rows(context: Context, columns: pd.DataFrame) -> pd.DataFrame:
+    """Add `work_id` to columns that are aligned with the works table, and drop removed works."""
     works = context.catalogue.works
     return columns.assign(work_id=works.work_id.to_numpy())[~works.removed.to_numpy(bool)]
 
 
 def track_record_features(context: Context) -> pd.DataFrame:
-    """Each work's record leaves that work out. The authors' whole records are kept for new ones."""
+    """Leave-one-out statistics of each work's author. The full ones are saved for new works."""
     popularity = context.once(work_counts).popularity.to_numpy()
     authors, author_ids = pd.factorize(context.catalogue.works.author_id)
-    # Whole numbers only: taking one's own from the author's total then leaves no trace of it.
-    own = np.nan_to_num(
+    # Integers only, so that subtracting a work's terms from the totals leaks no rounding error.
+    terms = np.nan_to_num(
         [
             np.ones(len(popularity)),
             ~np.isnan(popularity),
@@ -71,21 +69,22 @@ def track_record_features(context: Context) -> pd.DataFrame:
             np.round(1000 * np.log1p(popularity)),
         ]
     )
-    known = authors >= 0
-    totals = np.array([np.bincount(authors[known], row[known], len(author_ids)) for row in own])
+    has_author = authors >= 0
+    authors = authors[has_author]
+    totals = np.array([np.bincount(authors, row[has_author], len(author_ids)) for row in terms])
     with_sentinel = {name: np.append(values, np.nan) for name, values in _records(totals).items()}
     save(TrackRecords(Lookup.of(author_ids), with_sentinel), context.artifacts / TRACK_RECORDS)
-    others = np.zeros_like(own)
-    others[:, known] = totals[:, authors[known]] - own[:, known]
-    return by_work(context, pd.DataFrame(_records(others)))
+    others = np.zeros_like(terms)
+    others[:, has_author] = totals[:, authors] - terms[:, has_author]
+    return _view_rows(context, pd.DataFrame(_records(others)))
 
 
 def _records(sums: Array) -> dict[str, Array]:
-    works, counted, hit_count, ratings, log_ratings = np.where(sums[0] > 0, sums, np.nan)
-    counted = np.where(counted > 0, counted, np.nan)
+    works, with_count, hit_count, ratings, log_ratings = np.where(sums[0] > 0, sums, np.nan)
+    with_count = np.where(with_count > 0, with_count, np.nan)
     return {
-        "hit_share": hit_count / counted,
+        "hit_share": hit_count / with_count,
         "other_works": works,
-        "other_ratings": np.where(counted > 0, ratings, np.nan),
-        "typical_ratings": np.expm1(log_ratings / counted / 1000),
+        "other_ratings": np.where(with_count > 0, ratings, np.nan),
+        "typical_ratings": np.expm1(log_ratings / with_count / 1000),
     }

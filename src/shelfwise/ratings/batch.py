@@ -25,7 +25,7 @@ class PredictionBatch:
     keys: Keys
     described: DescribedBooks | None = None
     unknown: Sequence[int] = ()
-    """The places of books that are neither in the catalogue nor described."""
+    """The positions of books that are neither in the catalogue nor described."""
 
     @classmethod
     def of(
@@ -34,32 +34,34 @@ class PredictionBatch:
         book_ids: Sequence[str | None],
         describe: Callable[[int], Description],
     ) -> Self:
-        """`describe` is given a book's place, and only if the catalogue lacks its id."""
+        """`describe` is given a book's position, and only if the catalogue lacks its id."""
         index = snapshot.index
         rows = _current_rows(index, book_ids)
-        others = {place: describe(place) for place in np.flatnonzero(rows == NO_ROW).tolist()}
-        if not others:
+        missing = np.flatnonzero(rows == NO_ROW).tolist()
+        if not missing:
             return cls(snapshot, book_ids, index.of_books(rows))
 
         describer = snapshot.loaded(BookDescriber)
         unknown, descriptions = [], {}
-        for place, book in others.items():
-            said = replace(book, book_id=None)
-            if book.isbn and said == Description(isbn=book.isbn):
-                # An ISBN alone is another way to name a book, if the catalogue has it.
-                [rows[place]] = _current_rows(index, [describer.identities.find_book(book)])
-            if said == Description():
-                unknown.append(place)
-            elif rows[place] == NO_ROW:
-                descriptions[place] = book
+        for position in missing:
+            book = describe(position)
+            without_id = replace(book, book_id=None)
+            if book.isbn and without_id == Description(isbn=book.isbn):
+                # An ISBN alone identifies a catalogue book, as a book_id does.
+                [rows[position]] = _current_rows(index, [describer.identities.find_book(book)])
+            if without_id == Description():
+                unknown.append(position)
+            elif rows[position] == NO_ROW:
+                descriptions[position] = book
         keys = index.of_books(rows)
         described = describer.identify(descriptions) if descriptions else None
         if described:
-            for key, targets in described.keys.items():
-                keys[key][described.places] = targets
+            for key, key_rows in described.keys.items():
+                keys[key][described.positions] = key_rows
         return cls(snapshot, book_ids, keys, described, unknown)
 
     def matrix(self, features: str, **more_keys: Array) -> Array:
+        """Shape (books, features): stored values, and computed ones for described books."""
         source = self.snapshot.features
         matrix = source.matrix(features, {**self.keys, **more_keys})
         if self.described:
@@ -74,16 +76,17 @@ class PredictionBatch:
         return [None if work == NO_ROW else ids[work] for work in works.tolist()]
 
     def with_errors(self, answers: list[Answer]) -> list[Answer]:
-        """An unknown book fails alone."""
-        for place in self.unknown:
-            book_id = self.book_ids[place]
-            fault = f"The catalogue has no book {book_id!r}" if book_id else "The book is empty"
-            message = f"{fault}. Give a known book_id, or describe it by title, authors and so on."
-            error = {"code": UnknownBookError.code, "message": message}
-            answers[place] = {"book_id": book_id, "predicted_rating": None, "error": error}
+        """Replace the answer for each unknown book with an error, and keep the others."""
+        for position in self.unknown:
+            book_id = self.book_ids[position]
+            problem = f"The catalogue has no book {book_id!r}" if book_id else "The book is empty"
+            fix = "Give a known book_id, or describe it by title, authors and so on."
+            error = {"code": UnknownBookError.code, "message": f"{problem}. {fix}"}
+            answers[position] = {"book_id": book_id, "predicted_rating": None, "error": error}
         return answers
 
 
 def _current_rows(index: CatalogueIndex, book_ids: Sequence[str | None]) -> Array:
+    """NO_ROW for an unknown or removed book."""
     rows = index.books.rows(book_ids)
     return np.where(index.removed_books[rows], NO_ROW, rows)

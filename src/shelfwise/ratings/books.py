@@ -15,56 +15,55 @@ from shelfwise.home.release import Release
 from shelfwise.ratings.model import ModelInputs, RatingModel
 from shelfwise.storage import load
 
+FOLDER = "book_rating"
+AVERAGE, COUNT = "work:average_rating", "work:ratings_count"
+DEFAULT_ESTIMATE_WEIGHT = 5.0
+"""For a catalogue in which too few works have several rated editions to fit the weight."""
+_NO_COUNT_COVARIATE = 3
 
-def covariates(inputs: ModelInputs, matrix: Array, counts: Array) -> Array:
-    """What makes a rating hard to foretell, a column each. `counts` is NaN if there is none.
 
-    They are: a constant; two terms for how few ratings the average is of; having no count; and,
-    for each topic, knowing nothing of it.
+def variance_covariates(inputs: ModelInputs, matrix: Array, counts: Array) -> Array:
+    """The design matrix of a linear model of the squared error. `counts` may hold NaN.
+
+    Its columns are 1, 1/count, 1/sqrt(count), whether the count is missing, and, for each topic,
+    whether all of its features are missing.
     """
     no_count = np.isnan(counts)
-    few = np.where(no_count, 0, 1 / np.fmax(counts, 1))
-    unknown = ~np.isnan(matrix) @ inputs.in_topic == 0
-    return np.column_stack([np.ones(len(few)), few, np.sqrt(few), no_count, unknown])
+    inverse = np.where(no_count, 0, 1 / np.fmax(counts, 1))
+    no_topic = ~np.isnan(matrix) @ inputs.in_topic == 0
+    return np.column_stack([np.ones(len(inverse)), inverse, np.sqrt(inverse), no_count, no_topic])
 
 
 @dataclass(frozen=True)
 class Intervals:
     variances: Array
-    """What each doubt adds to the error's variance. None is negative, so doubt only widens."""
+    """The non-negative coefficient of each of the `variance_covariates`."""
     quantiles: Array
-    """The ends, in standard deviations: one row for books with counts, one for those without."""
+    """(low, high) in standard deviations: a row for books with counts, and one for the rest."""
 
     def margins(self, covariates: Array) -> Array:
         """What to add to each estimate for its low and its high end."""
         deviations = np.sqrt((covariates * self.variances).sum(axis=1, keepdims=True))
-        margins: Array = deviations * self.quantiles[uncounted(covariates)]
+        no_count = covariates[:, _NO_COUNT_COVARIATE].astype(np.intp)
+        margins: Array = deviations * self.quantiles[no_count]
         return margins
-
-
-def uncounted(covariates: Array) -> Array:
-    return covariates[:, 3].astype(np.intp)
-
-
-FOLDER = "book_rating"
-AVERAGE, COUNT = "work:average_rating", "work:ratings_count"
-USUAL_ESTIMATE_WEIGHT = 5.0
-"""For a catalogue in which too few works have several rated editions to fit the weight."""
 
 
 @dataclass(frozen=True)
 class BookColumns:
-    """Where things are in the one matrix that holds the book models' inputs and the label."""
+    """The columns of the one matrix that holds the book models' inputs and the label."""
 
     features: str
     places: dict[str, int]
+    """The column of each "view:feature"."""
     counts: list[int]
+    """The columns of the features that are tagged Holds.COUNTS."""
 
     @classmethod
     def of(cls, layout: FeatureLayout, features: str) -> Self:
         features = f"{features},observed_rating"
         fields = layout.resolve(features)
-        places = {field.ref: place for place, field in enumerate(fields)}
+        places = {field.ref: column for column, field in enumerate(fields)}
         return cls(features, places, [places[f.ref] for f in fields if holds(f) == Holds.COUNTS])
 
     def observed(self, matrix: Array) -> tuple[Array, Array]:
@@ -73,16 +72,16 @@ class BookColumns:
         return average, np.where(np.isnan(average) & (count == 0), np.nan, count)
 
     def without_counts(self, matrix: Array, rows: Array | slice = slice(None)) -> Array:
-        """A copy in which `rows` look as they did before anybody rated them."""
-        blanked = matrix.copy()
-        blanked[np.arange(len(matrix))[rows, None], self.counts] = np.nan
-        return blanked
+        """A copy in which the count features of `rows` are missing, as before publication."""
+        masked = matrix.copy()
+        masked[np.arange(len(matrix))[rows, None], self.counts] = np.nan
+        return masked
 
     def inputs(self, matrix: Array, names: list[str]) -> Array:
-        """The named columns. A count of zero says only that the book is not out yet."""
+        """The named columns. A work with no ratings is treated as unpublished: it has no counts."""
         unrated = ~(matrix[:, self.places[COUNT]] > 0)
-        known = self.without_counts(matrix, unrated) if unrated.any() else matrix
-        return known.take([self.places[name] for name in names], axis=1)
+        masked = self.without_counts(matrix, unrated) if unrated.any() else matrix
+        return masked.take([self.places[name] for name in names], axis=1)
 
 
 class BookRatings(NamedTuple):
@@ -105,7 +104,7 @@ class BookRater:
     hit: RatingModel | None
     intervals: Intervals
     limits: tuple[float, float]
-    """The lowest and highest average that it learnt from."""
+    """The lowest and highest average rating in training."""
     estimate_weight: float
 
     @classmethod
@@ -124,18 +123,18 @@ class BookRater:
         return rater
 
     def rate(self, matrix: Array) -> BookRatings:
-        """From the features that `columns.features` names."""
+        """`matrix` has a row for each book, and the columns of `columns.features`."""
         average, count = self.columns.observed(matrix)
         inputs = self.columns.inputs(matrix, self.rating.inputs.names)
         estimate = self.rating.predict(inputs).clip(*self.limits)
 
         rated = ~np.isnan(average)
-        predicted = weigh(estimate, average, count, self.estimate_weight)
+        predicted = shrink(estimate, average, count, self.estimate_weight)
         # A small fitted weight must not make an average of a few ratings seem certain.
-        trust = rated * shrinkage_weight(count, max(self.estimate_weight, USUAL_ESTIMATE_WEIGHT))
-        # For a rated work, the question is where many more ratings would leave its average.
-        unsure = covariates(self.rating.inputs, inputs, np.where(rated, np.inf, count))
-        low, high = predicted + self.intervals.margins(unsure).T * np.sqrt(1 - trust)
+        weight = rated * shrinkage_weight(count, max(self.estimate_weight, DEFAULT_ESTIMATE_WEIGHT))
+        # A rated work's interval is for its average after many more ratings: an infinite count.
+        covariates = variance_covariates(self.rating.inputs, inputs, np.where(rated, np.inf, count))
+        low, high = predicted + self.intervals.margins(covariates).T * np.sqrt(1 - weight)
         return BookRatings(
             predicted_rating=predicted,
             low=np.minimum(np.maximum(low, self.limits[0]), predicted),
@@ -158,16 +157,11 @@ class BookRater:
     def _hit_probability(self, matrix: Array) -> Array:
         if self.hit is None:
             return np.full(len(matrix), np.nan)
-        return probability(self.hit.predict(self.columns.inputs(matrix, self.hit.inputs.names)))
+        return self.hit.probability(self.columns.inputs(matrix, self.hit.inputs.names))
 
 
-def weigh(estimate: Array, average: Array, count: Array, estimate_weight: float) -> Array:
-    """The mean of `count` ratings and the estimate, which counts as `estimate_weight` of them."""
+def shrink(estimate: Array, average: Array, count: Array, estimate_weight: float) -> Array:
+    """The Bayesian average: `average` of `count` ratings, shrunk towards the model's estimate."""
     rated = ~np.isnan(average)
-    trust = rated * shrinkage_weight(count, estimate_weight)
-    return np.asarray(estimate + trust * np.where(rated, average - estimate, 0))
-
-
-def probability(log_odds: Array) -> Array:
-    shares: Array = 1 / (1 + np.exp(-log_odds))
-    return shares
+    weight = rated * shrinkage_weight(count, estimate_weight)
+    return np.asarray(estimate + weight * np.where(rated, average - estimate, 0))

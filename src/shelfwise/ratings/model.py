@@ -21,9 +21,10 @@ class ModelInputs:
     names: list[str]
     topics: list[str]
     added: list[int]
-    """The columns that are in the score's own unit. Trees only correct their weighted sum."""
+    """The columns of the linear baseline. They are in rating points."""
 
     def terms(self, matrix: Array) -> Array:
+        """The `added` columns, with 0 for NaN."""
         terms = matrix.take(self.added, axis=1).astype(float)
         return np.where(np.isnan(terms), 0, terms)
 
@@ -33,7 +34,7 @@ class ModelInputs:
 
     @cached_property
     def in_topic(self) -> Array:
-        """Columns by distinct topics: 1 where the column belongs."""
+        """Shape (columns, distinct topics): 1 where the column has the topic."""
         return np.equal.outer(self.topics, self.distinct_topics).astype(np.float32)
 
 
@@ -59,7 +60,7 @@ class RatingModel:
         **parameters: object,
     ) -> Self:
         terms = inputs.terms(training.matrix)
-        coefficients = _term_weights(terms, training)
+        coefficients = _baseline_coefficients(terms, training)
         mean = float(np.average(training.labels - terms @ coefficients, weights=training.weights))
         is_binary = parameters.get("objective") == "binary"
         intercept = float(np.log(mean / (1 - mean))) if is_binary else mean
@@ -76,6 +77,11 @@ class RatingModel:
         """A rating, or the log-odds of a hit."""
         scores: Array = self.baseline(matrix) + self.trees.predict(matrix)
         return scores
+
+    def probability(self, matrix: Array) -> Array:
+        """For a model that was fitted with the binary objective."""
+        probabilities: Array = 1 / (1 + np.exp(-self.predict(matrix)))
+        return probabilities
 
     def baseline(self, matrix: Array) -> Array:
         scores: Array = self.intercept + (self.inputs.terms(matrix) * self.coefficients).sum(axis=1)
@@ -102,18 +108,18 @@ def lightgbm_parameters(options: Boosting, rows: int) -> dict[str, object]:
     }
 
 
-def _term_weights(terms: Array, training: Examples) -> Array:
-    """Least squares, drawn towards 1. The terms are out-of-fold, so mere noise gets no weight."""
+def _baseline_coefficients(terms: Array, training: Examples) -> Array:
+    """Ridge regression shrunk towards 1. The terms are out-of-fold, so noise gets no weight."""
     weighted = (terms - np.average(terms, axis=0, weights=training.weights)).T * training.weights
     gram = weighted @ terms
-    pull = (_PRIOR_ROWS * np.trace(gram) / len(training) + 1e-9) * np.eye(len(gram))
-    change = np.linalg.solve(gram + pull, weighted @ (training.labels - terms.sum(axis=1)))
-    weights: Array = np.maximum(1 + change, 0)
+    penalty = (_PRIOR_ROWS * np.trace(gram) / len(training) + 1e-9) * np.eye(len(gram))
+    offsets = np.linalg.solve(gram + penalty, weighted @ (training.labels - terms.sum(axis=1)))
+    weights: Array = np.maximum(1 + offsets, 0)
     return weights
 
 
 def sample(size: int, at_most: int) -> Array:
-    """Row numbers in order, the same on every run."""
+    """A random sample of row numbers, sorted and with a fixed seed."""
     return np.sort(np.random.default_rng(0).permutation(size)[:at_most])
 
 
@@ -124,7 +130,7 @@ def rmse(errors: Array) -> Metric:
     return Metric(root, float(standard_error), higher_is_better=False)
 
 
-def accuracy(errors: Array, labels: Array) -> dict[str, Any]:
+def error_metrics(errors: Array, labels: Array) -> dict[str, Any]:
     """A row of an evaluation's table."""
     metric = rmse(errors)
     return {

@@ -7,21 +7,38 @@ import numpy as np
 
 from shelfwise.arrays import Array
 from shelfwise.books.description import describe
+from shelfwise.boosting import input_matrix
 from shelfwise.catalogue.interactions import History
 from shelfwise.ratings.batch import Answer, PredictionBatch
-from shelfwise.ratings.bias_model import own_ratings
+from shelfwise.ratings.bias_model import history_features, own_ratings
 from shelfwise.ratings.books import BookRater
 from shelfwise.ratings.model import RatingModel
-from shelfwise.ratings.readers import FEATURES, ReaderRater, reader_inputs
+from shelfwise.ratings.readers import FEATURES, ReaderRater
 from shelfwise.store.snapshot import Snapshot
 
+DECIMALS = 4
 
-def predict_books(asked: PredictionBatch, *, explain: bool = False) -> list[Answer]:
+
+def predict_ratings(
+    snapshot: Snapshot,
+    books: Sequence[Mapping[str, Any]],
+    reader_id: str | None,
+    explain: bool = False,
+) -> list[Answer]:
+    """For books as a request gives them: their average ratings, or one reader's."""
+    book_ids = [book.get("book_id") for book in books]
+    batch = PredictionBatch.of(snapshot, book_ids, lambda n: describe(books[n]))
+    if reader_id is None:
+        return predict_books(batch, explain=explain)
+    return predict_for_readers(batch, [reader_id] * len(books), explain=explain)
+
+
+def predict_books(batch: PredictionBatch, *, explain: bool = False) -> list[Answer]:
     """How each book will be rated on average."""
-    rater = asked.snapshot.loaded(BookRater.load)
-    matrix = asked.matrix(rater.columns.features)
+    rater = batch.snapshot.loaded(BookRater.load)
+    matrix = batch.matrix(rater.columns.features)
     ratings = rater.rate(matrix)
-    rows = zip(asked.book_ids, asked.work_ids(), plain(np.column_stack(ratings)), strict=True)
+    rows = zip(batch.book_ids, batch.work_ids(), plain(np.column_stack(ratings)), strict=True)
     answers: list[Answer] = [
         {
             "book_id": book_id,
@@ -39,64 +56,57 @@ def predict_books(asked: PredictionBatch, *, explain: bool = False) -> list[Answ
     ]
     if explain:
         inputs = rater.columns.inputs(matrix, rater.rating.inputs.names)
-        steps = {
+        corrections = {
             "Limits of the scale": ratings.estimate - rater.rating.predict(inputs),
             "The work's own ratings": ratings.predicted_rating - ratings.estimate,
         }
-        _attach(answers, explanations(rater.rating, inputs, ratings.predicted_rating, steps))
-    return asked.with_errors(answers)
+        _add_contributions(answers, rater.rating, inputs, ratings.predicted_rating, corrections)
+    return batch.with_errors(answers)
 
 
 def predict_for_readers(
-    asked: PredictionBatch, reader_ids: Sequence[str], *, explain: bool = False
+    batch: PredictionBatch, reader_ids: Sequence[str], *, explain: bool = False
 ) -> list[Answer]:
-    """How the reader in each place will rate the book in that place."""
-    snapshot = asked.snapshot
+    """How `reader_ids[i]` will rate the batch's book i."""
+    snapshot = batch.snapshot
     rater = snapshot.loaded(ReaderRater.load)
     numbers = {reader_id: n for n, reader_id in enumerate(dict.fromkeys(reader_ids))}
-    found = snapshot.histories(list(numbers))
-    readers = [reader or History.of() for reader in found]
-    who = np.array([numbers[reader_id] for reader_id in reader_ids])
+    stored_histories = snapshot.histories(list(numbers))
+    histories = [history or History.of() for history in stored_histories]
+    readers = np.array([numbers[reader_id] for reader_id in reader_ids])
 
-    history = rater.history(readers)
-    pairs = rater.book_groups.asked(who, asked.keys["work_id"], asked.described)
-    stored = asked.matrix(FEATURES, reader_id=np.array([reader.row for reader in readers])[who])
-    names, refs = rater.model.inputs.names, snapshot.features.columns(FEATURES)
-    inputs = reader_inputs(names, rater.bias_model, history, pairs, refs, stored)
+    history = rater.history(histories)
+    queries = rater.book_groups.queries(readers, batch.keys["work_id"], batch.described)
+    computed = history_features(rater.bias_model, history, queries)
+    stored = batch.matrix(FEATURES, reader_id=np.array([h.row for h in histories])[readers])
+    refs = snapshot.features.columns(FEATURES)
+    inputs = input_matrix(rater.model.inputs.names, computed, refs, stored)
     scores = rater.model.predict(inputs)
     estimate = scores.clip(*snapshot.index.rating_scale or (None, None))
-    observed = own_ratings(history, pairs)
+    observed = own_ratings(history, queries)
     predicted = np.where(np.isnan(observed), estimate, observed)
 
     ratings = plain(np.column_stack([predicted, estimate, observed]))
-    rows = zip(asked.book_ids, asked.work_ids(), who.tolist(), ratings, strict=True)
+    rows = zip(batch.book_ids, batch.work_ids(), readers.tolist(), ratings, strict=True)
     answers: list[Answer] = [
         {
             "book_id": book_id,
             "predicted_rating": rating,
-            "estimate": guess,
-            "observed_rating": given,
+            "estimate": estimated,
+            "observed_rating": own_rating,
             "work_id": work_id,
             "known_work": work_id is not None,
-            "known_reader": found[reader] is not None,
+            "known_reader": stored_histories[reader] is not None,
         }
-        for book_id, work_id, reader, (rating, guess, given) in rows
+        for book_id, work_id, reader, (rating, estimated, own_rating) in rows
     ]
     if explain:
-        steps = {
+        corrections = {
             "Limits of the scale": estimate - scores,
             "The reader's own rating": predicted - estimate,
         }
-        _attach(answers, explanations(rater.model, inputs, predicted, steps))
-    return asked.with_errors(answers)
-
-
-def _attach(answers: list[Answer], explained: list[list[Answer]]) -> None:
-    for answer, contributions in zip(answers, explained, strict=True):
-        answer["contributions"] = contributions
-
-
-DECIMALS = 4
+        _add_contributions(answers, rater.model, inputs, predicted, corrections)
+    return batch.with_errors(answers)
 
 
 def plain(numbers: Array) -> list[Any]:
@@ -109,42 +119,31 @@ def plain(numbers: Array) -> list[Any]:
     return values
 
 
-def explanations(
-    model: RatingModel, matrix: Array, predicted: Array, corrections: Mapping[str, Array]
-) -> list[list[dict[str, Any]]]:
-    """For each row: the typical rating, then what each topic adds, the largest first.
+def _add_contributions(
+    answers: list[Answer],
+    model: RatingModel,
+    matrix: Array,
+    predicted: Array,
+    corrections: Mapping[str, Array],
+) -> None:
+    """Give each answer the base value, then SHAP values summed by topic, the largest first.
 
     `corrections` are the steps from the model's score to `predicted`, to which each list adds up.
     """
     inputs = model.inputs
     names = [*inputs.distinct_topics, *corrections]
     by_topic = model.contributions(matrix) @ inputs.in_topic
-    shares = np.column_stack([by_topic, *corrections.values()]).round(DECIMALS)
-    typical = predicted.round(DECIMALS) - shares.sum(axis=1)
-    explained = []
-    for start, row, values in zip(plain(typical), shares.tolist(), plain(matrix), strict=True):
+    contributions = np.column_stack([by_topic, *corrections.values()]).round(DECIMALS)
+    base_values = plain(predicted.round(DECIMALS) - contributions.sum(axis=1))
+    rows = zip(answers, base_values, contributions.tolist(), plain(matrix), strict=True)
+    for answer, base_value, row, feature_values in rows:
         parts = {
-            name: {"name": name, "contribution": share, "features": {}}
-            for name, share in sorted(zip(names, row, strict=True), key=lambda s: -abs(s[1]))
-            if share
+            name: {"name": name, "contribution": value, "features": {}}
+            for name, value in sorted(zip(names, row, strict=True), key=lambda s: -abs(s[1]))
+            if value
         }
-        for name, topic, value in zip(inputs.names, inputs.topics, values, strict=True):
+        for name, topic, value in zip(inputs.names, inputs.topics, feature_values, strict=True):
             if topic in parts:
                 parts[topic]["features"][name] = value
-        first = {"name": "Typical rating", "contribution": start, "features": {}}
-        explained.append([first, *parts.values()])
-    return explained
-
-
-def predict_ratings(
-    snapshot: Snapshot,
-    books: Sequence[Mapping[str, Any]],
-    reader_id: str | None,
-    explain: bool = False,
-) -> list[dict[str, Any]]:
-    """For books as a request gives them: their average ratings, or one reader's."""
-    book_ids = [book.get("book_id") for book in books]
-    batch = PredictionBatch.of(snapshot, book_ids, lambda n: describe(books[n]))
-    if reader_id is None:
-        return predict_books(batch, explain=explain)
-    return predict_for_readers(batch, [reader_id] * len(books), explain=explain)
+        base = {"name": "Typical rating", "contribution": base_value, "features": {}}
+        answer["contributions"] = [base, *parts.values()]

@@ -9,28 +9,23 @@ import numpy as np
 from scipy import sparse
 
 from shelfwise.arrays import NO_ROW, Array, Lookup
-from shelfwise.boosting import input_matrix, require_inputs
+from shelfwise.boosting import require_inputs
 from shelfwise.catalogue.index import CatalogueIndex, Keys
 from shelfwise.catalogue.interactions import History
 from shelfwise.errors import ModelUnavailableError
 from shelfwise.features.described import DescribedBooks
 from shelfwise.features.tf_idf import TfIdfVectorizer
-from shelfwise.features.tokens import Facts, distinct_words
+from shelfwise.features.tokens import Metadata, distinct_words
 from shelfwise.home.release import Release
-from shelfwise.ratings.bias_model import (
-    GROUPS,
-    TOPICS,
-    BiasModel,
-    ReaderBookPairs,
-    history_features,
-)
+from shelfwise.ratings.bias_model import TOPICS, BiasModel, ReaderBookPairs
 from shelfwise.ratings.model import RatingModel
 from shelfwise.storage import load
 
 FOLDER = "reader_rating"
 FEATURES = "reader_rating"
 _KEYS = ("work_id", "author_id", "publisher_id")
-_ATTRIBUTES = len(GROUPS) - len(_KEYS)
+_ATTRIBUTE_COLUMNS = ("series_id", "isbn", "year")
+_ATTRIBUTES = len(_ATTRIBUTE_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -47,13 +42,11 @@ class BookGroups:
     """Of shape (works + 1, words): TF-IDF vectors. The last row is empty, for NO_ROW."""
 
     @classmethod
-    def fit(cls, index: CatalogueIndex, works: Facts) -> Self:
+    def fit(cls, index: CatalogueIndex, works: Metadata) -> Self:
         """From each work's title, series_id, isbn and year."""
         attributes, titles = _attributes(works), [*map(distinct_words, works["title"]), ()]
-        lookup, vectorizer = (
-            Lookup.of(dict.fromkeys(filter(None, attributes))),
-            TfIdfVectorizer.fit(titles),
-        )
+        lookup = Lookup.of(dict.fromkeys(filter(None, attributes)))
+        vectorizer = TfIdfVectorizer.fit(titles)
         codes = lookup.rows([*attributes, *[""] * _ATTRIBUTES]).reshape(-1, _ATTRIBUTES)
         keys = index.of_works(np.append(np.arange(len(index.works), dtype=np.int32), NO_ROW))
         size = max(len(lookup.hashes), *(len(index.ids[key]) for key in _KEYS))
@@ -62,34 +55,32 @@ class BookGroups:
     def pairs(self, readers: Array, works: Array, ratings: Array) -> ReaderBookPairs:
         return ReaderBookPairs(readers, self.work_groups[works], self.work_titles[works], ratings)
 
-    def asked(
+    def queries(
         self, readers: Array, works: Array, described: DescribedBooks | None
     ) -> ReaderBookPairs:
-        """Pairs without ratings. A new work goes by its description."""
+        """Pairs to predict. A new work's groups and title come from its description."""
         pairs = self.pairs(readers, works, np.full(len(works), np.nan))
         if described is None:
             return pairs
         new = np.flatnonzero(described.keys["work_id"] == NO_ROW)
-        attributes = self.attributes.rows(_attributes(described.facts)).reshape(-1, _ATTRIBUTES)
-        pairs.groups[described.places[new]] = _groups(described.keys, attributes)[new]
-        titles = {
-            described.places[n]: distinct_words(described.facts["title"][n]) for n in new.tolist()
-        }
-        new_titles = self.words.vectors([titles.get(place, ()) for place in range(len(works))])
-        return replace(pairs, titles=pairs.titles + new_titles)
+        attributes = self.attributes.rows(_attributes(described.metadata)).reshape(-1, _ATTRIBUTES)
+        positions = described.positions[new]
+        pairs.groups[positions] = _groups(described.keys, attributes)[new]
+        titles: list[Sequence[str]] = [()] * len(works)
+        for position, n in zip(positions.tolist(), new.tolist(), strict=True):
+            titles[position] = distinct_words(described.metadata["title"][n])
+        return replace(pairs, titles=pairs.titles + self.words.vectors(titles))
 
 
 def _groups(keys: Keys, attributes: Array) -> Array:
     return np.column_stack([*(keys[key] for key in _KEYS), attributes])
 
 
-def _attributes(books: Facts) -> list[str]:
+def _attributes(books: Metadata) -> list[str]:
     """Each book's series, imprint and period in turn; empty where it has none."""
     return [
         attribute
-        for series_id, isbn, year in zip(
-            books["series_id"], books["isbn"], books["year"], strict=True
-        )
+        for series_id, isbn, year in zip(*(books[name] for name in _ATTRIBUTE_COLUMNS), strict=True)
         for attribute in (
             f"series {series_id}" if series_id else "",
             f"imprint {isbn[:9]}" if isbn else "",
@@ -100,7 +91,7 @@ def _attributes(books: Facts) -> list[str]:
 
 @dataclass(frozen=True)
 class ReaderRater:
-    """It holds nothing on any one reader: a request brings the history, feedback included."""
+    """It stores no per-reader parameters: the history, with feedback, is read for each request."""
 
     model: RatingModel
     bias_model: BiasModel
@@ -124,15 +115,3 @@ class ReaderRater:
             np.concatenate([reader.works for reader in readers]),
             np.concatenate([reader.ratings for reader in readers]).astype(float),
         )
-
-
-def reader_inputs(
-    names: Sequence[str],
-    bias_model: BiasModel,
-    history: ReaderBookPairs,
-    asked: ReaderBookPairs,
-    refs: Sequence[str],
-    stored: Array,
-) -> Array:
-    """The model's matrix. `refs` name the columns of `stored`, the features of the asked pairs."""
-    return input_matrix(names, history_features(bias_model, history, asked), refs, stored)
