@@ -15,20 +15,26 @@ def works(context):
 
 def test_counts_are_summed_over_editions(context_of):
     books = editions("a", 900, 100, text_reviews_count=25) + editions("b", 3, 3, 4)
-    found = works(context_of(books))
-    assert found.ratings_count.to_dict() == {"a": 1000, "b": 10}
-    assert found.edition_count.to_dict() == {"a": 2, "b": 3}
-    assert found.engagement["a"] == 0.05
-    assert np.isnan(found.text_reviews_count["b"])
+    features = works(context_of(books))
+    assert features.ratings_count.to_dict() == {"a": 1000, "b": 10}
+    assert features.edition_count.to_dict() == {"a": 2, "b": 3}
+    assert features.engagement["a"] == 0.05
+    assert np.isnan(features.text_reviews_count["b"])
 
 
 def test_a_total_repeated_on_each_edition_counts_once(context_of):
-    maker = {"author_id": "ann", "publisher_id": "pan", "text_reviews_count": 2}
-    context = context_of(editions("a", 900, 900, **maker) + editions("b", 3, 3, **maker))
+    shared_fields = {"author_id": "ann", "publisher_id": "pan", "text_reviews_count": 2}
+    context = context_of(
+        editions("a", 900, 900, **shared_fields) + editions("b", 3, 3, **shared_fields)
+    )
     assert works(context).ratings_count.to_dict() == {"a": 900, "b": 3}
     for view in (author_features, publisher_features):
-        found = view(context).iloc[0]
-        assert (found.work_count, found.ratings_count, found.text_reviews_count) == (2, 903, 4)
+        features = view(context).iloc[0]
+        assert (features.work_count, features.ratings_count, features.text_reviews_count) == (
+            2,
+            903,
+            4,
+        )
 
 
 def test_a_large_repeated_count_is_a_total_even_where_editions_have_their_own(context_of):
@@ -38,12 +44,12 @@ def test_a_large_repeated_count_is_a_total_even_where_editions_have_their_own(co
     assert works(context_of(books)).ratings_count.tolist() == [900, 6, 3, 11]
 
 
-def test_editions_averages_are_weighed_by_their_counts(context_of):
+def test_editions_averages_are_weighted_by_their_counts(context_of):
     books = editions("a", 30, average_rating=4) + editions("a", 10, average_rating=2)
     assert works(context_of(books)).average_rating["a"] == 3.5
 
 
-def test_events_stand_in_where_the_source_has_no_averages(context_of):
+def test_averages_come_from_events_where_the_source_has_none(context_of):
     events = [("x", "b0", 2), ("x", "b1", 8), ("y", "b0", 6), ("z", "b0", None)]
     context = context_of([{"work_id": "a"}, {"work_id": "a"}, {"work_id": "b"}], events, (1, 10))
     rated, unread = works(context).loc["a"], works(context).loc["b"]
@@ -61,9 +67,9 @@ def test_ratings_on_two_scales_are_never_mixed(context_of, scale, expected):
 
 
 def test_loans_have_readers_but_no_ratings_count(context_of):
-    found = works(context_of([{}], [("x", "b0", None)])).iloc[0]
-    assert found.reader_count == 1
-    assert np.isnan(found.ratings_count)
+    features = works(context_of([{}], [("x", "b0", None)])).iloc[0]
+    assert features.reader_count == 1
+    assert np.isnan(features.ratings_count)
 
 
 def test_a_removed_edition_has_no_row_but_its_work_keeps_the_counts(context_of):
@@ -76,17 +82,17 @@ def test_a_removed_edition_has_no_row_but_its_work_keeps_the_counts(context_of):
 
 
 def test_an_authors_ratings_accumulate_by_year(context_of):
-    dated = [
+    rows = [
         ("ann", 2001, 5),
         ("bo", 1850, 7),
         ("ann", 1999, 10),
         ("ann", 2001, 1),
         ("cy", None, 2),
     ]
-    books = [{"author_id": a, "year": year, "ratings_count": n} for a, year, n in dated]
-    found = author_features(context_of([*books, {}])).set_index("author_id")
-    assert found.publication_years["ann"].tolist() == [1999, 2001]
-    assert found.cumulative_ratings["ann"].tolist() == [10, 16]
-    assert found.cumulative_ratings["bo"].tolist() == [7]
-    assert found.cumulative_ratings.isna()["cy"]
-    assert found.mean_rating.isna().all()
+    books = [{"author_id": a, "year": year, "ratings_count": n} for a, year, n in rows]
+    features = author_features(context_of([*books, {}])).set_index("author_id")
+    assert features.publication_years["ann"].tolist() == [1999, 2001]
+    assert features.cumulative_ratings["ann"].tolist() == [10, 16]
+    assert features.cumulative_ratings["bo"].tolist() == [7]
+    assert features.cumulative_ratings.isna()["cy"]
+    assert features.mean_rating.isna().all()

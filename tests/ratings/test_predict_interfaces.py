@@ -8,11 +8,11 @@ ROUTE = "/v1/ratings/predict"
 
 
 @pytest.fixture
-def run_predict(planted, redis_url, tmp_path):
+def run_predict(planted_snapshot, redis_url, tmp_path):
     def run_predict(rows):
         rows.to_csv(tmp_path / "in.csv", index=False)
         environment = {
-            "SHELFWISE_HOME": str(planted.settings.home),
+            "SHELFWISE_HOME": str(planted_snapshot.settings.home),
             "SHELFWISE_REDIS_URL": redis_url,
         }
         arguments = ["predict", str(tmp_path / "in.csv"), "-o", str(tmp_path / "out.csv")]
@@ -22,21 +22,23 @@ def run_predict(planted, redis_url, tmp_path):
     return run_predict
 
 
-def test_the_command_writes_what_the_api_answers(planted, ask, run_predict, shelf):
-    books = shelf[1190:1210]
-    written = run_predict(books[books.columns[::-1]]).drop(columns="error")
-    answered = pd.DataFrame(ask(planted, books)).fillna({"work_id": float("nan")})
-    pd.testing.assert_frame_equal(written, answered)
+def test_the_command_writes_what_the_api_answers(
+    planted_snapshot, predict, run_predict, planted_books
+):
+    books = planted_books[1190:1210]
+    cli_rows = run_predict(books[books.columns[::-1]]).drop(columns="error")
+    api_rows = pd.DataFrame(predict(planted_snapshot, books)).fillna({"work_id": float("nan")})
+    pd.testing.assert_frame_equal(cli_rows, api_rows)
 
 
-def test_the_command_predicts_for_readers(planted, ask, run_predict):
+def test_the_command_predicts_for_readers(planted_snapshot, predict, run_predict):
     pairs = pd.DataFrame({"reader_id": ["r1", "who", "r2"], "book_id": ["b900", "b7", "nope"]})
-    written = run_predict(pairs)
-    assert written[["reader_id", "book_id"]].equals(pairs)
-    for row in written[:2].itertuples():
-        [answer] = ask(planted, [{"book_id": row.book_id}], reader_id=row.reader_id)
+    cli_rows = run_predict(pairs)
+    assert cli_rows[["reader_id", "book_id"]].equals(pairs)
+    for row in cli_rows[:2].itertuples():
+        [answer] = predict(planted_snapshot, [{"book_id": row.book_id}], reader_id=row.reader_id)
         assert row.predicted_rating == answer["predicted_rating"]
-    assert pd.isna(written.predicted_rating[2])
+    assert pd.isna(cli_rows.predicted_rating[2])
 
 
 def test_the_route_answers_for_ids_and_descriptions(client):
@@ -48,10 +50,10 @@ def test_the_route_answers_for_ids_and_descriptions(client):
 
 
 @pytest.mark.parametrize(
-    ("books", "fault"),
+    ("books", "field"),
     [([], "books"), ([{"titel": "Emma"}], "titel"), ([{"title": "Emma", "pages": -1}], "pages")],
 )
-def test_the_route_names_a_bad_field(client, books, fault):
+def test_the_route_names_a_bad_field(client, books, field):
     answer = client.post(ROUTE, json={"books": books})
     assert answer.status_code == 400
-    assert fault in answer.json()["error"]["message"]
+    assert field in answer.json()["error"]["message"]

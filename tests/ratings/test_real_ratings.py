@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from shelfwise.training import train_ratings
 
+from running import definitions
 from shelfwise.home.folder import Home
 from shelfwise.importing import import_catalogue
 from shelfwise.settings import Settings
@@ -22,20 +23,21 @@ def goodreads(real_data):
 
 
 def tables(settings, *names):
-    found = train_ratings.evaluate(Home(settings.home).current(), settings, names)
-    return {table.title: table.rows for table in found}
+    release = Home(settings.home).current()
+    results = train_ratings.evaluate(release, settings, definitions(settings), names)
+    return {table.title: table.rows for table in results}
 
 
-def test_goodreads_ratings_and_hits_are_foretold(build_ratings, goodreads):
-    found = tables(build_ratings(goodreads), "base", "base+track-record", "everything")
-    base, _, everything = found["Average rating of new works"]
+def test_goodreads_ratings_and_hits_are_predicted(build_ratings, goodreads):
+    results = tables(build_ratings(goodreads), "base", "base+track-record", "everything")
+    base, _, everything = results["Average rating of new works"]
     assert everything["r2"] > max(0.3, base["r2"] + 0.05)
-    base, with_record, _ = found["Hits, among authors held out"]
+    base, with_record, _ = results["Hits, among authors held out"]
     assert with_record["auc"] > base["auc"] + 0.03
-    assert all(0.77 <= row["covered"] <= 0.83 for row in found["Intervals for new works"])
+    assert all(0.77 <= row["covered"] <= 0.83 for row in results["Intervals for new works"])
 
 
-def test_goodreads_ratings_shuffled_among_works_are_not(build_ratings, goodreads):
+def test_goodreads_ratings_shuffled_among_works_cannot_be_predicted(build_ratings, goodreads):
     ratings = goodreads.groupby("work_id").average_rating.first()
     ratings[:] = np.random.default_rng(0).permutation(ratings)
     shuffled = goodreads.assign(average_rating=goodreads.work_id.map(ratings))
