@@ -22,7 +22,7 @@ from shelfwise.home.release import Release, damage_error, project_name
 
 _PRIVATE = ("home.*", "releases", "draft", "feedback.db*", "migration*")
 """The entries of a home that hold readers' data or the erasure key."""
-_PUBLIC = (
+_NOT_PRIVATE = (
     "current*",
     "build.lock",
     "scratch-*",
@@ -43,19 +43,20 @@ class Home:
 
     @property
     def migration_folder(self) -> Path:
-        """Migrated releases that are complete, and wait to replace the old ones."""
+        """Holds fully migrated releases until they replace the old ones."""
         return self.path / "migration"
 
     @property
     def stored_identity(self) -> HomeIdentity:
-        """Of this format or an older one."""
+        """The contents of `home.json`, even if its format is an older one."""
         try:
             return HomeIdentity.load(self.path)
         except FileNotFoundError:
-            raise self._nothing_published() from None
+            raise self._no_release_error() from None
 
     @cached_property
     def identity(self) -> HomeIdentity:
+        """Also read as a check: it raises if the home does not exist or needs migration."""
         if self.needs_migration():
             raise MigrationNeededError(str(self.path))
         return self.stored_identity
@@ -72,7 +73,7 @@ class Home:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Create the home if need be, and hold it against other writers."""
+        """Create the home if necessary and hold its exclusive write lock."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             lock = FileLock(self.path / "build.lock").acquire(blocking=False)
@@ -85,26 +86,28 @@ class Home:
             if not (self.path / IDENTITY_FILE).exists():
                 HomeIdentity.new().save(self.path)
                 self.make_private()
-            _ = self.stored_identity
+            _ = self.stored_identity  # Raises if home.json is damaged or has a newer format.
             yield
 
     def exposed(self) -> list[Path]:
-        """The entries with private data that any user of the machine can reach."""
+        """The world-accessible entries that hold private data."""
         entries = [entry for pattern in _PRIVATE for entry in self.path.glob(pattern)]
-        return list(filter(_is_open_to_all, entries)) if _is_open_to_all(self.path) else []
+        return (
+            list(filter(_is_world_accessible, entries)) if _is_world_accessible(self.path) else []
+        )
 
     def make_private(self) -> None:
-        """Close the folder to other users. Access that was given to a group alone stays.
+        """Restrict a world-accessible home to its owner. Group-only access is left unchanged.
 
-        If the folder is another user's, or holds other things too, its entries are closed instead.
+        If another user owns the folder, or it has unrelated files, restrict the private entries.
         """
         entries = (entry for entry in self.path.iterdir() if not entry.name.startswith("."))
-        only_ours = all(any(map(entry.match, _PRIVATE + _PUBLIC)) for entry in entries)
-        if only_ours and _is_open_to_all(self.path):
+        is_dedicated = all(any(map(entry.match, _PRIVATE + _NOT_PRIVATE)) for entry in entries)
+        if is_dedicated and _is_world_accessible(self.path):
             with suppress(PermissionError):
                 self.path.chmod(0o700)
         for entry in self.exposed():
-            with suppress(FileNotFoundError):  # SQLite's side files come and go.
+            with suppress(FileNotFoundError):  # SQLite may have deleted its -wal or -shm file.
                 entry.chmod(entry.stat().st_mode & stat.S_IRWXU)
 
     def current_name(self) -> str | None:
@@ -118,7 +121,7 @@ class Home:
             return release
         if name and name == self.current_name():
             raise damage_error(self.path / "releases" / name, "release.json")
-        raise self._nothing_published()
+        raise self._no_release_error()
 
     def current_if_any(self) -> Release | None:
         _ = self.identity
@@ -126,13 +129,15 @@ class Home:
 
     def find(self, name: str | None) -> Release | None:
         _ = self.identity
-        return self._open(self.path / "releases" / name) if name else None
+        with suppress(FileNotFoundError):
+            return Release.open(self.path / "releases" / name) if name else None
+        return None
 
     def draft(self) -> Release | None:
-        """None also if it was cut short before its manifest was whole."""
+        """None if there is no draft, or its manifest is missing or truncated."""
         _ = self.identity
-        with suppress(DamagedReleaseError):
-            return self._open(self.draft_folder)
+        with suppress(FileNotFoundError, DamagedReleaseError):
+            return Release.open(self.draft_folder)
         return None
 
     def release_folders(self) -> list[Path]:
@@ -140,23 +145,23 @@ class Home:
         return sorted(self.path.glob("releases/*"), reverse=True)
 
     def releases(self) -> list[Release]:
-        """Those whose manifest can be read, newest first."""
-        found = []
+        """The releases with a readable manifest, newest first."""
+        releases = []
         for folder in self.release_folders():
             with suppress(DamagedReleaseError):
-                found.append(self.find(folder.name))
-        return list(filter(None, found))
+                releases.append(self.find(folder.name))
+        return list(filter(None, releases))
 
     def remove_release(self, name: str) -> None:
         shutil.rmtree(self.path / "releases" / name)
         self.evaluation(name).unlink(missing_ok=True)
 
     def evaluation(self, name: str) -> Path:
-        """What `shelfwise evaluate` found. It lies outside the release, which never changes."""
+        """The results of `shelfwise evaluate`, stored outside the immutable release folder."""
         return self.path / "evaluations" / f"{name}.json"
 
-    def adopt(self, draft: Release) -> Release:
-        """Move a finished draft among the releases, durably."""
+    def add_release(self, draft: Release) -> Release:
+        """Flush a finished draft to disk and move it into `releases/`."""
         folder = self.path / "releases" / draft.name
         folder.parent.mkdir(exist_ok=True)
         self.make_private()
@@ -167,27 +172,22 @@ class Home:
         fsync(folder.parent)
         return Release.open(folder)
 
-    def point_at(self, release: Release) -> None:
+    def set_current(self, release: Release) -> None:
+        """Replace the `current` symlink atomically."""
         link = self.path / "current.partial"
         link.unlink(missing_ok=True)
         link.symlink_to(Path("releases") / release.name)
         link.replace(self.path / "current")
         fsync(self.path)
 
-    def _open(self, folder: Path) -> Release | None:
-        try:
-            return Release.open(folder)
-        except FileNotFoundError:
-            return None
-
-    def _nothing_published(self) -> NoReleaseError:
+    def _no_release_error(self) -> NoReleaseError:
         return NoReleaseError(
             f"Nothing is published in {self.path}. Run `shelfwise build SOURCE`, or set "
             "SHELFWISE_HOME."
         )
 
 
-def _is_open_to_all(path: Path) -> bool:
+def _is_world_accessible(path: Path) -> bool:
     with suppress(FileNotFoundError):
         return bool(path.stat().st_mode & stat.S_IRWXO)
     return False

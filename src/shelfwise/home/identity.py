@@ -52,13 +52,12 @@ class HomeIdentity:
         return hmac.digest(key, reader_id.encode(errors="replace"), "sha256").hex()
 
     def copy_id(self, home: Path) -> str:
-        """Tells copies of a home apart, by the folder's inode.
+        """An id that differs between copies of a home, derived from the folder's inode.
 
         Moving the folder within a file system, or mounting it elsewhere, keeps the inode.
         """
-        return hashlib.blake2s(
-            f"{self.id}:{home.stat().st_ino}".encode(), digest_size=4
-        ).hexdigest()
+        key = f"{self.id}:{home.stat().st_ino}"
+        return hashlib.blake2s(key.encode(), digest_size=4).hexdigest()
 
 
 def fsync(path: Path) -> None:

@@ -1,36 +1,35 @@
-"""Finding the files of a release that are missing or cut short."""
+"""Detecting missing or truncated files in a release."""
 
 import json
 from pathlib import Path
 
 import numpy as np
 
-_SIZES = "files.json"
+_SIZES_FILE = "files.json"
 
 
 def record_sizes(folder: Path) -> None:
-    """Note the size of each file of a finished release. Its SQLite store can be filled again."""
-    files = (file for file in folder.rglob("*") if file.is_file())
+    """Record a finished release's file sizes, except for its rebuildable SQLite online store."""
     sizes = {
         file.relative_to(folder).as_posix(): file.stat().st_size
-        for file in files
-        if file.name != _SIZES and not file.name.startswith("online.")
+        for file in folder.rglob("*")
+        if file.is_file() and file.name != _SIZES_FILE and not file.name.startswith("online.")
     }
     (partial := folder / "files.partial").write_text(json.dumps(sizes, indent=0))
-    partial.replace(folder / _SIZES)
+    partial.replace(folder / _SIZES_FILE)
 
 
 def damaged_files(folder: Path) -> list[str]:
-    """Paths within a published release's folder."""
+    """The missing or truncated files of a published release, as paths relative to `folder`."""
     try:
-        sizes = json.loads((folder / _SIZES).read_text())
+        sizes = json.loads((folder / _SIZES_FILE).read_text())
     except (FileNotFoundError, ValueError):
-        return [_SIZES]
+        return [_SIZES_FILE]
     return [name for name, size in sizes.items() if _is_damaged(folder / name, size)]
 
 
 def _is_damaged(file: Path, size: int) -> bool:
-    """A purge rewrites some files, so one of another size is sound if its format says so."""
+    """A purge rewrites some files, so a file whose size changed is checked by its format."""
     try:
         if file.stat().st_size == size:
             return False

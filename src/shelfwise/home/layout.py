@@ -11,12 +11,13 @@ from shelfwise.errors import InputError
 
 TIMESTAMP = "event_timestamp"
 STABLE_PROJECT = "shelfwise"
+"""The Feast project that the `feast` CLI maintains. Its name is the same for every release."""
 READER_HISTORY = ("book_ids", "ratings", "times")
-"""The reader view's parallel lists."""
+"""The list features of the reader view, each with one element per event."""
 NUMERIC_TYPES = ("FLOAT", "DOUBLE", "INT32", "INT64", "BOOL")
 
 
-@dataclass(frozen=True, eq=False)  # hashed by identity, which is quick
+@dataclass(frozen=True, eq=False)  # hashed by identity, for speed
 class Feature:
     view: str
     name: str
@@ -40,7 +41,7 @@ class View:
 
 @dataclass(frozen=True)
 class EntityBlock:
-    """The part of a model's input that belongs to one entity, and the columns it fills."""
+    """The features of one entity type, and their column indexes in a feature matrix."""
 
     join_key: str
     features: tuple[Feature, ...]
@@ -65,36 +66,38 @@ class FeatureLayout:
         path.write_text(json.dumps(asdict(self), indent=1))
 
     def resolve(self, names: str) -> list[Feature]:
-        """The features of services, views and "view:feature"s, named with commas between."""
-        return list(
-            dict.fromkeys(f for name in names.split(",") for f in self._named(name.strip()))
-        )
+        """The distinct features in comma-separated services, views and "view:feature" refs."""
+        by_ref = {f.ref: f for view in self.views.values() for f in view.features}
+        features = []
+        for name in map(str.strip, names.split(",")):
+            if name in by_ref:
+                features.append(by_ref[name])
+            elif name in self.services:
+                features += [by_ref[ref] for ref in self.services[name]]
+            elif name in self.views:
+                features += self.views[name].features
+            else:
+                raise InputError(
+                    f"There is no feature or feature service {name!r}. Name a service "
+                    f"({', '.join(self.services)}), a view ({', '.join(self.views)}) or "
+                    "view:feature."
+                )
+        return list(dict.fromkeys(features))
 
     @cached_property
     def refs(self) -> Callable[[str], tuple[str, ...]]:
-        """From what `resolve` takes to each feature's "view:feature". Results are cached."""
+        """Like `resolve`, but cached, and returning each feature's "view:feature" ref."""
         return cache(lambda names: tuple(feature.ref for feature in self.resolve(names)))
-
-    def _named(self, name: str) -> list[Feature]:
-        known = {f.ref: f for view in self.views.values() for f in view.features}
-        if name in known:
-            return [known[name]]
-        if name in self.services:
-            return [known[ref] for ref in self.services[name]]
-        if name in self.views:
-            return list(self.views[name].features)
-        raise InputError(
-            f"There is no feature or feature service {name!r}. Name a service "
-            f"({', '.join(self.services)}), a view ({', '.join(self.views)}) or view:feature."
-        )
 
     def blocks(self, service: str) -> list[EntityBlock]:
         features = self.resolve(service)
-        if others := [feature.ref for feature in features if feature.type not in NUMERIC_TYPES]:
+        if non_numeric := [
+            feature.ref for feature in features if feature.type not in NUMERIC_TYPES
+        ]:
             raise InputError(
-                f"A model takes numbers only. Remove {', '.join(others)} from {service!r}."
+                f"A model takes numbers only. Remove {', '.join(non_numeric)} from {service!r}."
             )
         columns: dict[str, list[int]] = {}
         for column, feature in enumerate(features):
             columns.setdefault(self.views[feature.view].join_key, []).append(column)
-        return [EntityBlock(key, tuple(features[c] for c in at), at) for key, at in columns.items()]
+        return [EntityBlock(key, tuple(features[i] for i in ix), ix) for key, ix in columns.items()]

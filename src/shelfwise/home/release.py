@@ -1,4 +1,4 @@
-"""One immutable set of features with its models, and what training reported on them."""
+"""A release: one immutable set of features, with its models and its manifest."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Metric:
 class TrainingResult:
     metrics: dict[str, Metric] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    """What was left out, and why."""
+    """Messages that say which models or features were skipped, and why."""
     models: dict[str, bool] = field(default_factory=dict)
     """For each model that was fitted, whether it was measured on a hold-out."""
 
@@ -56,9 +56,9 @@ class ResultTable:
 
 
 SERVED_PARTS = ("index", "identities", "artifacts", "models", "layout.json")
-"""What requests read of a release."""
+"""The folders and files of a release that requests read."""
 HISTORY_PARTS = ("index", "history", "layout.json", "registry.db")
-"""What materializing and historical retrieval read."""
+"""The folders and files that materialization and historical retrieval read."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,9 @@ class Manifest:
     parent: str | None
     """The release that was being served when this one was built."""
     imported_at: float
-    """Unix time before which feedback and erasures are part of its tables."""
+    """Unix time of the import. The tables reflect the feedback and erasures received before it."""
     as_of: str
-    """The time as of which its features are true."""
+    """The event timestamp of its feature values, in ISO format."""
     sources: list[str]
     """The main sources, which a build with no source reads again."""
     appended: list[str]
@@ -79,9 +79,9 @@ class Manifest:
     rating_scale: Scale | None
     stages: list[str] = field(default_factory=list)
     refitted: bool = False
-    """Whether the tag map is new, so that the parent's models do not fit it."""
+    """Whether the tag map was refitted, which makes the parent's models incompatible."""
     refused: bool = False
-    """Whether the gate has refused this draft."""
+    """Whether this draft failed the quality gate."""
     coverage: dict[str, int] = field(default_factory=dict)
     """For each feature, how many entities have a value."""
     models: dict[str, bool] = field(default_factory=dict)
@@ -96,12 +96,12 @@ class Manifest:
 
 @dataclass(frozen=True)
 class Release:
-    """Also a draft on its way to being published, and a hold-out's scratch build."""
+    """A published release, a draft, or the temporary release of a hold-out."""
 
     path: Path
     manifest: Manifest
-    tables_in_hand: Catalogue | None = field(default=None, compare=False, repr=False)
-    """Those of a hold-out, which are never written, or those that a build has just imported."""
+    preloaded_catalogue: Catalogue | None = field(default=None, compare=False, repr=False)
+    """Used instead of the saved tables: set after an import, and for a hold-out, which has none."""
 
     @classmethod
     def open(cls, path: Path) -> Self:
@@ -114,11 +114,11 @@ class Release:
         return cls(path, Manifest(**saved | {"metrics": metrics, "rating_scale": scale}))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process opens the files for itself."""
+        """Pickle only the path and manifest, not the loaded tables and indexes."""
         return Release, (self.path, self.manifest)
 
-    def amended(self, **changes: Any) -> Self:
-        """Save the manifest, with changes."""
+    def save_manifest(self, **changes: Any) -> Self:
+        """Write the manifest with `changes` applied, and return the updated release."""
         manifest = replace(self.manifest, **changes)
         partial = self.path / "release.partial"
         partial.write_text(json.dumps(asdict(manifest), indent=1, default=float))
@@ -144,7 +144,7 @@ class Release:
 
     @property
     def tables(self) -> Path:
-        """The catalogue's tables, and the import's report."""
+        """The folder of the catalogue tables and the import report."""
         return self.path / "catalogue"
 
     @cached_property
@@ -177,11 +177,11 @@ class Release:
                 raise damage_error(self.path, file)
 
     def catalogue(self) -> Catalogue:
-        return self.tables_in_hand or self._catalogue
+        return self.preloaded_catalogue or self._catalogue
 
     @cached_property
     def _catalogue(self) -> Catalogue:
-        # Services open releases too, and have no use for pandas.
+        # Imported here so that services, which also open releases, do not load pandas.
         from shelfwise.catalogue.tables import Catalogue
 
         return Catalogue.load(self.tables)
@@ -196,7 +196,7 @@ class Release:
 
     @cached_property
     def settings(self) -> Settings:
-        """As they were when it was built, whatever the file and the environment say now."""
+        """The settings recorded at build time, unaffected by the current file and environment."""
         return RecordedSettings(**self.manifest.settings)
 
 
@@ -206,12 +206,12 @@ def project_name(copy_id: str, release_name: str) -> str:
 
 def damage_error(folder: Path, file: str) -> DamagedReleaseError:
     return DamagedReleaseError(
-        f"{folder / file} is missing or cut short. Restore it from a backup, or run `shelfwise "
+        f"{folder / file} is missing or truncated. Restore it from a backup, or run `shelfwise "
         "rollback`."
     )
 
 
 def link_tree(source: Path, target: Path) -> None:
-    """Share a folder's files, if there is one, without copying them."""
+    """Hard-link the files under `source` into `target`. Does nothing if `source` is absent."""
     if source.exists():
         shutil.copytree(source, target, copy_function=os.link, dirs_exist_ok=True)

@@ -1,1 +1,1 @@
-"""Live events and erasures: the part of the truth that is not in a source."""
+"""The feedback log: events and erasures received after, or apart from, the imported sources."""

@@ -55,7 +55,7 @@ ERASURES = sql.Table(
 
 
 class Database:
-    """Every failure is a StoreUnavailableError that names no reader."""
+    """Database errors are raised as StoreUnavailableError, with no reader id in the message."""
 
     def __init__(self, settings: Settings, timeout: float) -> None:
         """`timeout` is the seconds that one statement may take."""
@@ -64,40 +64,43 @@ class Database:
             text = settings.database_url.get_secret_value()
             self._url = databases.parse_url(text, "SHELFWISE_DATABASE_URL")
         self.engine = _engine(self._url, timeout)
-        # Set for each transaction, because a pooler refuses it as a start-up option and would
-        # pass a session's setting on to other clients.
-        self._preamble = f"SET LOCAL statement_timeout = {round(1000 * timeout)}"
-        self._errors = sql.exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error
+        # Set per transaction: a connection pooler rejects it as a start-up option, and would leak
+        # a session-level setting to other clients.
+        self._set_timeout = f"SET LOCAL statement_timeout = {round(1000 * timeout)}"
+        self._error_types = sql.exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error
         self._has_tables = False
 
     @contextmanager
     def transaction(self, *, check_tables: bool = True) -> Iterator[sql.Connection]:
         if check_tables:
             self._require_tables()
-        with self._setting_up():
+        with self._connection_errors():
             connection = self.engine.connect()
-        with self._querying(), connection, connection.begin():
+        with self._query_errors(), connection, connection.begin():
             if self.engine.name == "postgresql":
-                connection.exec_driver_sql(self._preamble)
+                connection.exec_driver_sql(self._set_timeout)
             yield connection
 
     def scalar(self, query: SQLCompiler, values: dict[str, str]) -> Any:
-        """Run a compiled query on the driver's own cursor, which costs far less than SQLAlchemy."""
+        """Run a compiled query on a raw DBAPI cursor, to avoid SQLAlchemy's overhead."""
         self._require_tables()
         arguments = [values[name] for name in query.positiontup] if query.positiontup else values
-        with self._setting_up():
+        with self._connection_errors():
             connection = self.engine.raw_connection()
-        with self._querying(), closing(connection):
+        with self._query_errors(), closing(connection):
             cursor = connection.cursor()
             if self.engine.name == "postgresql":
-                cursor.execute(self._preamble)
+                cursor.execute(self._set_timeout)
             cursor.execute(query.string, arguments)
             return cursor.fetchall()[0][0]
+
+    def close(self) -> None:
+        self.engine.dispose()
 
     def _require_tables(self) -> None:
         if self._has_tables:
             return
-        with self._setting_up(), self.engine.connect() as db:
+        with self._connection_errors(), self.engine.connect() as db:
             try:
                 SCHEMA.create_all(db)
             except sql.exc.DBAPIError:  # Another worker created them at the same moment.
@@ -109,23 +112,23 @@ class Database:
         self._has_tables = True
 
     @contextmanager
-    def _setting_up(self) -> Iterator[None]:
+    def _connection_errors(self) -> Iterator[None]:
         """No reader's id is sent yet, so the driver's own message is safe to show."""
         try:
             yield
         # A driver raises TypeError for an option that it does not know.
-        except (*self._errors, TypeError, OSError) as error:
+        except (*self._error_types, TypeError, OSError) as error:
             cause = databases.driver_message(error, self._url)
             raise StoreUnavailableError(
                 f"The feedback database cannot be used: {cause}. Check SHELFWISE_DATABASE_URL."
             ) from None
 
     @contextmanager
-    def _querying(self) -> Iterator[None]:
+    def _query_errors(self) -> Iterator[None]:
         """The driver's message can quote a reader's id, so only the error's type is shown."""
         try:
             yield
-        except self._errors as error:
+        except self._error_types as error:
             cause = type(getattr(error, "orig", None) or error).__name__
             raise StoreUnavailableError(
                 f"The feedback database cannot be used ({cause}). Check that it is up and has room."
@@ -136,17 +139,17 @@ def missing_columns(db: sql.Connection) -> list[sql.Column[Any]]:
     """The columns that the log's existing tables lack, as they do in an older format."""
     inspector = sql.inspect(db)
     tables = [table for table in SCHEMA.sorted_tables if inspector.has_table(table.name)]
-    found = {t: {column["name"] for column in inspector.get_columns(t.name)} for t in tables}
-    return [column for table in tables for column in table.c if column.name not in found[table]]
+    names = {t: {column["name"] for column in inspector.get_columns(t.name)} for t in tables}
+    return [column for table in tables for column in table.c if column.name not in names[table]]
 
 
 def _engine(url: sql.URL, timeout: float) -> sql.Engine:
     seconds = max(round(timeout), 1)
-    connecting = {"connect_timeout": min(seconds, _CONNECT_SECONDS)}
+    connect_timeout = {"connect_timeout": min(seconds, _CONNECT_SECONDS)}
     timeouts: dict[str, dict[str, Any]] = {
         "sqlite": {"timeout": timeout},
-        "postgresql": connecting | {"tcp_user_timeout": 1000 * seconds},
-        "mysql": connecting | {"read_timeout": seconds, "write_timeout": seconds},
+        "postgresql": connect_timeout | {"tcp_user_timeout": 1000 * seconds},
+        "mysql": connect_timeout | {"read_timeout": seconds, "write_timeout": seconds},
     }
     is_sqlite = url.get_backend_name() == "sqlite"
     engine = databases.create_engine(

@@ -35,8 +35,8 @@ def events_of(
     return list(map(Event, book_ids, *columns))
 
 
-def effective(entries: Sequence[Entry]) -> list[int]:
-    """The indexes of those entries for one reader and book that the others do not supersede.
+def effective_indexes(entries: Sequence[Entry]) -> list[int]:
+    """Among entries for one reader and book, the indexes of those that are not superseded.
 
     They are, oldest first and where each exists: the latest removal, the latest rating after it,
     and the latest unrated event after that. At equal times a removal supersedes a rating, a lower
@@ -47,46 +47,46 @@ def effective(entries: Sequence[Entry]) -> list[int]:
         kind = 0 if entry.remove else 2 if entry.rating is None else 1
         key = entry.time, -(entry.rating or 0), -index
         latest[kind] = max(key, latest.get(kind, key))
-    kept, after = [], -math.inf
+    indexes, previous_time = [], -math.inf
     for _, (time, _, negated_index) in sorted(latest.items()):
-        if time > after:
-            kept.append(-negated_index)
-            after = time
-    return kept
+        if time > previous_time:
+            indexes.append(-negated_index)
+            previous_time = time
+    return indexes
 
 
 def merge(events: Iterable[Event], entries: Iterable[Entry]) -> list[Event]:
     """One reader's events with their entries applied, oldest first."""
-    logged: dict[str, list[Entry]] = {}
+    entries_by_book: dict[str, list[Entry]] = {}
     for entry in entries:
-        logged.setdefault(entry.book_id, []).append(entry)
+        entries_by_book.setdefault(entry.book_id, []).append(entry)
     merged: list[Event] = []
-    affected: dict[str, list[Event]] = {book_id: [] for book_id in sorted(logged)}
-    for event in events:
-        affected.get(event.book_id, merged).append(event)
-    for book_id, own in affected.items():
-        merged += _merge_book(own, logged[book_id])
+    events_by_book: dict[str, list[Event]] = {book_id: [] for book_id in sorted(entries_by_book)}
+    for event in events:  # The events of books with no entry pass through unchanged.
+        events_by_book.get(event.book_id, merged).append(event)
+    for book_id, book_events in events_by_book.items():
+        merged += _merge_book(book_events, entries_by_book[book_id])
     return sorted(merged, key=_time)
 
 
 def _merge_book(events: list[Event], entries: list[Entry]) -> list[Event]:
     """The newest entry replaces the events up to its time, except for the latest rating."""
-    entries = [entries[index] for index in effective(entries)]
+    entries = [entries[index] for index in effective_indexes(entries)]
     if entries[0].remove:
         removal, *entries = entries
         events = [event for event in events if _time(event) > removal.time]
     if not entries:
         return events
-    logged = [Event(entry.book_id, entry.rating, entry.time) for entry in entries]
-    newest = logged[-1]
-    later = [event for event in events if _time(event) > _time(newest)]
-    # The sort is stable, so an entry wins over a source's event of the same time.
-    rated = sorted((event for event in events + logged if event.rating is not None), key=_time)
-    kept = [event for event in rated[-1:] if _time(event) <= _time(newest)]
-    # A later event stands for an unrated entry: a source often dates it a little after the log.
-    if not later and not (kept and kept[0].time == newest.time):
-        kept.append(newest)
-    return kept + later
+    log_events = [Event(entry.book_id, entry.rating, entry.time) for entry in entries]
+    newest = log_events[-1]
+    later_events = [event for event in events if _time(event) > _time(newest)]
+    # The sort is stable, so an entry takes precedence over a source event of the same time.
+    rated_events = sorted((e for e in events + log_events if e.rating is not None), key=_time)
+    merged = [event for event in rated_events[-1:] if _time(event) <= _time(newest)]
+    # A later event supersedes an unrated entry: sources often repeat it with a later timestamp.
+    if not later_events and not (merged and merged[0].time == newest.time):
+        merged.append(newest)
+    return merged + later_events
 
 
 def _time(event: Event) -> float:

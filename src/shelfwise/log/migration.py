@@ -1,6 +1,7 @@
-"""Bringing the feedback log from format 1 to the present format, in place."""
+"""Migrating the feedback log from format 1 to the current format, in place."""
 
 from collections.abc import Callable
+from contextlib import closing
 from itertools import groupby
 
 import sqlalchemy as sql
@@ -16,44 +17,39 @@ from shelfwise.settings import Settings
 def migrate_log(settings: Settings, scale: Callable[[], Scale | None]) -> bool:
     """Returns whether the log was of format 1. `scale` gives the scale of its ratings.
 
-    MySQL commits each change of a table at once. So every step can be repeated, and the columns
-    by which the log counts as migrated are added last.
+    MySQL commits each DDL statement immediately, so every step is idempotent, and the columns
+    that mark the log as migrated are added last.
     """
     database = Database(settings, COMMAND_TIMEOUT)
-    try:
-        with database.transaction(check_tables=False) as db:
-            if not (columns := missing_columns(db)):
-                return False
-            _normalise_ids(db, Home(settings.home).stored_identity.reader_digest)
-            _keep_order_of_ties(db)
-            for index in ENTRIES.indexes:
-                index.create(db, checkfirst=True)
-            # As a default, the scale also reaches rows that an older service is still writing.
-            defaults = dict(zip(("scale_low", "scale_high"), scale() or STARS, strict=True))
-            for column in columns:
-                default = (
-                    f"DEFAULT {float(defaults[column.name])}" if column.name in defaults else ""
-                )
-                definition = f"{column.name} {column.type.compile(db.dialect)} {default}"
-                db.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
-        return True
-    finally:
-        database.engine.dispose()
+    with closing(database), database.transaction(check_tables=False) as db:
+        if not (columns := missing_columns(db)):
+            return False
+        _normalise_ids(db, Home(settings.home).stored_identity.reader_digest)
+        _separate_tied_times(db)
+        for index in ENTRIES.indexes:
+            index.create(db, checkfirst=True)
+        # A column default also applies to rows that an older service is still writing.
+        defaults = dict(zip(("scale_low", "scale_high"), scale() or STARS, strict=True))
+        for column in columns:
+            default = f"DEFAULT {float(defaults[column.name])}" if column.name in defaults else ""
+            definition = f"{column.name} {column.type.compile(db.dialect)} {default}"
+            db.exec_driver_sql(f"ALTER TABLE {column.table.name} ADD COLUMN {definition}")
+    return True
 
 
 def _normalise_ids(db: sql.Connection, digest: Callable[[str], str]) -> None:
     for column in (ENTRIES.c.reader_id, ENTRIES.c.book_id):
-        for text in db.scalars(sql.select(column).distinct()).all():
-            if tidy(text) in (text, ""):
+        for raw_id in db.scalars(sql.select(column).distinct()).all():
+            if tidy(raw_id) in (raw_id, ""):
                 continue
-            if column is ENTRIES.c.reader_id:  # An erasure of the normalised id missed these.
-                erased = sql.select(sql.func.max(ERASURES.c.time))
-                until = erased.where(ERASURES.c.digest == digest(tidy(text))).scalar_subquery()
-                db.execute(ENTRIES.delete().where(column == text, ENTRIES.c.time <= until))
-            db.execute(ENTRIES.update().where(column == text).values({column: tidy(text)}))
+            if column is ENTRIES.c.reader_id:  # Apply past erasures of the normalised id.
+                erased_at = sql.select(sql.func.max(ERASURES.c.time))
+                until = erased_at.where(ERASURES.c.digest == digest(tidy(raw_id))).scalar_subquery()
+                db.execute(ENTRIES.delete().where(column == raw_id, ENTRIES.c.time <= until))
+            db.execute(ENTRIES.update().where(column == raw_id).values({column: tidy(raw_id)}))
 
 
-def _keep_order_of_ties(db: sql.Connection) -> None:
+def _separate_tied_times(db: sql.Connection) -> None:
     """Format 1 applied entries of equal time in order of arrival. Set them a microsecond apart."""
     key = ENTRIES.c.reader_id, ENTRIES.c.book_id, ENTRIES.c.time
     tied = sql.select(*key).group_by(*key).having(sql.func.count() > 1).subquery()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -11,32 +10,32 @@ from shelfwise.catalogue.interactions import oldest_first, unix_seconds
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.home.release import Release
 from shelfwise.log.entries import Entry, Event, events_of, merge
-from shelfwise.log.feedback_log import FeedbackLog
+from shelfwise.log.feedback_log import FeedbackLog, batched
 
 _ROWS_PER_FRAME = 200_000
 
 
-def with_feedback(catalogue: Catalogue, logged: Iterable[tuple[str, list[Entry]]]) -> Catalogue:
-    """`logged` gives each reader once. An entry for an unknown book waits until it arrives."""
+def with_feedback(catalogue: Catalogue, feedback: Iterable[tuple[str, list[Entry]]]) -> Catalogue:
+    """Merge each reader's entries into the events. Entries for unknown books are skipped."""
     events, books = catalogue.events, catalogue.books
-    # Equal ids are one object, as they are in the tables.
+    # Interns the ids, so that merged events share the catalogue's string objects.
     book_ids = dict(zip(books.book_id, books.book_id, strict=True))
-    history_of, touched = _histories(events), []
+    history_of, changed_readers = _history_lookup(events), []
 
     def merged_rows() -> Iterator[tuple[object, ...]]:
-        for reader_id, entries in logged:
+        for reader_id, entries in feedback:
             if entries := [entry for entry in entries if entry.book_id in book_ids]:
-                touched.append(reader_id)
+                changed_readers.append(reader_id)
                 for book_id, rating, time in merge(history_of(reader_id), entries):
                     yield reader_id, book_ids[book_id], rating, time
 
-    rows, frames = merged_rows(), []
-    while some := list(islice(rows, _ROWS_PER_FRAME)):
-        frame = pd.DataFrame(some, columns=["reader_id", "book_id", "rating", "time"])
+    frames = []
+    for rows in batched(merged_rows(), _ROWS_PER_FRAME):
+        frame = pd.DataFrame(rows, columns=["reader_id", "book_id", "rating", "time"])
         frames.append(frame.astype({"rating": float, "time": float}))
-    if not touched:
+    if not changed_readers:
         return catalogue
-    events = events[~events.reader_id.isin(touched)]
+    events = events[~events.reader_id.isin(changed_readers)]
     if frames:
         merged = pd.concat(frames, ignore_index=True)
         merged["work_id"] = merged.book_id.map(books.set_index("book_id").work_id)
@@ -48,7 +47,7 @@ def with_feedback(catalogue: Catalogue, logged: Iterable[tuple[str, list[Entry]]
     return replace(catalogue, events=events.reset_index(drop=True), readers=readers)
 
 
-def _histories(events: pd.DataFrame) -> Callable[[str], list[Event]]:
+def _history_lookup(events: pd.DataFrame) -> Callable[[str], list[Event]]:
     """A function from a reader to their events, oldest first."""
     times = unix_seconds(events.timestamp)
     order = oldest_first(times)
@@ -74,31 +73,31 @@ def released_tables(release: Release, log: FeedbackLog) -> Catalogue:
     """
     catalogue = release.catalogue()
     erasures = log.erasures(catalogue.readers.reader_id.tolist())
-    erased = [reader for reader, erasure in erasures.items() if release.predates(erasure.received)]
-    theirs = catalogue.events[catalogue.events.reader_id.isin(erased)]
-    latest = pd.Series(unix_seconds(theirs.timestamp)).groupby(theirs.reader_id.to_numpy()).max()
+    erased = [reader for reader, e in erasures.items() if release.predates(e.received_at)]
+    events = catalogue.events[catalogue.events.reader_id.isin(erased)]
+    latest = pd.Series(unix_seconds(events.timestamp)).groupby(events.reader_id.to_numpy()).max()
     log.extend_erasures(latest[latest > release.manifest.imported_at].to_dict())
     return without_erased(catalogue, dict.fromkeys(erased, np.inf))
 
 
 def without_erased(catalogue: Catalogue, until: Mapping[str, float]) -> Catalogue:
-    """Drop each reader's undated events, those up to their time in `until`, and their details."""
+    """Drop these readers' attributes, undated events, and events up to their time in `until`."""
     if not until:
         return catalogue
 
-    def later(events: pd.DataFrame) -> pd.Series:
+    def not_erased(events: pd.DataFrame) -> pd.Series:
         limit = events.reader_id.map(until).astype(float)
         return limit.isna() | (unix_seconds(events.timestamp) > limit)
 
-    listed = catalogue.readers.reader_id
-    catalogue = catalogue.filtered("events", later).filtered(
-        "readers", lambda readers: ~readers.reader_id.isin(until)
-    )
-    returned = listed[listed.isin(until) & listed.isin(catalogue.events.reader_id)]
-    readers = pd.concat([catalogue.readers, returned.to_frame()], ignore_index=True)
+    ids = catalogue.readers.reader_id
+    catalogue = catalogue.filtered("events", not_erased)
+    catalogue = catalogue.filtered("readers", lambda readers: ~readers.reader_id.isin(until))
+    # An erased reader with later events keeps a row that has only the id.
+    active_ids = ids[ids.isin(until) & ids.isin(catalogue.events.reader_id)]
+    readers = pd.concat([catalogue.readers, active_ids.to_frame()], ignore_index=True)
     return replace(catalogue, readers=readers)
 
 
 def without_events_before(catalogue: Catalogue, cutoff: float) -> Catalogue:
-    """Undated events have no age, and stay."""
+    """Undated events are kept."""
     return catalogue.filtered("events", lambda events: ~(unix_seconds(events.timestamp) < cutoff))

@@ -32,15 +32,15 @@ def build_release(
     """
     with (home := Home(settings.home)).writing():
         migrate(settings, programs)
-        served = home.current_if_any() if train else home.current()
+        current = home.current_if_any() if train else home.current()
         draft = import_sources(
-            settings, sources, served, append=append, drop_appended=drop_appended, as_of=as_of
+            settings, sources, current, append=append, drop_appended=drop_appended, as_of=as_of
         )
-        if not train and needs_training(draft, served):
-            say("The rating scale has changed, so the models are trained anew.")
+        if not train and needs_training(draft, current):
+            say("The rating scale has changed, so the models are retrained.")
             train = True
         draft = compute_features(settings, programs, draft, refit=train, force=force)
         if train:
-            # Without its tables, whose memory Redis is about to need.
-            draft = replace(train_models(settings, programs, draft), tables_in_hand=None)
+            # Free the tables' memory before materializing to Redis.
+            draft = replace(train_models(settings, programs, draft), preloaded_catalogue=None)
         return publish(settings, programs, draft, force=force)

@@ -23,7 +23,7 @@ from shelfwise.store.registry import write_registry
 def write_features(
     release: Release, catalogue: Catalogue, definitions: Definitions, settings: Settings
 ) -> dict[str, int]:
-    """Bring the release's history up to its own time. Returns each feature's coverage.
+    """Record every view's rows as of the release's time. Returns each feature's non-null count.
 
     A user's Parquet file is copied in unless the release already has its copy.
     """
@@ -31,15 +31,15 @@ def write_features(
     release.artifacts.mkdir(exist_ok=True)
     context = Context(catalogue, settings, release.artifacts)
     coverage: dict[str, int] = {}
-    for declared in definitions.views:
-        view, folder = layout.views[declared.name], release.history / declared.name
-        if isinstance(declared, CatalogueView):
-            frame = context.once(declared.compute)
+    for feast_view in definitions.views:
+        view, folder = layout.views[feast_view.name], release.history / feast_view.name
+        if isinstance(feast_view, CatalogueView):
+            frame = context.once(feast_view.compute)
             history.record(folder, view, frame, release.as_of)
         elif (copy := folder / "own.parquet").exists():
             frame = pd.read_parquet(copy)
         else:
-            frame = _own_rows(declared, view, definitions.folder)
+            frame = _read_file_source(feast_view, view, definitions.folder)
             history.write(copy, history.conform(view, frame))
         coverage |= {f.ref: int(frame[f.name].count()) for f in view.features}
     layout.save(release.path / "layout.json")
@@ -47,17 +47,17 @@ def write_features(
     return coverage
 
 
-def _own_rows(declared: FeatureView, view: View, repo: Path) -> pd.DataFrame:
-    """An ordinary Feast view's Parquet file, which has its own times and so is its own history."""
-    source = declared.batch_source
+def _read_file_source(feast_view: FeatureView, view: View, repo: Path) -> pd.DataFrame:
+    """The rows of a plain Feast view's Parquet file, which are already timestamped."""
+    source = feast_view.batch_source
     path = repo / getattr(source, "path", "")
     if source is None or path == repo or not path.exists():
         raise InputError(f"The view {view.name!r} needs a FileSource that exists, not {path}.")
     frame = pd.read_parquet(path).rename(columns=source.field_mapping)
-    stamp = source.timestamp_field or TIMESTAMP
-    if absent := {view.join_key, stamp} - set(frame.columns):
-        raise InputError(f"{path} lacks the column {min(absent)!r}; it has {list(frame.columns)}.")
-    frame[TIMESTAMP] = pd.to_datetime(frame[stamp], utc=True)
+    time_column = source.timestamp_field or TIMESTAMP
+    if missing := {view.join_key, time_column} - set(frame.columns):
+        raise InputError(f"{path} lacks the column {min(missing)!r}; it has {list(frame.columns)}.")
+    frame[TIMESTAMP] = pd.to_datetime(frame[time_column], utc=True)
     if source.created_timestamp_column:
         frame = frame.sort_values(source.created_timestamp_column, kind="stable")
     return frame.drop_duplicates([view.join_key, TIMESTAMP], keep="last")
@@ -66,46 +66,46 @@ def _own_rows(declared: FeatureView, view: View, repo: Path) -> pd.DataFrame:
 def backfill(
     release: Release, definitions: Definitions, settings: Settings, interval: str
 ) -> list[datetime]:
-    """Record the dated features as of each interval's start, up to where their history begins.
+    """Record the DATED features as of each interval's start, up to where their history begins.
 
     Returns the times that were written.
     """
     catalogue, layout = release.catalogue(), definitions.layout()
     times = catalogue.events.timestamp
     if times.isna().all():
-        raise InputError("No event has a time, so there is no past to compute. Add a timestamp.")
+        raise InputError("A backfill needs dated events, and no event has a time. Add a timestamp.")
     try:
         cutoffs = pd.date_range(times.min().floor("D"), release.as_of, freq=interval)
     except ValueError:
-        raise InputError(f"{interval!r} is no interval. Try MS, QS, W or 10D.") from None
-    dated = {
+        raise InputError(f"{interval!r} is not an interval. Try MS, QS, W or 10D.") from None
+    dated_views = {
         view: names
         for view in definitions.views
         if isinstance(view, CatalogueView)
         and (names := [f.name for f in view.features if DATED.items() <= f.tags.items()])
     }
-    begins = {view.name: history.stamps(release.history / view.name).min() for view in dated}
-    written = []
+    starts = {v.name: history.timestamps(release.history / v.name).min() for v in dated_views}
+    written_times = []
     for cutoff in cutoffs:
         past = replace(catalogue, events=catalogue.events[times < cutoff])
         context = Context(past, settings, release.artifacts)
-        for declared, names in dated.items():
-            if cutoff < begins[declared.name]:
-                view = layout.views[declared.name]
-                frame = context.once(declared.compute)
+        for feast_view, names in dated_views.items():
+            if cutoff < starts[feast_view.name]:
+                view = layout.views[feast_view.name]
+                frame = context.once(feast_view.compute)
                 undated = {f.name: None for f in view.features if f.name not in names}
                 history.record(release.history / view.name, view, frame.assign(**undated), cutoff)
-                written.append(cutoff)
-    return sorted(set(written))
+                written_times.append(cutoff)
+    return sorted(set(written_times))
 
 
 @contextmanager
 def holdout(release: Release, catalogue: Catalogue, definitions: Definitions) -> Iterator[Release]:
     """A scratch release whose features are computed from `catalogue`.
 
-    That may lack events and labels, but has the release's books, works and readers, row for row.
+    `catalogue` may omit events and labels, but must keep the rows of books, works and readers.
     """
-    # Inside the home, where files can be linked, and where the next build clears what a kill left.
+    # Inside the home, so that hard links work and the next build deletes it after a crash.
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=release.home) as folder:
         scratch = Release(Path(folder), release.manifest, catalogue)
         link_tree(release.path / "index", scratch.path / "index")

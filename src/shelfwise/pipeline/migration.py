@@ -1,4 +1,4 @@
-"""Bringing a home and its feedback log from format 1 to the present format.
+"""Migrating a home and its feedback log from format 1 to the current format.
 
 The releases are rebuilt from their own tables in a staging folder, with new models. Renaming that
 folder commits the migration: before that the home is unchanged, and after it any later run
@@ -47,12 +47,12 @@ _FORMAT_1_ESTIMATE_WEIGHT = 5
 def migrate(settings: Settings, programs: Programs) -> bool:
     """Returns whether anything was of an older format. The caller holds `Home.writing()`."""
     home, copies = Home(settings.home), feature_repo.outdated_copies(settings.feature_repo)
-    scale_file = home.path / "current/catalogue/rating_scale.json"
-    log_was_old = migrate_log(settings, lambda: _json(scale_file) if scale_file.exists() else None)
+    scale = home.path / "current/catalogue/rating_scale.json"
+    log_was_old = migrate_log(settings, lambda: _read_json(scale) if scale.exists() else None)
     if home_was_old := home.needs_migration():
         with step(f"Migrating to format {FORMAT}"), shared_redis(settings) as client:
             if not home.migration_folder.exists():
-                _stage(settings, programs, home, client)
+                _stage_releases(settings, programs, home, client)
             _move_in(home)
             if client is not None and (current := home.current_if_any()):
                 fill(settings, current, client)
@@ -60,7 +60,9 @@ def migrate(settings: Settings, programs: Programs) -> bool:
     return log_was_old or home_was_old or bool(copies)
 
 
-def _stage(settings: Settings, programs: Programs, home: Home, client: RedisClient | None) -> None:
+def _stage_releases(
+    settings: Settings, programs: Programs, home: Home, client: RedisClient | None
+) -> None:
     staging = Home(home.path / "migration.partial")
     shutil.rmtree(staging.path, ignore_errors=True)
     staging.path.mkdir(mode=0o700)
@@ -70,7 +72,7 @@ def _stage(settings: Settings, programs: Programs, home: Home, client: RedisClie
             # A build that was killed while it pruned may have left part of an old release.
             if (folder / "release.json").exists() or folder.name == home.current_name():
                 with step(f"Rebuilding release {folder.name}"):
-                    _rebuild(settings, programs, folder, staging)
+                    _rebuild_release(settings, programs, folder, staging)
         if client is not None:
             _record_projects(client, home)
         staging.path.rename(home.migration_folder)
@@ -82,7 +84,7 @@ def _stage(settings: Settings, programs: Programs, home: Home, client: RedisClie
 
 
 def _move_in(home: Home) -> None:
-    """Each step can be repeated. The format changes first, to lock the older Shelfwise out."""
+    """Install the staged releases. Idempotent. The format changes first, locking out old code."""
     replace(home.stored_identity, format=FORMAT).save(home.path)
     if (migrated := home.migration_folder / "releases").exists():
         shutil.rmtree(home.path / "releases", ignore_errors=True)
@@ -95,25 +97,32 @@ def _move_in(home: Home) -> None:
     fsync(home.path)
 
 
-def _rebuild(settings: Settings, programs: Programs, old: Path, staging: Home) -> None:
-    saved, catalogue = _json(old / "release.json"), _tables(old)
-    sources, appended = saved["sources"], []
-    if saved["appended"]:
-        # Format 1 kept only the last sources. A parent that was no append has the main ones.
-        parent, sources, appended = old.with_name(saved["parent"] or "none"), [], sources
-        if parent.exists() and not (earlier := _json(parent / "release.json"))["appended"]:
-            sources, catalogue = earlier["sources"], _with_appended(catalogue, _tables(parent))
-    # The log has these readers' events, now under their normalised ids.
-    renamed = [reader for reader in catalogue.readers.reader_id if reader != tidy(reader)]
-    catalogue = without_erased(catalogue, dict.fromkeys(renamed, float("inf")))
+def _rebuild_release(settings: Settings, programs: Programs, old: Path, staging: Home) -> None:
+    old_manifest, catalogue = _read_json(old / "release.json"), _read_tables(old)
+    sources, appended = old_manifest["sources"], []
+    if old_manifest["appended"]:
+        # Format 1 recorded only the last sources. The parent, unless appended, has the main ones.
+        parent, sources, appended = old.with_name(old_manifest["parent"] or "none"), [], sources
+        if parent.exists() and not (previous := _read_json(parent / "release.json"))["appended"]:
+            sources = previous["sources"]
+            catalogue = _with_appended(catalogue, _read_tables(parent))
+    # Drop readers with unnormalised ids: the log has their events, under the normalised ids.
+    raw_ids = [reader for reader in catalogue.readers.reader_id if reader != tidy(reader)]
+    catalogue = without_erased(catalogue, dict.fromkeys(raw_ids, float("inf")))
 
-    recorded = _recorded_settings(saved["settings"], settings)
+    # The old build's settings, with the current default weight and feature repo path.
+    recorded = old_manifest["settings"]
+    if recorded["ratings"]["estimate_weight"] == _FORMAT_1_ESTIMATE_WEIGHT:
+        recorded["ratings"]["estimate_weight"] = settings.ratings.estimate_weight
+    if recorded["feature_repo"] and settings.feature_repo:
+        recorded["feature_repo"] = str(settings.feature_repo)
+    # A microsecond later: features with a changed definition get a new row, and keep the old ones.
+    as_of = datetime.fromisoformat(old_manifest["as_of"]) + timedelta(microseconds=1)
     manifest = Manifest(
-        name=saved["name"],
-        parent=saved["parent"],
-        imported_at=saved["imported_at"],
-        # Features whose definition has changed get a new row, and their old rows stay.
-        as_of=(datetime.fromisoformat(saved["as_of"]) + timedelta(microseconds=1)).isoformat(),
+        name=old_manifest["name"],
+        parent=old_manifest["parent"],
+        imported_at=old_manifest["imported_at"],
+        as_of=as_of.isoformat(),
         sources=sources,
         appended=appended,
         settings=recorded,
@@ -124,37 +133,28 @@ def _rebuild(settings: Settings, programs: Programs, old: Path, staging: Home) -
     link_tree(old / "catalogue", draft.tables)
     link_tree(old / "history", draft.history)
     link_tree(old / "artifacts" / "kept", draft.artifacts / "kept")
-    _rename_readers(draft.history, renamed, settings)
+    _normalise_reader_ids(draft.history, raw_ids, settings)
     save_tables(catalogue, draft, staging)
-    own = draft.settings.model_copy(update={"home": settings.home})
-    coverage = write_features(draft, catalogue, programs.definitions(own), own)
-    staging.adopt(train_models(own, programs, draft.amended(coverage=coverage)))
+    settings = draft.settings.model_copy(update={"home": settings.home})
+    coverage = write_features(draft, catalogue, programs.definitions(settings), settings)
+    staging.add_release(train_models(settings, programs, draft.save_manifest(coverage=coverage)))
 
 
-def _json(file: Path) -> Any:
+def _read_json(file: Path) -> Any:
     try:
         return json.loads(file.read_text())
     except ValueError:
-        raise DamagedReleaseError(f"{file} is cut short. Restore it from a backup.") from None
+        raise DamagedReleaseError(f"{file} is truncated. Restore it from a backup.") from None
 
 
-def _recorded_settings(recorded: dict[str, Any], settings: Settings) -> dict[str, Any]:
-    """The settings that a release was built with, and the feature repo where it is now."""
-    if recorded["ratings"]["estimate_weight"] == _FORMAT_1_ESTIMATE_WEIGHT:
-        recorded["ratings"]["estimate_weight"] = settings.ratings.estimate_weight
-    if recorded["feature_repo"] and settings.feature_repo:
-        recorded["feature_repo"] = str(settings.feature_repo)
-    return recorded
-
-
-def _tables(release: Path) -> Catalogue:
-    """Format 1 has no listings, so each book is taken to have listed its work's series and tags."""
+def _read_tables(release: Path) -> Catalogue:
+    """Format 1 has no listings table, so one is derived from each work's series and tags."""
     folder = release / "catalogue"
     tables = {n: pd.read_parquet(folder / f"{n}.parquet") for n in SCHEMAS if n != "listings"}
-    of_work = tables["works"][["work_id", "series", "series_position", *TAG_KINDS]]
-    listings = tables["books"][["book_id", "work_id", "available"]].merge(of_work, how="left")
+    work_columns = tables["works"][["work_id", "series", "series_position", *TAG_KINDS]]
+    listings = tables["books"][["book_id", "work_id", "available"]].merge(work_columns, how="left")
     listings["work_id"] = listings.work_id.mask(listings.work_id.str.fullmatch(_GENERATED_WORK_ID))
-    scale = _json(folder / "rating_scale.json")
+    scale = _read_json(folder / "rating_scale.json")
     return Catalogue(
         **tables,
         listings=listings.astype({"available": float}),
@@ -163,20 +163,20 @@ def _tables(release: Path) -> Catalogue:
 
 
 def _with_appended(catalogue: Catalogue, parent: Catalogue) -> Catalogue:
-    """What an append added is whatever differs from the parent's tables."""
+    """Reconstruct the appended rows as the difference from the parent's tables."""
     appended = AppendedRows()
     for name, schema in SOURCE_SCHEMAS.items():
         before, after = (
             source_books(c)[~c.books.removed] if name == "books" else getattr(c, name)[schema.names]
             for c in (parent, catalogue)
         )
-        if name == "readers":  # The rest are there only for their events.
+        if name == "readers":  # Readers with no attributes come from events, not from a source.
             after = after.dropna(subset=["age", "location"], how="all")
         appended.append(name, before, after)
     return replace(catalogue, appended=appended.appended, replaced=appended.replaced)
 
 
-def _rename_readers(folder: Path, reader_ids: list[str], settings: Settings) -> None:
+def _normalise_reader_ids(folder: Path, reader_ids: list[str], settings: Settings) -> None:
     """Normalise these ids in history, where an erasure must be able to find them."""
     if not reader_ids:
         return
@@ -189,30 +189,31 @@ def _rename_readers(folder: Path, reader_ids: list[str], settings: Settings) -> 
             keys.loc[is_renamed, "reader_id"] = keys.reader_id[is_renamed].map(tidy)
             # Where the normalised id has a row of the same time, that row stays.
             is_repeated = is_renamed & keys[~is_erased].duplicated(keep=False)
-            place = table.schema.get_field_index("reader_id")
-            table = table.set_column(place, "reader_id", pa.array(keys.reader_id, pa.string()))
+            position = table.schema.get_field_index("reader_id")
+            table = table.set_column(position, "reader_id", pa.array(keys.reader_id, pa.string()))
             history.write(file, table.filter((~is_erased & ~is_repeated).to_numpy(bool)))
 
 
 def _record_projects(client: RedisClient, home: Home) -> None:
-    """Record format 1's keys in Redis as another copy's, so that the rules for those apply.
+    """Register format 1's Redis projects as owned by another copy of the home.
 
-    They are shared by all copies of the home, and the original may still be serving them. If this
-    is the original, that copy counts as gone, and the next build deletes them.
+    All copies share them, and the original may still be serving them. If this home is the
+    original, their owner counts as deleted (`Owner.is_deleted`), and the next build drops them.
     """
     registries = (folder / "registry.db" for folder in home.release_folders())
     built_here = any(
         f"{home.path}/current/".encode() in r.read_bytes() for r in registries if r.exists()
     )
-    identity, known = home.stored_identity, ownership.owners(client)
+    identity, owners = home.stored_identity, ownership.owners(client)
     owner = ownership.Owner.of(home)
-    owner = replace(owner, copy_id=f"format-1-{identity.id}", host=owner.host * built_here)
-    listing = f"shelfwise_{identity.id}:projects"
-    projects = {name.decode(): owner for name in client.call("SMEMBERS", listing)}
+    host = owner.host if built_here else ""
+    owner = replace(owner, copy_id=f"format-1-{identity.id}", host=host)
+    projects_key = f"shelfwise_{identity.id}:projects"
+    projects = {name.decode(): owner for name in client.call("SMEMBERS", projects_key)}
     if RedisBackend(client, STABLE_PROJECT).is_filled() and (home.path / "feast").exists():
         projects[STABLE_PROJECT] = replace(owner, is_stable=True)
-    for project, its_owner in projects.items():
-        if project not in known or (built_here and known[project].copy_id == owner.copy_id):
-            ownership.claim(client, project, its_owner)
+    for project, project_owner in projects.items():
+        if project not in owners or (built_here and owners[project].copy_id == owner.copy_id):
+            ownership.claim(client, project, project_owner)
     if built_here:
-        client.call("UNLINK", listing)
+        client.call("UNLINK", projects_key)

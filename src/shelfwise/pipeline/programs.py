@@ -1,4 +1,4 @@
-"""What a build asks of the programs in `training/` and of the feature repo."""
+"""The interfaces through which a build calls the modules of `training/` and the feature repo."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class TrainingProgram(Protocol):
     ) -> TrainingResult: ...
 
     def carry_over(self, parent: Release, release: Release, settings: Settings) -> list[str]:
-        """Give `release` the parent's models. Returns those that its data no longer support."""
+        """Copy the parent's models to `release`. Returns the names of those it lacks data for."""
 
     def names(self, release: Release) -> list[str]:
         """The models and feature sets that `evaluate` can compare."""

@@ -1,8 +1,8 @@
-"""Publishing is all or nothing: a release is written, read back, and then one pointer moves."""
+"""Atomic publishing and rollback: materialize a release, then switch the `current` symlink."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from shelfwise.errors import DamagedReleaseError, InputError, ShelfwiseError
 from shelfwise.home.folder import Home
@@ -23,24 +23,24 @@ from shelfwise.store.redis_client import RedisClient
 def publish(
     settings: Settings, programs: Programs, draft: Release, *, force: bool = False
 ) -> Release:
-    """A draft that has no models of its own gets the current release's."""
+    """Check, materialize and publish a draft. An untrained one gets the current models."""
     home = Home(settings.home)
-    served = home.current_if_any()
+    current = home.current_if_any()
     trained = "train" in draft.manifest.stages
-    if not trained and needs_training(draft, served):
+    if not trained and needs_training(draft, current):
         raise InputError("No models fit these features yet. Run `shelfwise train` first.")
-    gated = None if force else served
-    _pass_gate(settings, draft, gated)
+    baseline = None if force else current
+    _check_gate(settings, draft, baseline)
     with shared_redis(settings) as client:
-        if client is not None:  # What killed builds and rollbacks left goes before the fill.
-            kept = [served.name, served.manifest.parent] if served else []
-            drop_unused(home, client, [draft.name, *kept])
-        with filling(settings, draft, client):
-            if served and not trained:
-                draft = with_models_of(served, draft, programs)
-        _pass_gate(settings, draft, gated)
-        release = home.adopt(draft.amended(refused=False))
-        home.point_at(release)
+        if client is not None:  # First free the keys left by killed builds and by rollbacks.
+            in_use = [current.name, current.manifest.parent] if current else []
+            drop_unused(home, client, [draft.name, *in_use])
+        with _materializing(settings, draft, client):
+            if current and not trained:
+                draft = with_models_of(current, draft, programs)
+        _check_gate(settings, draft, baseline)
+        release = home.add_release(draft.save_manifest(refused=False))
+        home.set_current(release)
         for folder in home.release_folders():
             if folder.name not in (release.name, release.manifest.parent):
                 home.remove_release(folder.name)
@@ -51,9 +51,9 @@ def publish(
     return release
 
 
-def _pass_gate(settings: Settings, draft: Release, served: Release | None) -> None:
-    if served and (reasons := gate_failures(draft.manifest, served.manifest, settings.releases)):
-        draft.amended(refused=True)
+def _check_gate(settings: Settings, draft: Release, current: Release | None) -> None:
+    if current and (reasons := gate_failures(draft.manifest, current.manifest, settings.releases)):
+        draft.save_manifest(refused=True)
         raise ShelfwiseError(
             f"Not published: it is clearly worse than the current release. {' '.join(reasons)} "
             "If that is intended, run `shelfwise materialize --force`."
@@ -61,30 +61,30 @@ def _pass_gate(settings: Settings, draft: Release, served: Release | None) -> No
 
 
 def roll_back(settings: Settings) -> Release:
-    """It needs nothing of the current release, which may be damaged."""
+    """Make the previous release current. This works even if the current one is damaged."""
     home = Home(settings.home)
     releases, name = home.releases(), home.current_name() or home.current().name
     current = next((release for release in releases if release.name == name), None)
     if current:
-        earlier = home.find(current.manifest.parent)
+        previous = home.find(current.manifest.parent)
     else:
-        earlier = next((release for release in releases if release.name < name), None)
-    if earlier is None:
+        previous = next((release for release in releases if release.name < name), None)
+    if previous is None:
         raise InputError(f"No release before {name} is kept. Build again to replace it.")
     damage = damaged_files(home.path / "releases" / name)
-    # Releases share files. One that is damaged in both is no reason to stay.
-    if worse := sorted(set(damaged_files(earlier.path)) - set(damage)):
+    # Releases share hard-linked files. A file that is damaged in both does not block a rollback.
+    if new_damage := sorted(set(damaged_files(previous.path)) - set(damage)):
         raise DamagedReleaseError(
-            f"{earlier.path / worse[0]} is missing or cut short. Restore it from a backup."
+            f"{previous.path / new_damage[0]} is missing or truncated. Restore it from a backup."
         )
     with shared_redis(settings) as client:
-        if not (_is_private(client) or backend_for(earlier, client).is_filled()):
-            _fill(settings, earlier, client)
-        home.point_at(earlier)
+        if not (_uses_private_redis(client) or backend_for(previous, client).is_filled()):
+            _materialize(settings, previous, client)
+        home.set_current(previous)
         if client is not None:
-            readable = not any(file.startswith("index/") for file in damage)
-            revert_stable_projects(settings, client, current if readable else None, earlier)
-    return earlier
+            index_is_intact = not any(file.startswith("index/") for file in damage)
+            revert_stable_projects(settings, client, current if index_is_intact else None, previous)
+    return previous
 
 
 def refill(settings: Settings) -> None:
@@ -94,7 +94,7 @@ def refill(settings: Settings) -> None:
     with shared_redis(settings) as client:
         if client is not None:
             drop_unused(home, client, [current.name, current.manifest.parent])
-        _fill(settings, current, client)
+        _materialize(settings, current, client)
 
 
 def purge_now(settings: Settings) -> int:
@@ -102,37 +102,36 @@ def purge_now(settings: Settings) -> int:
         return purge(settings, client)
 
 
-@contextmanager
-def shared_redis(settings: Settings) -> Iterator[RedisClient | None]:
-    if settings.redis_url is None:
-        yield None
-    else:
-        with RedisClient(settings.redis_url.get_secret_value()) as client:
-            yield client
+def shared_redis(settings: Settings) -> AbstractContextManager[RedisClient | None]:
+    """A client of the configured Redis, or None if there is none."""
+    url = settings.redis_url
+    return nullcontext() if url is None else RedisClient(url.get_secret_value())
 
 
-def _is_private(client: RedisClient | None) -> bool:
-    """Whether no store outlasts this command, as each one starts a Redis of its own."""
+def _uses_private_redis(client: RedisClient | None) -> bool:
+    """Whether each command starts its own Redis, so that there is no persistent online store."""
     return client is None and redis_program() is not None
 
 
-def _fill(settings: Settings, release: Release, client: RedisClient | None) -> None:
+def _materialize(settings: Settings, release: Release, client: RedisClient | None) -> None:
     release.require_intact(HISTORY_PARTS)
-    with filling(settings, release, client):
+    with _materializing(settings, release, client):
         pass
 
 
 @contextmanager
-def filling(settings: Settings, release: Release, client: RedisClient | None) -> Iterator[None]:
-    """Fill a store that outlasts this command. That mostly waits for Redis, so work can go on."""
-    if _is_private(client):
+def _materializing(
+    settings: Settings, release: Release, client: RedisClient | None
+) -> Iterator[None]:
+    """Fill the persistent online store, if any, in a background thread while the block runs."""
+    if _uses_private_redis(client):
         say("SHELFWISE_REDIS_URL is not set, so each command fills a private Redis as it starts.")
         yield
         return
     if client is None:
         say("No redis-server or valkey-server is on PATH, so online features are kept in SQLite.")
-    with step("Materializing"), ThreadPoolExecutor(1) as beside:
+    with step("Materializing"), ThreadPoolExecutor(1) as executor:
         ray_address = settings.ray_address if client else None
-        filled = beside.submit(fill, settings, release, client, ray_address)
+        future = executor.submit(fill, settings, release, client, ray_address)
         yield
-        filled.result()
+        future.result()

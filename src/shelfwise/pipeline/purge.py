@@ -1,14 +1,13 @@
-"""Removing erased readers and expired events from all that the home and Redis hold.
+"""Removing erased readers and expired events from the home and from Redis.
 
-Nothing else alters a published release. Requests do not wait for it: they consult the list of
-erasures themselves. Every step can be repeated, so a purge that is cut short is simply run again.
+Nothing else alters a published release. Requests do not depend on it, since they check the list
+of erasures. Every step is idempotent, so an interrupted purge can be run again.
 """
 
 import csv
 import re
 import shutil
-from collections.abc import Callable, Mapping, Set
-from functools import partial
+from collections.abc import Mapping, Set
 from pathlib import Path
 
 import numpy as np
@@ -42,36 +41,36 @@ def retention_cutoff(settings: Settings, imported_at: float) -> float | None:
 
 
 def purge(settings: Settings, client: RedisClient | None) -> int:
-    """Returns how many erased readers were still to be found."""
-    home, found = Home(settings.home), set[str]()
-    _drop_leftovers(home)
+    """Returns the number of erased readers whose data were found in a release."""
+    home, purged_ids = Home(settings.home), set[str]()
+    _drop_unfinished_builds(home)
     cutoff = retention_cutoff(settings, home.current().manifest.imported_at)
     with FeedbackLog(settings) as log:
         if (has_erasures := log.has_erasures()) or cutoff:
             _drop_damaged(home)
         for release in filter(None, [*home.releases(), home.draft()]) if has_erasures else ():
-            if erasures := log.erasures(_named_readers(release)):
-                found |= _erase(release, erasures, log, client)
+            if erasures := log.erasures(_stored_reader_ids(release)):
+                purged_ids |= _erase(release, erasures, log, client)
         if cutoff:
             log.purge_before(cutoff)
             for release in home.releases():
                 _expire(release, cutoff, client)
         log.checkpoint()
-    return len(found)
+    return len(purged_ids)
 
 
 def _drop_damaged(home: Home) -> None:
-    """A damaged file cannot be searched for a reader, so a release that has one is not kept."""
+    """Delete old releases with a damaged file, which cannot be searched for a reader's data."""
     for folder in home.release_folders():
         if damage := damaged_files(folder):
             if folder.name == home.current_name():
                 raise damage_error(folder, damage[0])
             home.remove_release(folder.name)
-            say(f"Release {folder.name} was deleted, as {damage[0]} is missing or cut short.")
+            say(f"Release {folder.name} was deleted, as {damage[0]} is missing or truncated.")
 
 
-def _drop_leftovers(home: Home) -> None:
-    """What a killed build wrote cannot be read, and so cannot be searched for a reader."""
+def _drop_unfinished_builds(home: Home) -> None:
+    """Delete partial build output, which cannot be searched reliably for a reader's data."""
     for folder in home.path.glob("scratch-*"):
         shutil.rmtree(folder)
     draft = home.draft()
@@ -80,48 +79,48 @@ def _drop_leftovers(home: Home) -> None:
         say("An unfinished draft was discarded. Start its build again.")
 
 
-def _named_readers(release: Release) -> list[str]:
-    named = {*release.index.readers.all(), *rejected_readers(release.tables)}
+def _stored_reader_ids(release: Release) -> list[str]:
+    reader_ids = {*release.index.readers.all(), *_rejected_reader_ids(release.tables)}
     for file in _reader_files(release):
-        named.update(pq.read_table(file, columns=["reader_id"])["reader_id"].to_pylist())
-    return list(named - {""})
+        reader_ids.update(pq.read_table(file, columns=["reader_id"])["reader_id"].to_pylist())
+    return list(reader_ids - {""})
 
 
 def _erase(
     release: Release, erasures: Mapping[str, Erasure], log: FeedbackLog, client: RedisClient | None
 ) -> set[str]:
     readers = release.index.readers
-    # A reader who is in a release imported after their erasure has returned, and stays.
-    gone = [
+    # A reader who is in a release imported after their erasure has new events, and loses only the
+    # history rows from before it. The others, `erased_ids`, are removed entirely.
+    erased_ids = [
         reader
         for reader, erasure in erasures.items()
-        if release.predates(erasure.received) or readers.row(reader) == NO_ROW
+        if release.predates(erasure.received_at) or readers.row(reader) == NO_ROW
     ]
-    until = {reader: e.received for reader, e in erasures.items()} | dict.fromkeys(gone, np.inf)
-    delete_online(
-        Home(release.home), client, {reader: erasures[reader].received for reader in gone}
-    )
+    received_at = {reader: erasure.received_at for reader, erasure in erasures.items()}
+    until = received_at | dict.fromkeys(erased_ids, np.inf)
+    delete_online(Home(release.home), client, {r: received_at[r] for r in erased_ids})
     for store in {client, None}:  # The release may be a draft, and may have an SQLite store too.
-        backend_for(release, store).delete_entities("reader_id", gone)
+        backend_for(release, store).delete_entities("reader_id", erased_ids)
     for file in _reader_files(release):
-        _rewrite(file, partial(_without_rows_until, until))
-    drop_rejections(release.tables, set(erasures))
-    rows = readers.rows(gone)
+        _erase_history_rows(file, until)
+    _drop_rejected_rows(release.tables, set(erasures))
+    rows = readers.rows(erased_ids)
     if len(rows := rows[rows != NO_ROW]):
         forget_readers(release, rows)
         released_tables(release, log).save(release.tables)
-        # Last, since the index is how a purge that was cut short finds the readers again.
+        # Last, because an interrupted purge uses the index to find these readers again.
         save(readers.without(rows), release.path / "index/ids/reader_id")
-    return set(gone)
+    return set(erased_ids)
 
 
 def _expire(release: Release, cutoff: float, client: RedisClient | None) -> None:
     for file in (release.history / "reader").glob("*.parquet"):
-        _rewrite(file, partial(_without_events_before, cutoff))
+        _expire_history_events(file, cutoff)
     events = release.catalogue().events
-    affected = events.reader_id[unix_seconds(events.timestamp) < cutoff]
-    if len(affected):
-        forget_readers(release, release.index.readers.rows(affected.unique()))
+    reader_ids = events.reader_id[unix_seconds(events.timestamp) < cutoff]
+    if len(reader_ids):
+        forget_readers(release, release.index.readers.rows(reader_ids.unique()))
         # A rollback to this release fills its store again.
         for file in release.path.glob("online.*"):
             file.unlink()
@@ -131,52 +130,51 @@ def _expire(release: Release, cutoff: float, client: RedisClient | None) -> None
 
 
 def _reader_files(release: Release) -> list[Path]:
-    """Also those of views that are no longer declared."""
+    """The history files keyed by reader, including those of views that are no longer declared."""
     files = release.history.glob("*/*.parquet")
     return [file for file in files if "reader_id" in pq.read_schema(file).names]
 
 
-def _rewrite(file: Path, change: Callable[[pa.Table], pa.Table | None]) -> None:
-    if (changed := change(pq.read_table(file))) is not None:
-        history.write(file, changed)
-
-
-def _without_rows_until(until: Mapping[str, float], rows: pa.Table) -> pa.Table | None:
+def _erase_history_rows(file: Path, until: Mapping[str, float]) -> None:
+    rows = pq.read_table(file)
     seconds = rows[TIMESTAMP].cast(pa.int64()).to_numpy() / 1e6
-    void = seconds <= rows["reader_id"].to_pandas().map(until).to_numpy(float)
-    return rows.filter(~void) if void.any() else None
+    is_erased = seconds <= rows["reader_id"].to_pandas().map(until).to_numpy(float)
+    if is_erased.any():
+        history.write(file, rows.filter(~is_erased))
 
 
-def _without_events_before(cutoff: float, rows: pa.Table) -> pa.Table | None:
+def _expire_history_events(file: Path, cutoff: float) -> None:
+    """Remove the events before `cutoff` from each row's READER_HISTORY lists."""
+    rows = pq.read_table(file)
     times = rows["times"].combine_chunks()
-    old = times.flatten().to_numpy(zero_copy_only=False) < cutoff
-    if not old.any():
-        return None
-    kept = np.bincount(pc.list_parent_indices(times).to_numpy()[~old], minlength=len(rows))
-    offsets = np.append(0, kept.cumsum()).astype(np.int32)
+    is_old = times.flatten().to_numpy(zero_copy_only=False) < cutoff
+    if not is_old.any():
+        return
+    lengths = np.bincount(pc.list_parent_indices(times).to_numpy()[~is_old], minlength=len(rows))
+    offsets = np.append(0, lengths.cumsum()).astype(np.int32)
     for name in READER_HISTORY:
-        items = rows[name].combine_chunks().flatten().filter(~old)
+        items = rows[name].combine_chunks().flatten().filter(~is_old)
         lists = pa.ListArray.from_arrays(offsets, items, mask=times.is_null())
         rows = rows.set_column(rows.schema.get_field_index(name), rows.field(name), lists)
-    return rows
+    history.write(file, rows)
 
 
-def rejected_readers(folder: Path) -> set[str]:
-    """With and without the apostrophes that keep an id from being read as a formula."""
-    header, *rows = _read(folder)
+def _rejected_reader_ids(folder: Path) -> set[str]:
+    """The ids in `rejected.csv`, with and without their spreadsheet formula escaping."""
+    header, *rows = _read_rejected_rows(folder)
     cells = {row[header.index("reader_id")] for row in rows}
     return cells | {re.sub(r"(^|[;\t\r\n])'", r"\1", cell) for cell in cells}
 
 
-def drop_rejections(folder: Path, readers: Set[str]) -> None:
-    header, *rows = _read(folder)
-    written = set(map(defused, readers))
-    kept = [row for row in rows if row[header.index("reader_id")] not in written]
-    if len(kept) < len(rows):
-        write_csv(partial := folder / "rejected.partial", header, kept)
+def _drop_rejected_rows(folder: Path, readers: Set[str]) -> None:
+    header, *rows = _read_rejected_rows(folder)
+    escaped_ids = set(map(defused, readers))
+    other_rows = [row for row in rows if row[header.index("reader_id")] not in escaped_ids]
+    if len(other_rows) < len(rows):
+        write_csv(partial := folder / "rejected.partial", header, other_rows)
         partial.replace(folder / "rejected.csv")
 
 
-def _read(folder: Path) -> list[list[str]]:
+def _read_rejected_rows(folder: Path) -> list[list[str]]:
     with (folder / "rejected.csv").open(newline="", encoding="utf-8-sig") as file:
         return list(csv.reader(file))

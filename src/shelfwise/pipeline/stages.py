@@ -1,4 +1,4 @@
-"""The stages of a build. Each works on the home's draft, and reads only what the last one wrote.
+"""The stages of a build. Each updates the home's draft, using the previous stage's output.
 
 The caller holds `Home.writing()`.
 """
@@ -25,7 +25,7 @@ from shelfwise.log.tables import (
     without_erased,
     without_events_before,
 )
-from shelfwise.pipeline.draft import STAGE_FOLDERS, new_draft, next_stamp
+from shelfwise.pipeline.draft import STAGE_FOLDERS, new_draft, next_as_of
 from shelfwise.pipeline.features import backfill, write_features
 from shelfwise.pipeline.programs import Programs
 from shelfwise.pipeline.purge import retention_cutoff
@@ -33,7 +33,7 @@ from shelfwise.progress import say, step
 from shelfwise.settings import Settings
 from shelfwise.storage import save
 
-_APPENDED_NAMES = 100
+_MAX_APPENDED_NAMES = 100
 
 
 def import_sources(
@@ -47,18 +47,19 @@ def import_sources(
 ) -> Release:
     """Start a new draft from `base`. Nothing changes unless the sources can be read."""
     home = Home(settings.home)
-    served = home.current_if_any()
-    if served:
-        served.require_intact(("catalogue",))
-    last = base or home.draft()
-    main, appended = (last.manifest.sources, last.manifest.appended) if last else ([], [])
+    current = home.current_if_any()
+    if current:
+        current.require_intact(("catalogue",))
+    previous = base or home.draft()
+    main_sources = previous.manifest.sources if previous else []
+    appended = previous.manifest.appended if previous else []
     if append and (drop_appended or not sources):
         raise InputError("--append needs a source to append, and cannot go with --drop-appended.")
-    if not (sources := sources or main):
+    if not (sources := sources or main_sources):
         raise InputError("Name a source: a folder, some files or an SQL URL.")
-    named = list(map(public_source, sources))
-    keep_appended = append or (set(named) == set(main) and not drop_appended)
-    imported_at, stamp = time.time(), next_stamp(served, as_of)
+    source_names = list(map(public_source, sources))
+    keep_appended = append or (set(source_names) == set(main_sources) and not drop_appended)
+    imported_at, timestamp = time.time(), next_as_of(current, as_of)
     with step("Importing"), FeedbackLog(settings) as log:
         catalogue, report = import_catalogue(
             sources,
@@ -70,14 +71,15 @@ def import_sources(
         if appended and not keep_appended:
             report.notes.append(f"These sources replace what was appended: {', '.join(appended)}.")
         catalogue = _with_log(catalogue, log, retention_cutoff(settings, imported_at))
-        appended = list(dict.fromkeys(appended + named * append)) if catalogue.appended else []
+        appended = appended + source_names if append else appended
+        appended = list(dict.fromkeys(appended)) if catalogue.appended else []
         draft = new_draft(
             home,
             imported_at=imported_at,
-            as_of=stamp,
-            sources=main if append else named,
-            appended=appended[-_APPENDED_NAMES:],
-            settings=_recorded(settings),
+            as_of=timestamp,
+            sources=main_sources if append else source_names,
+            appended=appended[-_MAX_APPENDED_NAMES:],
+            settings=_dump_settings(settings),
             rows=catalogue.row_counts(),
             rating_scale=catalogue.rating_scale,
         )
@@ -85,11 +87,11 @@ def import_sources(
         save_tables(catalogue, draft, home)
         for line in report.lines():
             say(line)
-    return replace(draft, tables_in_hand=catalogue).amended(stages=["import"])
+    return replace(draft, preloaded_catalogue=catalogue).save_manifest(stages=["import"])
 
 
 def _with_log(catalogue: Catalogue, log: FeedbackLog, cutoff: float | None) -> Catalogue:
-    """Erasures go first: an entry that is in the log was received after its reader's last one."""
+    """Apply erasures first: any entry still in the log was received after its reader's erasure."""
     erasures = log.erasures(catalogue.readers.reader_id.tolist())
     catalogue = without_erased(catalogue, {reader: e.until for reader, e in erasures.items()})
     log.compact()
@@ -98,7 +100,7 @@ def _with_log(catalogue: Catalogue, log: FeedbackLog, cutoff: float | None) -> C
 
 
 def save_tables(catalogue: Catalogue, draft: Release, home: Home) -> None:
-    """Write a draft's tables, and the indexes that requests use in their place."""
+    """Write a draft's tables, and the indexes that requests read instead of them."""
     catalogue.save(draft.tables)
     save(build_index(catalogue, home.identity.reader_digest), draft.path / "index")
     save(build_identities(catalogue), draft.path / "identities")
@@ -118,7 +120,7 @@ def compute_features(
     With `force`, the parent's damaged history files are left out instead of stopping the build.
     """
     home = Home(settings.home)
-    draft = draft.amended(stages=["import"], settings=_recorded(settings))
+    draft = draft.save_manifest(stages=["import"], settings=_dump_settings(settings))
     for name in (*STAGE_FOLDERS["features"], "models"):
         shutil.rmtree(draft.path / name, ignore_errors=True)
     definitions = programs.definitions(settings)
@@ -135,7 +137,7 @@ def compute_features(
         with step("Backfilling"):
             times = backfill(draft, definitions, settings, backfill_every)
             say(f"Wrote history as of {len(times)} earlier times.")
-    return draft.amended(stages=["import", "features"], coverage=coverage, refitted=refit)
+    return draft.save_manifest(stages=["import", "features"], coverage=coverage, refitted=refit)
 
 
 def _inherit_history(parent: Release, draft: Release, force: bool) -> None:
@@ -151,7 +153,7 @@ def _inherit_history(parent: Release, draft: Release, force: bool) -> None:
 
 
 def train_models(settings: Settings, programs: Programs, draft: Release) -> Release:
-    draft = draft.amended(stages=["import", "features"], settings=_recorded(settings))
+    draft = draft.save_manifest(stages=["import", "features"], settings=_dump_settings(settings))
     shutil.rmtree(draft.path / "models", ignore_errors=True)
     result, definitions = TrainingResult(), programs.definitions(settings)
     for name, program in programs.training.items():
@@ -159,8 +161,8 @@ def train_models(settings: Settings, programs: Programs, draft: Release) -> Rele
             result += program.train(draft, settings, definitions)
     for note in result.notes:
         say(note)
-    return draft.amended(stages=["import", "features", "train"], **vars(result))
+    return draft.save_manifest(stages=["import", "features", "train"], **vars(result))
 
 
-def _recorded(settings: Settings) -> dict[str, Any]:
+def _dump_settings(settings: Settings) -> dict[str, Any]:
     return settings.model_dump(mode="json", exclude={"home"})

@@ -1,1 +1,1 @@
-"""Feast's offline and online stores, and the fast paths in and out of them."""
+"""Feast's offline and online stores, with bulk readers and writers for them."""

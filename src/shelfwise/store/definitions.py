@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -27,14 +27,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Context:
+    """The input of a CatalogueView's `compute` function."""
+
     catalogue: Catalogue
     settings: Settings
     artifacts: Path
-    """For what a function fits. Its `kept/` is carried into hold-outs and `--no-train` builds."""
+    """The folder for fitted artifacts. Hold-outs and `--no-train` builds reuse its `kept/`."""
     _results: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def once(self, compute: Callable[["Context"], T]) -> T:
-        """`compute(self)`, computed once for all the views that need it. Do not alter it."""
+        """`compute(self)`, cached and shared between views. Do not mutate the result."""
         if compute not in self._results:
             self._results[compute] = compute(self)
         result: T = self._results[compute]
@@ -45,7 +47,7 @@ DATED = {"dated": "true"}
 """Tags a field that depends on events alone, so that a backfill may compute it for the past."""
 
 COMPUTED = {"computed_by": "shelfwise"}
-"""Tags a CatalogueView, whose class does not survive in a registry."""
+"""Tags a CatalogueView, because a Feast registry does not preserve the subclass."""
 
 _BUILT_IN_FILES = ("entities", "views", "feature_services", "built_in")
 
@@ -65,7 +67,7 @@ def catalogue_view(
     schema: Sequence[Field],
     tags: Mapping[str, str] | None = None,
 ) -> CatalogueView:
-    """`compute` returns the entity's join key and the schema's columns, one row an entity."""
+    """`compute` returns the entity's join key and the schema's columns, one row per entity."""
     home = Path(os.environ.get("SHELFWISE_HOME", ""))
     if not home.is_absolute():
         raise InputError("Set SHELFWISE_HOME to the absolute path of the home folder for Feast.")
@@ -98,40 +100,35 @@ class Definitions:
                 raise InputError(f"{folder} is not a feature repo. `shelfwise init` writes one.")
             files = sorted(set(get_repo_files(folder)) - set(outdated_copies(folder)))
             names += [".".join(file.relative_to(folder).with_suffix("").parts) for file in files]
-        with _importing(folder, names, settings.home):
+        with _isolated_imports(folder, names, settings.home):
             modules = [importlib.import_module(name) for name in names]
-        declared = {id(value): value for module in modules for value in vars(module).values()}
+        objects = {id(value): value for module in modules for value in vars(module).values()}
 
-        def every(kind: type[T]) -> list[T]:
-            return [value for value in declared.values() if isinstance(value, kind)]
+        def instances(kind: type[T]) -> list[T]:
+            return [value for value in objects.values() if isinstance(value, kind)]
 
-        entities = {entity.name: entity for entity in every(Entity)}
-        return cls(
-            folder or Path(), [*entities.values()], every(FeatureView), every(FeatureService)
-        )
+        entities = list({entity.name: entity for entity in instances(Entity)}.values())
+        return cls(folder or Path(), entities, instances(FeatureView), instances(FeatureService))
 
     @property
     def file_views(self) -> list[FeatureView]:
         """The ordinary Feast views, whose rows come from a user's own Parquet file."""
         return [view for view in self.views if not isinstance(view, CatalogueView)]
 
-    def only(self, services: Sequence[str]) -> "Definitions":
-        """The views that the named feature services use."""
+    def only(self, services: Sequence[str]) -> Self:
+        """These definitions, restricted to the views that the named feature services use."""
         layout = self.layout()
-        views = {feature.view for name in services for feature in layout.resolve(name)}
-        return Definitions(
-            self.folder,
-            self.entities,
-            [view for view in self.views if view.name in views],
-            [s for s in self.services if {p.name for p in s.feature_view_projections} <= views],
-        )
+        names = {feature.view for name in services for feature in layout.resolve(name)}
+        views = [view for view in self.views if view.name in names]
+        usable = [s for s in self.services if {p.name for p in s.feature_view_projections} <= names]
+        return replace(self, views=views, services=usable)
 
     def layout(self) -> FeatureLayout:
-        names = {"views": [v.name for v in self.views], "services": [s.name for s in self.services]}
-        for kind, declared in names.items():
-            for name, count in Counter(declared).items():
-                if count > 1:
-                    raise InputError(f"Two feature {kind} are named {name!r}. Rename one.")
+        names = [("views", v.name) for v in self.views]
+        names += [("services", s.name) for s in self.services]
+        for (kind, name), count in Counter(names).items():
+            if count > 1:
+                raise InputError(f"Two feature {kind} are named {name!r}. Rename one.")
         join_keys = {entity.name: entity.join_key for entity in self.entities}
         views: dict[str, View] = {}
         for view in self.views:
@@ -162,21 +159,21 @@ def view_layout(view: FeatureView, join_key: str) -> View:
 
 
 @contextmanager
-def _importing(folder: Path | None, names: list[str], home: Path) -> Iterator[None]:
-    """A repo's files import one another by bare name, and two repos may use the same names."""
+def _isolated_imports(folder: Path | None, names: list[str], home: Path) -> Iterator[None]:
+    """Import a repo's files by bare name, then unload them: two repos may use the same names."""
     names = [*names, "entities"]
     shadowed = {name: sys.modules.pop(name) for name in names if name in sys.modules}
-    earlier_home, earlier_path = os.environ.get("SHELFWISE_HOME"), sys.path[:]
+    previous_home, previous_path = os.environ.get("SHELFWISE_HOME"), sys.path[:]
     os.environ["SHELFWISE_HOME"] = str(home)
     sys.path[:0] = [str(folder)] if folder else []
     importlib.invalidate_caches()
     try:
         yield
     finally:
-        sys.path[:] = earlier_path
+        sys.path[:] = previous_path
         for name in names:
             sys.modules.pop(name, None)
         sys.modules.update(shadowed)
         del os.environ["SHELFWISE_HOME"]
-        if earlier_home is not None:
-            os.environ["SHELFWISE_HOME"] = earlier_home
+        if previous_home is not None:
+            os.environ["SHELFWISE_HOME"] = previous_home

@@ -1,4 +1,4 @@
-"""Arrow columns to the bytes of Feast's online layout, with no Python object for each value."""
+"""Vectorised serialization of Arrow columns to Feast's online layout (see `wire.py`)."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,40 +12,40 @@ from shelfwise.arrays import Array
 from shelfwise.home.layout import TIMESTAMP, View
 from shelfwise.store import wire
 
-_ITEM = b"\x0a"  # the tag of a list's items
+_ITEM_TAG = b"\x0a"  # the protobuf tag of a list's items
 
 
 def entity_keys(join_key: str, ids: pa.Array, project: str) -> pa.Array:
-    lengths = _cells(pc.binary_length(ids).to_numpy().astype("<u4"))
+    lengths = _raw_bytes(pc.binary_length(ids).to_numpy().astype("<u4"))
     return _join(wire.key_prefix(join_key), lengths, ids.cast(pa.binary()), project.encode())
 
 
-def encode(column: pa.Array, kind: str) -> pa.Array:
+def encode(column: pa.Array, value_type: str) -> pa.Array:
     """Serialized `feast.types.Value`s. Null, and NaN outside a list, become empty."""
-    if kind in wire.FLOATS:
+    if value_type in wire.FLOATS:
         numbers = column.to_numpy(zero_copy_only=False)
-        body = pc.if_else(np.isnan(numbers), None, _cells(numbers))
-    elif kind == "STRING":
-        body = _delimited(column.cast(pa.binary()))
-    elif kind == "STRING_LIST":
-        items = _join(_ITEM, _delimited(column.values.fill_null("").cast(pa.binary())))
-        body = _delimited(_concatenated(column, items))
-    elif kind.endswith("_LIST"):
-        packed = _concatenated(column, _cells(column.values.to_numpy(zero_copy_only=False)))
+        body = pc.if_else(np.isnan(numbers), None, _raw_bytes(numbers))
+    elif value_type == "STRING":
+        body = _length_prefixed(column.cast(pa.binary()))
+    elif value_type == "STRING_LIST":
+        items = _join(_ITEM_TAG, _length_prefixed(column.values.fill_null("").cast(pa.binary())))
+        body = _length_prefixed(_join_lists(column, items))
+    elif value_type.endswith("_LIST"):
+        packed = _join_lists(column, _raw_bytes(column.values.to_numpy(zero_copy_only=False)))
         empty = pc.equal(pc.binary_length(packed), 0)
-        body = _delimited(pc.if_else(empty, b"", _join(_ITEM, _delimited(packed))))
+        body = _length_prefixed(pc.if_else(empty, b"", _join(_ITEM_TAG, _length_prefixed(packed))))
     else:
-        body = _each_distinct(column, _varint)
-    return _join(wire.TAGS[kind], body).fill_null(b"")
+        body = _map_distinct(column, _encode_varint)
+    return _join(wire.TAGS[value_type], body).fill_null(b"")
 
 
 def hset_commands(view: View, keys: pa.Array, batch: pa.RecordBatch) -> pa.Array:
-    """One HSET for each row, in the Redis protocol."""
+    """One HSET for each row, in the Redis protocol. `_ts:VIEW` is Feast's timestamp field."""
     fields = {wire.field(f): encode(batch[f.name], f.type) for f in view.features}
-    fields[wire.stamp_field(view.name)] = _each_distinct(batch[TIMESTAMP], _timestamp)
+    fields[f"_ts:{view.name}".encode()] = _map_distinct(batch[TIMESTAMP], _encode_timestamp)
     parts = [b"*%d\r\n$4\r\nHSET" % (2 + 2 * len(fields)), _bulk_header(keys), keys]
-    for name, cells in fields.items():
-        parts += [b"\r\n$%d\r\n%b" % (len(name), name), _bulk_header(cells), cells]
+    for name, values in fields.items():
+        parts += [b"\r\n$%d\r\n%b" % (len(name), name), _bulk_header(values), values]
     return _join(*parts, b"\r\n")
 
 
@@ -53,38 +53,39 @@ def _join(*parts: bytes | pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(*parts, b"")
 
 
-def _cells(numbers: Array) -> pa.Array:
-    """Each number's own bytes."""
+def _raw_bytes(numbers: Array) -> pa.Array:
+    """A binary array with each number's in-memory bytes."""
     width, data = pa.binary(numbers.itemsize), pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.FixedSizeBinaryArray.from_buffers(width, len(numbers), [None, data]).cast(pa.binary())
 
 
-def _concatenated(lists: pa.Array, items: pa.Array) -> pa.Array:
+def _join_lists(lists: pa.Array, items: pa.Array) -> pa.Array:
     joined = pc.binary_join(pa.ListArray.from_arrays(lists.offsets, items), b"")
     return pc.if_else(lists.is_null(), None, joined)
 
 
-def _each_distinct(column: pa.Array, write: Callable[[Any], bytes]) -> pa.Array:
-    """Lengths, counts and times repeat so much that each distinct one can be written in Python."""
-    coded = column.dictionary_encode()
-    return pa.array(map(write, coded.dictionary.to_pylist()), pa.binary()).take(coded.indices)
+def _map_distinct(column: pa.Array, serialize: Callable[[Any], bytes]) -> pa.Array:
+    """Call `serialize` once per distinct value. Lengths, counts and times have few of them."""
+    encoded = column.dictionary_encode()
+    serialized = pa.array(map(serialize, encoded.dictionary.to_pylist()), pa.binary())
+    return serialized.take(encoded.indices)
 
 
-def _delimited(cells: pa.Array) -> pa.Array:
-    return _join(_each_distinct(pc.binary_length(cells), _varint), cells)
+def _length_prefixed(values: pa.Array) -> pa.Array:
+    return _join(_map_distinct(pc.binary_length(values), _encode_varint), values)
 
 
-def _bulk_header(cells: pa.Array) -> pa.Array:
-    return _each_distinct(pc.binary_length(cells), lambda length: b"\r\n$%d\r\n" % length)
+def _bulk_header(values: pa.Array) -> pa.Array:
+    return _map_distinct(pc.binary_length(values), lambda length: b"\r\n$%d\r\n" % length)
 
 
-def _varint(number: int) -> bytes:
+def _encode_varint(number: int) -> bytes:
     number %= 2**64
     groups = [number >> shift & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
     return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])
 
 
-def _timestamp(time: Any) -> bytes:
-    stamp = Timestamp()
-    stamp.FromDatetime(time)
-    return bytes(stamp.SerializeToString())
+def _encode_timestamp(time: Any) -> bytes:
+    timestamp = Timestamp()
+    timestamp.FromDatetime(time)
+    return bytes(timestamp.SerializeToString())

@@ -1,4 +1,4 @@
-"""A view's history: a folder of Parquet files, each row true from its timestamp onwards.
+"""A view's history: a folder of Parquet files, each row valid from its timestamp onwards.
 
 Releases share files through hard links, so a file is replaced, never written in place.
 """
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shelfwise.errors import InputError
-from shelfwise.home.layout import TIMESTAMP, Feature, View
+from shelfwise.home.layout import TIMESTAMP, View
 
 MAX_FILES = 12
 """Past this many files, a view's history is compacted into one."""
@@ -33,14 +33,11 @@ ARROW_TYPES = _SCALARS | {
 
 
 def schema(view: View) -> pa.Schema:
-    features = {feature.name: _arrow_type(feature) for feature in view.features}
+    for f in view.features:
+        if f.type not in ARROW_TYPES:
+            raise InputError(f"{f.ref} is a {f.type}. Use one of {', '.join(ARROW_TYPES)}.")
+    features = {feature.name: ARROW_TYPES[feature.type] for feature in view.features}
     return pa.schema({view.join_key: pa.string(), **features, TIMESTAMP: pa.timestamp("us", "UTC")})
-
-
-def _arrow_type(feature: Feature) -> pa.DataType:
-    if feature.type not in ARROW_TYPES:
-        raise InputError(f"{feature.ref} is a {feature.type}. Use one of {', '.join(ARROW_TYPES)}.")
-    return ARROW_TYPES[feature.type]
 
 
 def conform(view: View, frame: pd.DataFrame) -> pa.Table:
@@ -59,14 +56,14 @@ def conform(view: View, frame: pd.DataFrame) -> pa.Table:
 
 
 def record(folder: Path, view: View, frame: pd.DataFrame, as_of: datetime) -> None:
-    """Add the rows of `frame` that are news, and an all-null row for each entity that is gone."""
+    """Append the new and changed rows of `frame`, and an all-null row for each removed entity."""
     rows = conform(view, frame.assign(**{TIMESTAMP: as_of}))
     if len(rows[view.join_key].unique()) != len(rows):
         raise InputError(f"The view {view.name!r} must have one row for each {view.join_key}.")
     if files := sorted(folder.glob("*.parquet")):
         if len(files) >= MAX_FILES or not pq.read_schema(files[0]).equals(schema(view)):
             _compact(folder, view)
-        rows = _changes(folder, view, rows, as_of)
+        rows = _changed_rows(folder, view, rows, as_of)
     if len(rows) or not files:
         write(folder / f"{as_of:%Y%m%dT%H%M%S%f}.parquet", rows)
 
@@ -82,16 +79,16 @@ def latest(
 ) -> Iterator[pa.RecordBatch]:
     """Each entity's last row up to a time. Given `entities`: exactly one row for each."""
     with _connect() as db:
-        rows = _latest(db, folder, view, until)
+        rows = _latest_relation(db, folder, view, until)
         if entities is not None:
-            wanted = db.from_arrow(entities)
-            stamp = f"coalesce({TIMESTAMP}, {_literal(until)}) AS {TIMESTAMP}"
-            rows = wanted.join(rows, view.join_key, how="left").select(f"* REPLACE ({stamp})")
+            timestamp = f"coalesce({TIMESTAMP}, {_sql_time(until)}) AS {TIMESTAMP}"
+            rows = db.from_arrow(entities).join(rows, view.join_key, how="left")
+            rows = rows.select(f"* REPLACE ({timestamp})")
         for batch in rows.to_arrow_reader(_BATCH_ROWS):
             yield batch.select(schema(view).names).cast(schema(view))
 
 
-def stamps(folder: Path) -> pd.DatetimeIndex:
+def timestamps(folder: Path) -> pd.DatetimeIndex:
     """The times at which anything in the view changed, in order."""
     with _connect() as db:
         times = _read(db, folder).select(TIMESTAMP).distinct().order(TIMESTAMP).to_arrow_table()
@@ -109,27 +106,27 @@ def _read(db: duckdb.DuckDBPyConnection, folder: Path) -> duckdb.DuckDBPyRelatio
     return db.read_parquet(files, hive_partitioning=False)
 
 
-def _literal(time: datetime) -> str:
+def _sql_time(time: datetime) -> str:
     return f"TIMESTAMPTZ '{time.isoformat()}'"
 
 
-def _latest(
+def _latest_relation(
     db: duckdb.DuckDBPyConnection, folder: Path, view: View, until: datetime
 ) -> duckdb.DuckDBPyRelation:
-    rows = _read(db, folder).filter(f"{TIMESTAMP} <= {_literal(until)}")
+    rows = _read(db, folder).filter(f"{TIMESTAMP} <= {_sql_time(until)}")
     # Only keys and times are held in memory; a window function would hold every column.
     last = rows.aggregate(f"{view.join_key}, max({TIMESTAMP}) AS {TIMESTAMP}").set_alias("last")
     return rows.join(last, f"{view.join_key}, {TIMESTAMP}", how="semi")
 
 
-def _changes(folder: Path, view: View, rows: pa.Table, as_of: datetime) -> pa.Table:
+def _changed_rows(folder: Path, view: View, rows: pa.Table, as_of: datetime) -> pa.Table:
     names = [f'"{feature.name}"' for feature in view.features]
     with _connect() as db:
         db.register("new", rows)
-        _latest(db, folder, view, as_of).create_view("old")
+        _latest_relation(db, folder, view, as_of).create_view("old")
         changed = db.sql(f"""
             SELECT {view.join_key}, {", ".join(f"new.{name}" for name in names)},
-                   {_literal(as_of)} AS {TIMESTAMP}
+                   {_sql_time(as_of)} AS {TIMESTAMP}
             FROM new FULL JOIN old USING ({view.join_key})
             WHERE {" OR ".join(f"new.{name} IS DISTINCT FROM old.{name}" for name in names)}
         """)
@@ -137,17 +134,17 @@ def _changes(folder: Path, view: View, rows: pa.Table, as_of: datetime) -> pa.Ta
 
 
 def _compact(folder: Path, view: View) -> None:
-    """Rewrite a history as one file in today's schema. A new feature has no past."""
-    files, wanted = sorted(folder.glob("*.parquet")), schema(view)
-    with pq.ParquetWriter(partial := folder / "compacted.partial", wanted) as writer:
+    """Rewrite a history as one file in the view's schema. New features are null in old rows."""
+    files, new_schema = sorted(folder.glob("*.parquet")), schema(view)
+    with pq.ParquetWriter(partial := folder / "compacted.partial", new_schema) as writer:
         for file in files:
             for batch in pq.ParquetFile(file).iter_batches():
                 columns = [
                     batch[field.name].cast(field.type, safe=False)
                     if field.name in batch.schema.names
                     else pa.nulls(len(batch), field.type)
-                    for field in wanted
+                    for field in new_schema
                 ]
-                writer.write_batch(pa.record_batch(columns, wanted))
+                writer.write_batch(pa.record_batch(columns, new_schema))
             file.unlink()
     partial.replace(files[-1])

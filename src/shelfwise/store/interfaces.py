@@ -23,7 +23,7 @@ class Features(Protocol):
 
 
 class FeatureRequest(NamedTuple):
-    """Some features of some entities of one kind."""
+    """The features to read for a list of entities that share one join key."""
 
     join_key: str
     ids: Sequence[str]
@@ -31,7 +31,7 @@ class FeatureRequest(NamedTuple):
 
 
 class NotFilledError(StoreUnavailableError):
-    """Every entity of a release has every field, so one that lacks any was emptied or evicted."""
+    """A value is absent. Every entity is written with every field, so it was flushed or evicted."""
 
     def __init__(self) -> None:
         super().__init__("The online store is being filled. Try again in a moment.")
@@ -43,7 +43,7 @@ class Backend(Protocol):
     def write(self, view: View, batches: Iterable[pa.RecordBatch]) -> None: ...
 
     def read(self, lookups: Sequence[FeatureRequest]) -> list[list[bytes]]:
-        """For each of `lookups`, its serialized values, entity after entity.
+        """For each lookup, its serialized values in row-major order (entities x features).
 
         Raises NotFilledError if any is absent.
         """

@@ -24,36 +24,37 @@ from shelfwise.store import history, ownership
 from shelfwise.store.encoding import encode
 from shelfwise.store.interfaces import Backend, FeatureRequest
 from shelfwise.store.online import backend_for
-from shelfwise.store.ownership import stable_backends
 from shelfwise.store.redis_client import RedisClient, RedisFullError
 
-_READ_BACK = 10  # rows of each batch
-_PART = 1_000_000  # entities; each part reads through the history of its view
+_VERIFIED_ROWS_PER_BATCH = 10
+_ENTITIES_PER_TASK = 1_000_000  # Each task scans the view's whole history.
 
 
 def fill(
     settings: Settings, release: Release, client: RedisClient | None, ray_address: str | None = None
 ) -> None:
-    """Write every view for every entity, and read some back. Filling twice does no harm."""
+    """Materialize every view for every entity, and verify a sample. Idempotent."""
     if client is None:
-        _fill(settings, release, backend_for(release, None), None)
+        _write_views(settings, release, backend_for(release, None), None)
         return
     home, backend = Home(settings.home), backend_for(release, client)
     while True:
         try:
             ownership.claim(client, release.project, ownership.Owner.of(home))
-            _fill(settings, release, backend, ray_address)
+            _write_views(settings, release, backend, ray_address)
             return
         except RedisFullError:
             if idle := ownership.idle_projects(client, home):
                 ownership.drop(client, idle)
                 continue
-            if not backend.is_filled():  # A part of a release is of no use, and keeps Redis full.
+            if not backend.is_filled():  # Free the memory of the partly written release.
                 ownership.drop(client, [release.project])
             raise
 
 
-def _fill(settings: Settings, release: Release, backend: Backend, ray_address: str | None) -> None:
+def _write_views(
+    settings: Settings, release: Release, backend: Backend, ray_address: str | None
+) -> None:
     with FeedbackLog(settings) as log:
         for view in release.layout.views.values():
             ids = release.index.ids[view.join_key].all()
@@ -61,20 +62,20 @@ def _fill(settings: Settings, release: Release, backend: Backend, ray_address: s
                 erased = {"", *log.erased_from(release)}
                 ids = [reader_id for reader_id in ids if reader_id not in erased]
             entities = pa.table({view.join_key: pa.array(ids, pa.string())})
-            write = partial(_write, release, view, backend)
-            for sample in map_batches(write, entities, _PART, ray_address):
-                _read_back(backend, view, sample.combine_chunks().to_batches()[0])
+            write = partial(_write_entities, release, view, backend)
+            for sample in map_batches(write, entities, _ENTITIES_PER_TASK, ray_address):
+                _verify(backend, view, sample.combine_chunks().to_batches()[0])
         backend.mark_filled(True)
-        backend.delete_entities("reader_id", log.erased_from(release))  # those erased meanwhile
+        backend.delete_entities("reader_id", log.erased_from(release))  # erased during the write
 
 
-def _write(release: Release, view: View, backend: Backend, entities: pa.Table) -> pa.Table:
-    """Returns a sample of what it wrote."""
+def _write_entities(release: Release, view: View, backend: Backend, entities: pa.Table) -> pa.Table:
+    """Returns the first rows of each written batch, for verification."""
     sample = []
 
     def batches() -> Iterator[pa.RecordBatch]:
         for batch in history.latest(release.history / view.name, view, release.as_of, entities):
-            sample.append(batch.take(list(range(min(_READ_BACK, len(batch))))))
+            sample.append(batch.take(list(range(min(_VERIFIED_ROWS_PER_BATCH, len(batch))))))
             yield batch
 
     backend.write(view, batches())
@@ -88,31 +89,31 @@ def fill_if_empty(settings: Settings, release: Release, client: RedisClient | No
             fill(settings, release, client)
 
 
-def _read_back(backend: Backend, view: View, batch: pa.RecordBatch) -> None:
+def _verify(backend: Backend, view: View, batch: pa.RecordBatch) -> None:
     columns = [encode(batch[f.name], f.type).to_pylist() for f in view.features]
-    written = [cell for row in zip(*columns, strict=True) for cell in row]
-    lookups = FeatureRequest(view.join_key, batch[view.join_key].to_pylist(), view.features)
-    if backend.read([lookups]) != [written]:
-        raise StoreUnavailableError(f"The online store gave back other values for {view.name!r}.")
+    expected = [value for row in zip(*columns, strict=True) for value in row]
+    lookup = FeatureRequest(view.join_key, batch[view.join_key].to_pylist(), view.features)
+    if backend.read([lookup]) != [expected]:
+        raise StoreUnavailableError(f"The online store returned wrong values for {view.name!r}.")
 
 
 def write_stable(
     backend: Backend, view: View, rows: Iterable[pa.RecordBatch], log: FeedbackLog, release: Release
 ) -> None:
-    """Write a view of the current release to a project that stock Feast keeps."""
+    """Write a view of the current release to a stable project, without the erased readers."""
     if view.join_key != "reader_id":
         backend.write(view, rows)
         return
     erased = pa.array(log.erased_from(release), pa.string())
     backend.write(view, (r.filter(pc.invert(pc.is_in(r["reader_id"], erased))) for r in rows))
-    backend.delete_entities("reader_id", log.erased_from(release))  # those erased meanwhile
+    backend.delete_entities("reader_id", log.erased_from(release))  # erased during the write
 
 
 def revert_stable_projects(
     settings: Settings, client: RedisClient, rolled_back: Release | None, release: Release
 ) -> None:
-    """If stock Feast keeps a project of this home in Redis, take a rolled-back build out of it."""
-    for stable in stable_backends(Home(settings.home), client):
+    """Replace the rolled-back release's values in this home's stable projects with `release`'s."""
+    for stable in ownership.stable_backends(Home(settings.home), client):
         if not stable.is_filled():
             continue
         release.require_intact(HISTORY_PARTS)
@@ -124,22 +125,21 @@ def revert_stable_projects(
                 write_stable(stable, view, rows, log, release)
 
 
-def drop_unused(home: Home, client: RedisClient, kept: Iterable[str | None] | None = None) -> None:
-    """Delete the keys of this home's releases, except those named. None keeps all that it has."""
+def drop_unused(home: Home, client: RedisClient, keep: Iterable[str | None] | None = None) -> None:
+    """Delete the Redis keys of this home's releases, except `keep` (default: those on disk)."""
     # Listed before the folders, and the draft before the releases, as a build may be running.
     unused = set(ownership.droppable_projects(client, home))
-    if kept is None:
+    if keep is None:
         draft = home.draft()
-        kept = [draft.name if draft else None, *(folder.name for folder in home.release_folders())]
-    ownership.drop(client, unused - {home.project(name) for name in kept if name})
+        keep = [draft.name if draft else None, *(folder.name for folder in home.release_folders())]
+    ownership.drop(client, unused - {home.project(name) for name in keep if name})
 
 
 def _fill_for_service(settings: Settings) -> None:
     home = Home(settings.home)
     client = RedisClient(settings.redis_url.get_secret_value()) if settings.redis_url else None
-    # One worker of a machine fills and the others wait. The home may be read-only.
-    lock = FileLock(Path(tempfile.gettempdir()) / f"shelfwise-{home.copy_id}.lock")
-    with lock:
+    # One worker per machine fills the store. The lock is outside the home, which may be read-only.
+    with FileLock(Path(tempfile.gettempdir()) / f"shelfwise-{home.copy_id}.lock"):
         if client is not None:
             drop_unused(home, client)
         fill_if_empty(settings, home.current(), client)

@@ -1,4 +1,4 @@
-"""Historical features from Feast's DuckDB store: one row out for each row in."""
+"""Point-in-time features from Feast's DuckDB offline store, with one result row per input row."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,7 +20,7 @@ _CHUNK_ROWS = 150_000  # Feast joins a chunk to all of its entities' history at 
 
 
 class HistoricalFeatures:
-    """A release's features as they were at its own time, or at any other."""
+    """`matrix` gives a release's features as of its own timestamp, and `at` as of any others."""
 
     def __init__(self, release: Release, ray_address: str | None = None) -> None:
         self._release, self._ray_address = release, ray_address
@@ -36,21 +36,21 @@ class HistoricalFeatures:
                 (b.join_key, b.columns, np.column_stack([self._column(f) for f in b.features]))
                 for b in self._release.layout.blocks(service)
             ]
-        width = sum(len(columns) for _, columns, _ in self._blocks[service])
-        matrix = np.full((len(next(iter(keys.values()))), width), np.nan, np.float32)
+        shape = len(next(iter(keys.values()))), len(self.columns(service))
+        matrix = np.full(shape, np.nan, np.float32)
         for join_key, columns, values in self._blocks[service]:
             if join_key in keys:
                 matrix[:, columns] = values[keys[join_key]]
         return matrix
 
     def _column(self, feature: Feature) -> Array:
-        """A feature's value for every entity, then the NaN that NO_ROW picks."""
+        """Shape (entities + 1,), indexed by entity row. The last element is NaN, for NO_ROW."""
         if feature.ref not in self._columns:
             view = self._release.layout.views[feature.view]
             numeric = [f for f in view.features if f.type in NUMERIC_TYPES]
             ids = pd.Series(self._release.index.ids[view.join_key].all(), dtype=object)
-            now = pd.Series(pd.Timestamp(self._release.as_of), ids.index)
-            table = self.at(view, numeric, ids, now)
+            times = pd.Series(pd.Timestamp(self._release.as_of), ids.index)
+            table = self.at(view, numeric, ids, times)
             for f in numeric:
                 values = table[f.name].cast(pa.float32(), safe=False).to_numpy()
                 self._columns[f.ref] = np.append(values, np.float32(np.nan))
@@ -60,28 +60,29 @@ class HistoricalFeatures:
         self, view: View, features: Sequence[Feature], ids: pd.Series, times: pd.Series
     ) -> pa.Table:
         """One view's features for each (id, time) pair, in order."""
-        # All times between two changes have one answer, so far fewer pairs need asking for.
-        stamps = history.stamps(self._release.history / view.name)
-        era = stamps.searchsorted(pd.DatetimeIndex(times).floor("us"), side="right") - 1
-        entity, distinct_ids = pd.factorize(ids)
-        askable = (entity >= 0) & (era >= 0) & times.notna().to_numpy()
-        pairs, answer = np.unique((entity * len(stamps) + era)[askable], return_inverse=True)
-        asked = {
-            view.join_key: pa.array(distinct_ids[pairs // len(stamps)], pa.string()),
-            TIMESTAMP: stamps[pairs % len(stamps)],
+        # Values change only at the history's timestamps, so each time is rounded down to one of
+        # those (its version), and only the distinct (entity, version) pairs are retrieved.
+        timestamps = history.timestamps(self._release.history / view.name)
+        versions = timestamps.searchsorted(pd.DatetimeIndex(times).floor("us"), side="right") - 1
+        codes, distinct_ids = pd.factorize(ids)
+        valid = (codes >= 0) & (versions >= 0) & times.notna().to_numpy()
+        pairs, inverse = np.unique((codes * len(timestamps) + versions)[valid], return_inverse=True)
+        entities = {
+            view.join_key: pa.array(distinct_ids[pairs // len(timestamps)], pa.string()),
+            TIMESTAMP: timestamps[pairs % len(timestamps)],
         }
         schema = pa.schema([history.schema(view).field(feature.name) for feature in features])
         retrieve = partial(_retrieve, self._release, view.name, schema)
-        chunks = map_batches(retrieve, pa.table(asked), _CHUNK_ROWS, self._ray_address)
+        chunks = map_batches(retrieve, pa.table(entities), _CHUNK_ROWS, self._ray_address)
         rows = np.zeros(len(ids), np.int64)
-        rows[askable] = answer
-        return pa.concat_tables([schema.empty_table(), *chunks]).take(pa.array(rows, mask=~askable))
+        rows[valid] = inverse
+        return pa.concat_tables([schema.empty_table(), *chunks]).take(pa.array(rows, mask=~valid))
 
 
-def _retrieve(release: Release, view: str, schema: pa.Schema, asked: pa.Table) -> pa.Table:
+def _retrieve(release: Release, view: str, schema: pa.Schema, entities: pa.Table) -> pa.Table:
     store, refs = open_store(release, FeatureStore), [f"{view}:{name}" for name in schema.names]
-    frame = asked.to_pandas().assign(pair=np.arange(len(asked)))
-    found = store.get_historical_features(frame, refs).to_arrow()
-    if len(found) != len(asked):
-        raise RuntimeError(f"Feast gave {len(found)} rows of {view} for {len(asked)}.")
-    return found.sort_by("pair").select(schema.names).cast(schema)
+    entity_df = entities.to_pandas().assign(pair=np.arange(len(entities)))
+    result = store.get_historical_features(entity_df, refs).to_arrow()
+    if len(result) != len(entities):
+        raise RuntimeError(f"Feast returned {len(result)} rows of {view} for {len(entities)}.")
+    return result.sort_by("pair").select(schema.names).cast(schema)

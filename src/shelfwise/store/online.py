@@ -1,4 +1,4 @@
-"""Online features, as models want them: one round trip, and only for what is not cached."""
+"""Online feature matrices, with an in-process cache and one round trip for all cache misses."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -25,27 +25,27 @@ def backend_for(release: Release, client: RedisClient | None) -> Backend:
 
 
 class RowCache:
-    """Feature rows in a fixed number of slots. A release never changes, so none goes stale."""
+    """A direct-mapped cache of feature rows by entity row. Releases are immutable, so no expiry."""
 
     def __init__(self, slots: int, width: int) -> None:
         self.slots = slots
-        # The last slot is NO_ROW's. Zeros take no memory until they are written to.
-        self._owners = np.full(slots + 1, NO_ROW, np.int32)
+        # The extra last slot holds NaN, for NO_ROW. np.zeros uses no memory until it is written.
+        self._entity_rows = np.full(slots + 1, NO_ROW, np.int32)
         self._values = np.zeros((slots + 1, width), np.float32)
         self._values[-1] = np.nan
         self._lock = threading.Lock()
 
     def get(self, rows: Array) -> tuple[Array, Array]:
-        """Values for `rows`, and which of them were not there and must be filled in."""
+        """Values of shape (len(rows), width), and a mask of the rows that missed the cache."""
         slots = self._slots_of(rows)
         with self._lock:
-            return self._values.take(slots, axis=0), self._owners[slots] != rows
+            return self._values.take(slots, axis=0), self._entity_rows[slots] != rows
 
     def put(self, rows: Array, values: Array) -> None:
         if self.slots:
             slots = self._slots_of(rows)
             with self._lock:
-                self._owners[slots], self._values[slots] = rows, values
+                self._entity_rows[slots], self._values[slots] = rows, values
 
     def _slots_of(self, rows: Array) -> Array:
         return np.where(rows == NO_ROW, self.slots, rows % (self.slots or 1))
@@ -59,40 +59,39 @@ class OnlineFeatures:
         cache_mb: int,
         observe: Callable[[Array], None] = lambda matrix: None,
     ) -> None:
-        """`observe` is shown each matrix that a model is given."""
+        """`observe` is called with each matrix that `matrix` returns."""
         self._observe = observe
         self._release = release
         self._backend = backend
-        self._spare_bytes = cache_mb * 2**20
-        self._plans: dict[str, list[tuple[EntityBlock, RowCache]]] = {}
-        self._planning = threading.Lock()
+        self._free_bytes = cache_mb * 2**20
+        self._caches: dict[str, list[tuple[EntityBlock, RowCache]]] = {}
+        self._caches_lock = threading.Lock()
 
     def columns(self, service: str) -> tuple[str, ...]:
         return self._release.layout.refs(service)
 
     def matrix(self, service: str, keys: Keys) -> Array:
-        plan = self._plans.get(service) or self._plan(service)
-        shape = len(next(iter(keys.values()))), sum(len(block.columns) for block, _ in plan)
+        caches = self._caches.get(service) or self._create_caches(service)
+        shape = len(next(iter(keys.values()))), len(self.columns(service))
         matrix = np.full(shape, np.nan, np.float32)
-        lookups, gaps = [], []
-        for block, cache in plan:
+        lookups, pending = [], []
+        for block, cache in caches:
             if (rows := keys.get(block.join_key)) is None:
                 continue
-            values, absent = cache.get(rows)
-            if absent.any():
-                wanted = np.array(sorted(set(rows[absent].tolist())))
-                ids = self._release.index.ids[block.join_key].take(wanted)
+            values, is_miss = cache.get(rows)
+            if is_miss.any():
+                miss_rows = np.array(sorted(set(rows[is_miss].tolist())))
+                ids = self._release.index.ids[block.join_key].take(miss_rows)
                 lookups.append(FeatureRequest(block.join_key, ids, block.features))
-                gaps.append((block, cache, wanted, values, absent))
+                pending.append((block, cache, miss_rows, values, is_miss))
             else:
                 matrix[:, block.columns] = values
-        if lookups:
-            replies = self._backend.read(lookups)
-            for (block, cache, wanted, values, absent), cells in zip(gaps, replies, strict=True):
-                fetched = wire.decode_matrix(cells, block.features)
-                cache.put(wanted, fetched)
-                values[absent] = fetched[wanted.searchsorted(keys[block.join_key][absent])]
-                matrix[:, block.columns] = values
+        replies = self._backend.read(lookups) if lookups else []
+        for (block, cache, miss_rows, values, is_miss), reply in zip(pending, replies, strict=True):
+            fetched = wire.decode_matrix(reply, block.features)
+            cache.put(miss_rows, fetched)
+            values[is_miss] = fetched[miss_rows.searchsorted(keys[block.join_key][is_miss])]
+            matrix[:, block.columns] = values
         self._observe(matrix)
         return matrix
 
@@ -101,39 +100,37 @@ class OnlineFeatures:
     ) -> list[dict[str, Any] | None]:
         """Each entity's features in a view (all, or those named); None for an unknown id.
 
-        A model will want their other features next, so the same round trip brings those too.
+        The same round trip prefetches these entities' model inputs into the caches.
         """
         layout = self._release.layout.views[view]
         features = tuple(f for f in layout.features if not names or f.name in names)
         rows = self._release.index.ids[layout.join_key].rows(ids)
-        known = [text for text, row in zip(ids, rows.tolist(), strict=True) if row != NO_ROW]
-        if not known:
+        known_ids = [id_ for id_, row in zip(ids, rows.tolist(), strict=True) if row != NO_ROW]
+        if not known_ids:
             return [None] * len(ids)
-        planned = chain.from_iterable(list(self._plans.values()))
-        ahead = [(b.features, c) for b, c in planned if b.join_key == layout.join_key and c.slots]
-        wanted = [features, *(more for more, _ in ahead)]
-        first, *others = self._backend.read(
-            [FeatureRequest(layout.join_key, known, w) for w in wanted]
-        )
-        for (more, cache), other in zip(ahead, others, strict=True):
-            cache.put(rows[rows != NO_ROW], wire.decode_matrix(other, more))
-        cells = iter(first)
+        caches = chain.from_iterable(list(self._caches.values()))
+        prefetch = [(b, c) for b, c in caches if b.join_key == layout.join_key and c.slots]
+        groups = [features, *(block.features for block, _ in prefetch)]
+        lookups = [FeatureRequest(layout.join_key, known_ids, group) for group in groups]
+        reply, *prefetch_replies = self._backend.read(lookups)
+        for (block, cache), serialized in zip(prefetch, prefetch_replies, strict=True):
+            cache.put(rows[rows != NO_ROW], wire.decode_matrix(serialized, block.features))
+        cells = iter(reply)
         return [
             None if row == NO_ROW else {f.name: wire.decode(next(cells), f.type) for f in features}
             for row in rows.tolist()
         ]
 
-    def _plan(self, service: str) -> list[tuple[EntityBlock, RowCache]]:
-        with self._planning:
-            if service not in self._plans:
-                blocks = self._release.layout.blocks(service)
-                self._plans[service] = [(block, self._cache(block)) for block in blocks]
-            return self._plans[service]
-
-    def _cache(self, block: EntityBlock) -> RowCache:
-        """A slot for every entity, if that takes at most half of the memory still unclaimed."""
-        row_bytes = 4 * (len(block.features) + 1)
-        entities = len(self._release.index.ids[block.join_key])
-        slots = min(entities, self._spare_bytes // 2 // row_bytes)
-        self._spare_bytes -= slots * row_bytes
-        return RowCache(slots, len(block.features))
+    def _create_caches(self, service: str) -> list[tuple[EntityBlock, RowCache]]:
+        """Each block gets a slot per entity, within half of the remaining memory budget."""
+        with self._caches_lock:
+            if service not in self._caches:
+                caches = []
+                for block in self._release.layout.blocks(service):
+                    row_bytes = 4 * (len(block.features) + 1)
+                    entities = len(self._release.index.ids[block.join_key])
+                    slots = min(entities, self._free_bytes // 2 // row_bytes)
+                    self._free_bytes -= slots * row_bytes
+                    caches.append((block, RowCache(slots, len(block.features))))
+                self._caches[service] = caches
+            return self._caches[service]

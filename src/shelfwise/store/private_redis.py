@@ -1,4 +1,4 @@
-"""A Redis of a command's own: no TCP port, no persistence, gone when the command ends."""
+"""A private Redis for one command: on a Unix socket, without persistence, stopped on exit."""
 
 import shutil
 import subprocess
@@ -17,7 +17,7 @@ def redis_program() -> str | None:
 
 @contextmanager
 def redis_for(settings: Settings) -> Iterator[str | None]:
-    """The URL of the configured Redis, else of a private one. None: there is only SQLite."""
+    """The URL of the configured Redis, else of a private one, else None (use SQLite)."""
     if settings.redis_url:
         yield settings.redis_url.get_secret_value()
     elif program := redis_program():

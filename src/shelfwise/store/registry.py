@@ -18,7 +18,7 @@ from shelfwise.store.definitions import Definitions
 
 Store = TypeVar("Store", bound=FeatureStore)
 
-# Feast turns deprecation warnings on for everybody, and ibis trips one in every query.
+# Feast enables deprecation warnings globally, and ibis emits one in every query.
 warnings.filterwarnings("ignore", category=DeprecationWarning, module="ibis")
 
 
@@ -35,11 +35,11 @@ def write_registry(release: Release, definitions: Definitions) -> None:
 
 
 def open_store(
-    release: Release, kind: type[Store], online_store: dict[str, Any] | None = None
+    release: Release, store_class: type[Store], online_store: dict[str, Any] | None = None
 ) -> Store:
-    """A store on a private copy of the registry, which points at wherever the release is now.
+    """A store on a temporary copy of the registry, with sources set to the release's current path.
 
-    So a home can be moved or mounted read-only, and no Feast call can alter a release.
+    This lets a home be moved or mounted read-only, and keeps Feast from altering a release.
     """
     registry = RegistryProto.FromString(release.registry.read_bytes())
     # An SQLite store is copied with its release, so only Redis needs the release's own project.
@@ -68,6 +68,6 @@ def open_store(
         entity_key_serialization_version=3,
         repo_path=folder,
     )
-    store = kind(config=config)
+    store = store_class(config=config)
     weakref.finalize(store, shutil.rmtree, folder, ignore_errors=True)
     return store

@@ -19,13 +19,13 @@ from shelfwise.store.registry import open_store
 
 
 class ReleaseStore(FeatureStore):
-    """Feast would answer with nulls once the release is pruned, or while Redis is empty."""
+    """Raises if the release was pruned and fills an empty store, where Feast would return nulls."""
 
     release: Release
     settings: Settings
     log: FeedbackLog
     _redis: RedisClient | None = None
-    _deleted: frozenset[str] = frozenset()
+    _deleted_readers: frozenset[str] = frozenset()
 
     def get_historical_features(self, *args: Any, **kwargs: Any) -> Any:
         self._require_release()
@@ -46,20 +46,19 @@ class ReleaseStore(FeatureStore):
             )
 
     def _require_online(self) -> None:
-        """A private Redis starts at the first online read, as many programs never make one."""
+        """Start any private Redis on first use, fill the store, and delete newly erased readers."""
         self._require_release()
         if self._redis is None and self.config.online_store.type != "sqlite":
             stack = ExitStack()
             weakref.finalize(self, stack.close)
-            url = self.config.online_store.connection_string = stack.enter_context(
-                redis_for(self.settings)
-            )
+            url = stack.enter_context(redis_for(self.settings))
+            self.config.online_store.connection_string = url
             self._redis = RedisClient(str(url))
         fill_if_empty(self.settings, self.release, self._redis)
-        # The store may be this process's own, which no erasure has reached.
-        erased = set(self.log.erased_from(self.release)) - self._deleted
+        # Other processes cannot delete erased readers from this process's private Redis.
+        erased = set(self.log.erased_from(self.release)) - self._deleted_readers
         backend_for(self.release, self._redis).delete_entities("reader_id", list(erased))
-        self._deleted |= erased
+        self._deleted_readers |= erased
 
 
 def release_store(settings: Settings) -> ReleaseStore:

@@ -1,4 +1,4 @@
-"""One release, online. A request takes a snapshot once, so it never mixes two releases."""
+"""A release with its online store and log. Each request uses one, so it never mixes releases."""
 
 import threading
 from collections import defaultdict
@@ -41,15 +41,15 @@ class Snapshot:
         self.log = log
         self.settings = settings
         self._loaded: dict[Any, Any] = {}
-        self._loading = threading.RLock()
+        self._load_lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Snapshot, (self.release, self._client, self.log, self.settings)
 
     def loaded(self, loader: Callable[[Release], T]) -> T:
-        """`loader(release)`, called once."""
+        """`loader(release)`, cached by loader. Thread-safe."""
         if loader not in self._loaded:
-            with self._loading:
+            with self._load_lock:
                 if loader not in self._loaded:
                     self._loaded[loader] = loader(self.release)
         model: T = self._loaded[loader]
@@ -64,39 +64,39 @@ class Snapshot:
 
     def histories(self, reader_ids: Sequence[str]) -> list[History | None]:
         """Each reader's history with their feedback merged in. None: unknown, or erased."""
-        distinct = list(dict.fromkeys(reader_ids))
-        erasures, log_entries = self.log.about(distinct, self.index.rating_scale)
-        erased = self._void(erasures)
-        logged: dict[str, list[Entry]] = defaultdict(list)
-        for entry in log_entries:
-            logged[entry.reader_id].append(entry)
-        kept = [reader_id for reader_id in distinct if reader_id not in erased]
-        stored = dict(zip(kept, self.features.values("reader", kept, READER_HISTORY), strict=True))
-        rows = dict(zip(kept, self.index.readers.rows(kept).tolist(), strict=True))
-        found = {
-            reader_id: self._history(stored.get(reader_id), entries, rows.get(reader_id, NO_ROW))
-            for reader_id in distinct
-            if (entries := logged[reader_id]) or stored.get(reader_id)
+        distinct_ids = list(dict.fromkeys(reader_ids))
+        erasures, entries = self.log.erasures_and_entries(distinct_ids, self.index.rating_scale)
+        erased = self._erased_after_import(erasures)
+        feedback: dict[str, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            feedback[entry.reader_id].append(entry)
+        ids = [reader_id for reader_id in distinct_ids if reader_id not in erased]
+        features = dict(zip(ids, self.features.values("reader", ids, READER_HISTORY), strict=True))
+        rows = dict(zip(ids, self.index.readers.rows(ids).tolist(), strict=True))
+        histories = {
+            reader: self._history(features.get(reader), feedback[reader], rows.get(reader, NO_ROW))
+            for reader in distinct_ids
+            if feedback[reader] or features.get(reader)
         }
-        return [found.get(reader_id) for reader_id in reader_ids]
+        return [histories.get(reader_id) for reader_id in reader_ids]
 
     def erased(self, reader_ids: Sequence[str]) -> list[bool]:
-        """Whether what the release knows of each reader is void."""
-        erased = {"", *self._void(self.log.erasures(reader_ids))}
+        """Whether each reader was erased after the import. A purged reader's id is ""."""
+        erased = {"", *self._erased_after_import(self.log.erasures(reader_ids))}
         return [reader_id in erased for reader_id in reader_ids]
 
     def delete_online(self, reader_ids: Collection[str]) -> None:
         """Delete erased readers' features from all the home's projects in this online store."""
-        times = {reader: e.received for reader, e in self.log.erasures(list(reader_ids)).items()}
+        times = {reader: e.received_at for reader, e in self.log.erasures(list(reader_ids)).items()}
         delete_online(Home(self.settings.home), self._client, times)
 
-    def _void(self, erasures: Mapping[str, Erasure]) -> set[str]:
-        return {reader for reader, e in erasures.items() if self.release.predates(e.received)}
+    def _erased_after_import(self, erasures: Mapping[str, Erasure]) -> set[str]:
+        return {reader for reader, e in erasures.items() if self.release.predates(e.received_at)}
 
-    def _history(self, stored: dict[str, Any] | None, entries: list[Entry], row: int) -> History:
-        known = stored is not None and stored["book_ids"] is not None
+    def _history(self, features: dict[str, Any] | None, entries: list[Entry], row: int) -> History:
         book_ids, ratings, times = (
-            stored[name] if stored and known else () for name in READER_HISTORY
+            features[name] if features and features["book_ids"] is not None else ()
+            for name in READER_HISTORY
         )
         if entries:
             events = merge(events_of(book_ids, ratings, times), entries)
@@ -107,7 +107,7 @@ class Snapshot:
 @contextmanager
 def open_snapshot(settings: Settings) -> Iterator[Snapshot]:
     """The current release for a command or a program, with its online store filled."""
-    from shelfwise.store.materialize import fill_if_empty  # It loads Arrow; services do not.
+    from shelfwise.store.materialize import fill_if_empty  # Lazy: services avoid loading Arrow.
 
     release = Home(settings.home).current()
     release.require_intact(SERVED_PARTS)

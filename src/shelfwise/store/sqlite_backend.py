@@ -1,4 +1,4 @@
-"""Feast's SQLite online store, one file to a release, for machines with no Redis."""
+"""Feast's SQLite online store, one file per release, for machines with no Redis."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class SqliteBackend:
         from shelfwise.store.encoding import encode, entity_keys  # services never load Arrow
 
         table = self._table(view.name)
-        with self._database() as db:
+        with self._transaction() as db:
             db.execute(f"""
                 CREATE TABLE IF NOT EXISTS {table} (
                     entity_key BLOB, feature_name TEXT, value BLOB, event_ts timestamp,
@@ -42,20 +42,20 @@ class SqliteBackend:
                 keys = entity_keys(view.join_key, batch[view.join_key], "").to_pylist()
                 seconds = (batch[TIMESTAMP].cast("int64").to_numpy() // 10**6).tolist()
                 for feature in view.features:
-                    cells = encode(batch[feature.name], feature.type).to_pylist()
-                    rows = zip(keys, repeat(feature.name), cells, seconds)
+                    values = encode(batch[feature.name], feature.type).to_pylist()
+                    rows = zip(keys, repeat(feature.name), values, seconds)
                     db.executemany(f"REPLACE INTO {table} ({_COLUMNS}) VALUES (?, ?, ?, ?)", rows)
 
     def read(self, lookups: Sequence[FeatureRequest]) -> list[list[bytes]]:
         if not self.path.exists():
             raise NotFilledError
-        with self._database() as db:
-            return [self._cells(db, lookup) for lookup in lookups]
+        with self._transaction() as db:
+            return [self._read(db, lookup) for lookup in lookups]
 
     def delete_entities(self, join_key: str, ids: Sequence[str]) -> None:
         if ids and self.path.exists():
             keys = [(key,) for key in wire.entity_keys(join_key, ids, "")]
-            with self._database() as db:
+            with self._transaction() as db:
                 db.execute("PRAGMA secure_delete = ON")
                 tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
                 for (table,) in tables.fetchall():
@@ -70,19 +70,19 @@ class SqliteBackend:
         else:
             self.path.with_suffix(".filled").unlink(missing_ok=True)
 
-    def _cells(self, db: sqlite3.Connection, lookups: FeatureRequest) -> list[bytes]:
-        keys = wire.entity_keys(lookups.join_key, lookups.ids, "")
-        found: dict[tuple[bytes, str, str], bytes] = {}
-        for view in {feature.view for feature in lookups.features}:
+    def _read(self, db: sqlite3.Connection, lookup: FeatureRequest) -> list[bytes]:
+        keys = wire.entity_keys(lookup.join_key, lookup.ids, "")
+        values: dict[tuple[bytes, str, str], bytes] = {}
+        for view in {feature.view for feature in lookup.features}:
             for start in range(0, len(keys), _KEYS_PER_QUERY):
-                some = keys[start : start + _KEYS_PER_QUERY]
+                batch = keys[start : start + _KEYS_PER_QUERY]
                 query = (
                     f"SELECT entity_key, feature_name, value FROM {self._table(view)} "
-                    f"WHERE entity_key IN ({', '.join('?' * len(some))})"
+                    f"WHERE entity_key IN ({', '.join('?' * len(batch))})"
                 )
-                found |= {(key, view, name): cell for key, name, cell in db.execute(query, some)}
+                values |= {(key, view, name): v for key, name, v in db.execute(query, batch)}
         try:
-            return [found[key, f.view, f.name] for key in keys for f in lookups.features]
+            return [values[key, f.view, f.name] for key in keys for f in lookup.features]
         except KeyError:
             raise NotFilledError from None
 
@@ -90,7 +90,7 @@ class SqliteBackend:
         return f'"{self.project}_{view}"'
 
     @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with closing(sqlite3.connect(self.path)) as db, db:
                 yield db

@@ -1,4 +1,4 @@
-"""Feast's online layout: the names of things, and reading values back.
+"""Feast's online layout: entity keys, field names, and decoding of values.
 
 An entity is one hash. Each feature is a field, named by a hash of "view:feature", that holds a
 serialized `feast.types.Value`; null is the empty string. `encoding.py` writes the same layout.
@@ -47,50 +47,46 @@ def field(feature: Feature) -> bytes:
     return struct.pack("<I", mmh3.hash(feature.ref, signed=False))
 
 
-def stamp_field(view: str) -> bytes:
-    return f"_ts:{view}".encode()
-
-
-def decode_matrix(cells: list[bytes], features: Sequence[Feature]) -> Array:
-    """Numeric cells, row after row, as float32 with NaN for null."""
+def decode_matrix(serialized_values: list[bytes], features: Sequence[Feature]) -> Array:
+    """Decode row-major numeric values to float32 of shape (entities, features). Null is NaN."""
     width = len(features)
-    # Padding to one length turns the cells into records without a Python step for each.
-    tagged = np.array(cells, "S5").view(_TAGGED_FLOAT).reshape(-1, width)
+    # Padding every value to 5 bytes lets NumPy view them as (tag, float32) records.
+    tagged = np.array(serialized_values, "S5").view(_TAGGED_FLOAT).reshape(-1, width)
     matrix = np.where(tagged["tag"], tagged["value"], np.float32(np.nan))
     for column, feature in enumerate(features):
         if feature.type != "FLOAT":
-            values = [decode(cell, feature.type) for cell in cells[column::width]]
+            values = [decode(value, feature.type) for value in serialized_values[column::width]]
             matrix[:, column] = np.array(values, np.float64)
     return matrix
 
 
-def decode(cell: bytes, kind: str) -> Any:
+def decode(serialized: bytes, value_type: str) -> Any:
     """One value: None, a number, text, a list of texts, or an array of floats."""
-    if not cell:
+    if not serialized:
         return None
-    start = len(TAGS[kind])
-    if kind in FLOATS:
-        return np.frombuffer(cell, FLOATS[kind], offset=start).item()
-    number, start = _varint(cell, start)
-    if kind == "BOOL":
+    start = len(TAGS[value_type])
+    if value_type in FLOATS:
+        return np.frombuffer(serialized, FLOATS[value_type], offset=start).item()
+    number, start = _decode_varint(serialized, start)
+    if value_type == "BOOL":
         return bool(number)
-    if kind in ("INT32", "INT64"):
+    if value_type in ("INT32", "INT64"):
         return number - 2**64 if number >= 2**63 else number
-    if kind == "STRING":
-        return cell[start:].decode()
-    if kind == "STRING_LIST":
+    if value_type == "STRING":
+        return serialized[start:].decode()
+    if value_type == "STRING_LIST":
         texts = []
-        while start < len(cell):
-            length, start = _varint(cell, start + 1)
-            texts.append(cell[start : (start := start + length)].decode())
+        while start < len(serialized):
+            length, start = _decode_varint(serialized, start + 1)
+            texts.append(serialized[start : (start := start + length)].decode())
         return texts
     if number:
-        _, start = _varint(cell, start + 1)
-    return np.frombuffer(cell[start:], FLOATS[kind.removesuffix("_LIST")])
+        _, start = _decode_varint(serialized, start + 1)
+    return np.frombuffer(serialized[start:], FLOATS[value_type.removesuffix("_LIST")])
 
 
-def _varint(data: bytes, start: int) -> tuple[int, int]:
-    """The number at `start`, and where the next thing begins."""
+def _decode_varint(data: bytes, start: int) -> tuple[int, int]:
+    """The protobuf varint at offset `start`, and the offset after it."""
     number = shift = 0
     while (byte := data[start]) >= 0x80:
         number, shift, start = number | (byte & 0x7F) << shift, shift + 7, start + 1
