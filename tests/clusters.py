@@ -31,7 +31,7 @@ class RedisNode:
         with redis.Redis.from_url(self.url, decode_responses=True) as client:
             return client.execute_command(*command)
 
-    def answers(self):
+    def responds(self):
         assert self.process.poll() is None, "Redis stopped"
         with suppress(redis.ConnectionError):
             return self.say("PING")
@@ -41,7 +41,7 @@ class RedisNode:
         return self.say("CLUSTER", "MYID")
 
     @property
-    def is_sound(self):
+    def is_healthy(self):
         return "cluster_state:ok" in self.say("CLUSTER", "INFO")
 
 
@@ -55,7 +55,7 @@ def redis_cluster(folder):
             node.say("CLUSTER", "ADDSLOTSRANGE", n * _SLOTS // 3, (n + 1) * _SLOTS // 3 - 1)
         for node in nodes[1:]:
             node.say("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, nodes[0].bus_port)
-        eventually(lambda: all(node.is_sound for node in nodes))
+        eventually(lambda: all(node.is_healthy for node in nodes))
         for primary, replica in zip(nodes[:3], nodes[3:], strict=True):
             replica.say("CLUSTER", "REPLICATE", primary.id)
         eventually(lambda: all(n.say("ROLE")[3] == "connected" for n in nodes[3:]))
@@ -79,13 +79,14 @@ def _redis_node(folder):
         "cluster-config-file": f"{port}.conf",
         "cluster-node-timeout": 3000,
     }
-    words = [str(word) for name, value in options.items() for word in (f"--{name}", value)]
-    with subprocess.Popen([redis_program(), *words], cwd=folder, stdout=subprocess.DEVNULL) as run:
+    arguments = [str(word) for name, value in options.items() for word in (f"--{name}", value)]
+    command = [redis_program(), *arguments]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         try:
-            eventually((node := RedisNode(port, bus_port, run)).answers)
+            eventually((node := RedisNode(port, bus_port, process)).responds)
             yield node
         finally:
-            run.kill()
+            process.kill()
 
 
 RAY_ON_LOOPBACK = {
@@ -114,17 +115,18 @@ class RayCluster:
 
     def busy_workers(self):
         """Ray names a worker's process after the task that it is running."""
-        found = []
+        workers = []
         for child in self.process.children(recursive=True):
             with suppress(psutil.Error):
-                found += [child] * "".join(child.cmdline()).startswith("ray::MapBatches")
-        return found
+                if "".join(child.cmdline()).startswith("ray::MapBatches"):
+                    workers.append(child)
+        return workers
 
 
 @contextmanager
 def ray_cluster(folder):
     """Two nodes with one processor each."""
-    # Without this file in its home, Ray asks the clouds' metadata addresses where it is running.
+    # Without this file in $HOME, Ray queries cloud metadata endpoints to detect its provider.
     (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     with psutil.Popen(
         [sys.executable, "-c", _RAY_NODES],
@@ -156,13 +158,13 @@ class KillableRedis:
         command = [redis_program(), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
         command += ["--requirepass", "12e3,x", *options]
         self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL)
-        eventually(self._answers)
+        eventually(self._responds)
 
     def kill(self):
         self.process.kill()
         self.process.wait()
 
-    def _answers(self):
+    def _responds(self):
         assert self.process.poll() is None, "Redis stopped"
         try:
             return self.client.ping()

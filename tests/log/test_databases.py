@@ -18,77 +18,79 @@ from shelfwise.settings import Settings
 BOOKS = [{"book_id": "dune", "title": "Dune"}]
 
 
-def on(*servers):
+def on_servers(*servers):
     return pytest.mark.parametrize("log_database", servers, indirect=True)
 
 
 @pytest.fixture
-def with_log(sample_settings):
-    def with_log(url):
+def settings_for(sample_settings):
+    def settings_for(url):
         text = url if isinstance(url, str) else url.render_as_string(hide_password=False)
         return Settings(
             home=sample_settings.home, redis_url=sample_settings.redis_url, database_url=text
         )
 
-    return with_log
+    return settings_for
 
 
 def post(client, reader="r"):
     return client.post("/v1/feedback", json={"events": [{"reader_id": reader, "book_id": "dune"}]})
 
 
-def log_check(settings):
+def doctor_line(settings):
     [line] = (s for s in command(settings, "doctor").stdout.splitlines() if "feedback log:" in s)
     return line
 
 
-@on("mariadb", "mysql", "postgresql", "pgbouncer")
-def test_ids_are_kept_exactly_and_erased_one_at_a_time(log_database, with_log):
+@on_servers("mariadb", "mysql", "postgresql", "pgbouncer")
+def test_ids_are_kept_exactly_and_erased_one_at_a_time(log_database, settings_for):
     entries = [Entry(name, "本", 4.5, 1.7e9 + 0.25, False) for name in ("ann", "Ann", "ánn", "🙂")]
-    with FeedbackLog(with_log(log_database.url)) as log:
+    with FeedbackLog(settings_for(log_database.url)) as log:
         log.append(entries, (1, 5))
-        assert log.about(["ann"], (1, 5)) == ({}, entries[:1])
+        assert log.erasures_and_entries(["ann"], (1, 5)) == ({}, entries[:1])
 
         log.erase("ann")
 
-        erasures, left = log.about([entry.reader_id for entry in entries], (1, 5))
-    assert (list(erasures), set(left)) == (["ann"], set(entries[1:]))
+        erasures, remaining = log.erasures_and_entries(
+            [entry.reader_id for entry in entries], (1, 5)
+        )
+    assert (list(erasures), set(remaining)) == (["ann"], set(entries[1:]))
 
 
-@on("mysql", "pgbouncer")
+@on_servers("mysql", "pgbouncer")
 def test_feedback_erasure_and_builds_work_on_a_managed_server(log_database, build_home):
     settings = build_home(BOOKS, database_url=log_database.text, admin_key="admin")
     with site_client(settings) as client, ThreadPoolExecutor(4) as pool:
-        answers = pool.map(lambda n: post(client, f"r{n % 2}").status_code, range(60))
-        assert set(answers) == {200}
+        statuses = pool.map(lambda n: post(client, f"r{n % 2}").status_code, range(60))
+        assert set(statuses) == {200}
         client.delete(
             "/v1/readers/r1", headers={"authorization": "Bearer admin"}
         ).raise_for_status()
     assert build(settings, train=False).catalogue().events.reader_id.tolist() == ["r0"]
 
 
-@on("mariadb", "postgresql")
-def test_the_service_is_unready_while_the_database_is_silent(log_database, with_log):
-    def tell(number):
+@on_servers("mariadb", "postgresql")
+def test_the_service_is_unready_while_the_database_is_unresponsive(log_database, settings_for):
+    def signal_server(signal_number):
         server = psutil.Process(log_database.process.pid)
         for process in [server, *server.children()]:
-            process.send_signal(number)
+            process.send_signal(signal_number)
 
-    with site_client(with_log(log_database.url)) as client:
+    with site_client(settings_for(log_database.url)) as client:
         assert post(client).json()["accepted"] == 1
-        tell(signal.SIGSTOP)
+        signal_server(signal.SIGSTOP)
         try:
             eventually(lambda: client.get("/readyz").status_code == 503, seconds=30)
             assert post(client).json()["error"]["code"] == "store_unavailable"
         finally:
-            tell(signal.SIGCONT)
+            signal_server(signal.SIGCONT)
         eventually(lambda: post(client).status_code == 200)
 
 
-@on("postgresql")
+@on_servers("postgresql")
 def test_a_slow_statement_fails_a_request_and_not_a_build(log_database, build_home):
-    quick = {"serving": {"timeout_seconds": 1}, "database_url": log_database.text}
-    settings = build_home(BOOKS, **quick)
+    overrides = {"serving": {"timeout_seconds": 1}, "database_url": log_database.text}
+    settings = build_home(BOOKS, **overrides)
     locker = log_database.engine.execution_options(isolation_level="READ COMMITTED")
     with site_client(settings) as client, locker.connect() as lock:
         post(client)
@@ -102,7 +104,7 @@ def test_a_slow_statement_fails_a_request_and_not_a_build(log_database, build_ho
 
 
 @pytest.mark.slow
-@on("postgresql")
+@on_servers("postgresql")
 def test_three_million_entries_are_built_and_expired(log_database, build_home):
     books = [{"book_id": f"b{n}", "title": f"Title {n}"} for n in range(100)]
     build_home(books, database_url=log_database.text)
@@ -113,39 +115,39 @@ def test_three_million_entries_are_built_and_expired(log_database, build_home):
            FROM generate_series(1, 3000000) n""",
         "UPDATE shelfwise_feedback SET time = extract(epoch FROM now()) WHERE book_id = 'b1'",
     )
-    kept = {"database_url": log_database.text, "releases": {"retention_days": 30}}
-    settings = build_home(books, train=False, **kept)
+    overrides = {"database_url": log_database.text, "releases": {"retention_days": 30}}
+    settings = build_home(books, train=False, **overrides)
     assert len(Home(settings.home).current().catalogue().events) == 30_000
     with log_database.engine.connect() as db:
         assert db.scalar(sa.text("SELECT count(*) FROM shelfwise_feedback")) == 30_000
 
 
-def test_the_urls_own_search_path_holds(postgresql, with_log):
+def test_a_search_path_in_the_url_is_used(postgresql, settings_for):
     execute(postgresql.engine, "CREATE SCHEMA own")
     url = postgresql.url.set(drivername="postgres", query={"options": "-c search_path=own"})
-    assert log_check(with_log(url)).startswith("ok")
+    assert doctor_line(settings_for(url)).startswith("ok")
     assert sa.inspect(postgresql.engine).has_table("shelfwise_feedback", "own")
 
 
-@on("mysql")
+@on_servers("mysql")
 @pytest.mark.parametrize(
     "options", [{"ssl-mode": "REQUIRED"}, {"ssl-mode": "DISABLED"}, {"ssl_disabled": "true"}]
 )
-def test_mysql_is_reached_with_tls_and_without(log_database, with_log, options):
+def test_mysql_is_reached_with_tls_and_without(log_database, settings_for, options):
     execute(log_database.engine, "FLUSH PRIVILEGES")  # so that the login is not a cached one
-    assert log_check(with_log(log_database.url.set(query=options))).startswith("ok")
+    assert doctor_line(settings_for(log_database.url.set(query=options))).startswith("ok")
 
 
-@on("mariadb")
-def test_required_tls_is_never_dropped(log_database, with_log):
+@on_servers("mariadb")
+def test_required_tls_is_never_dropped(log_database, settings_for):
     url = log_database.url.set(query={"ssl-mode": "REQUIRED"})
-    assert "SSL is required" in log_check(with_log(url))
+    assert "SSL is required" in doctor_line(settings_for(url))
 
 
-@on("mysql", "postgresql")
-def test_a_wrong_password_and_a_missing_database_are_told_apart(log_database, with_log):
-    denied = log_check(with_log(log_database.url.set(password="hush-hush")))
+@on_servers("mysql", "postgresql")
+def test_a_wrong_password_and_a_missing_database_have_distinct_messages(log_database, settings_for):
+    denied = doctor_line(settings_for(log_database.url.set(password="hush-hush")))
     assert "denied" in denied or "password authentication failed" in denied
     assert "hush" not in denied
-    assert "nowhere" in log_check(with_log(log_database.url.set(database="nowhere")))
-    assert "no_such" in log_check(with_log(log_database.url.set(query={"no_such": "1"})))
+    assert "nowhere" in doctor_line(settings_for(log_database.url.set(database="nowhere")))
+    assert "no_such" in doctor_line(settings_for(log_database.url.set(query={"no_such": "1"})))

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shelfwise.log.entries import Entry, Event, effective, merge
+from shelfwise.log.entries import Entry, Event, effective_indexes, merge
 
 books, times = st.sampled_from("ab"), st.integers(0, 5)
 ratings = st.none() | st.integers(1, 5)
@@ -25,11 +25,11 @@ def test_an_entry_with_no_rating_keeps_the_books_rating_and_its_date():
     assert merge(events, [entry()]) == [Event("a", 2, 1), Event("a", None, 10)]
 
 
-def test_a_later_rating_outlives_an_earlier_entry():
+def test_a_later_rating_supersedes_an_earlier_entry():
     assert merge([Event("a", 2, 20)], [entry(5)]) == [Event("a", 2, 20)]
 
 
-def test_a_removal_takes_back_every_earlier_event_with_the_book():
+def test_a_removal_deletes_every_earlier_event_with_the_book():
     events = [Event("a", 2, 1), Event("a", None, 2), Event("b", 3, 1)]
     assert merge(events, [entry(remove=True)]) == [Event("b", 3, 1)]
 
@@ -54,6 +54,8 @@ def test_order_repeats_and_compaction_change_nothing(events, entries, data):
     repeats = data.draw(st.lists(st.sampled_from(entries), max_size=4)) if entries else []
     log = []
     for new in data.draw(st.permutations(entries + repeats)):
-        own = [e for e in [*log, new] if e.book_id == new.book_id]
-        log = [e for e in log if e.book_id != new.book_id] + [own[n] for n in effective(own)]
+        same_book = [e for e in [*log, new] if e.book_id == new.book_id]
+        log = [e for e in log if e.book_id != new.book_id] + [
+            same_book[n] for n in effective_indexes(same_book)
+        ]
     assert merge(events, log) == merge(events, entries)

@@ -26,11 +26,11 @@ def stored_events(settings, reader):
 
 @pytest.mark.parametrize("origin", ["feedback", "source"])
 def test_an_event_dated_in_the_future_is_erased_too(build_home, tmp_path, origin):
-    ahead = (datetime.now(UTC) + timedelta(hours=9)).isoformat()
-    early = {"reader_id": "r1", "book_id": "dune", "timestamp": ahead}
-    settings = build_home(BOOKS, RATINGS + [early] * (origin == "source"), admin_key="admin")
+    future = (datetime.now(UTC) + timedelta(hours=9)).isoformat()
+    future_event = {"reader_id": "r1", "book_id": "dune", "timestamp": future}
+    settings = build_home(BOOKS, RATINGS + [future_event] * (origin == "source"), admin_key="admin")
     with site_client(settings) as client:
-        client.post("/v1/feedback", json={"events": [early] * (origin == "feedback")})
+        client.post("/v1/feedback", json={"events": [future_event] * (origin == "feedback")})
         build(settings, train=False)
         client.delete("/v1/readers/r1", headers=ADMIN).raise_for_status()
 
@@ -43,13 +43,13 @@ def test_an_event_dated_in_the_future_is_erased_too(build_home, tmp_path, origin
     with site_client(settings) as client:
         assert fallback(client, "r1") == "unknown_reader"
         new = {"reader_id": "r1", "book_id": "ulysses"}
-        answer = client.post("/v1/feedback", json={"events": [early, new]}).json()
-    assert [(r["index"], r["error"]["code"]) for r in answer["rejected"]] == [(0, "erased")]
+        response = client.post("/v1/feedback", json={"events": [future_event, new]}).json()
+    assert [(r["index"], r["error"]["code"]) for r in response["rejected"]] == [(0, "erased")]
     build(settings, train=False)
     assert stored_events(settings, "r1") == ["ulysses"]
 
 
-def test_ids_are_normalised_at_every_entrance(build_home):
+def test_ids_are_normalised_at_every_entry_point(build_home):
     ratings = [*RATINGS, {"reader_id": "Zoe\u0308 ", "book_id": "dune", "rating": 5}]
     settings = build_home(BOOKS, ratings, admin_key="admin")
     frame = pd.DataFrame({"reader_id": [" r1", "r1"]})
@@ -63,21 +63,23 @@ def test_ids_are_normalised_at_every_entrance(build_home):
         assert blank.status_code == 400
 
         readers = ("r1%20", "r1", "r3", "nobody")
-        answers = [client.delete(f"/v1/readers/{r}", headers=ADMIN).json() for r in readers]
+        responses = [client.delete(f"/v1/readers/{r}", headers=ADMIN).json() for r in readers]
         assert command(settings, "erase", "Zoe\u0308 ").exit_code == 0
 
-        assert [answer["known"] for answer in answers] == [True, False, True, False]
+        assert [response["known"] for response in responses] == [True, False, True, False]
         assert [fallback(client, reader) for reader in ("r1", "Zoë")] == ["unknown_reader"] * 2
 
 
 def test_erase_reaches_the_private_redis_of_a_running_service(build_home):
     def sockets():
-        words = (w for p in psutil.Process().children(recursive=True) for w in p.cmdline())
-        return {w for w in words if w.endswith("redis.sock") and w.startswith("/tmp/shelfwise-")}
+        arguments = (w for p in psutil.Process().children(recursive=True) for w in p.cmdline())
+        return {
+            w for w in arguments if w.endswith("redis.sock") and w.startswith("/tmp/shelfwise-")
+        }
 
-    settings, others = build_home(BOOKS, RATINGS, redis_url=None), sockets()
+    settings, existing_sockets = build_home(BOOKS, RATINGS, redis_url=None), sockets()
     with site_client(settings) as client:
-        [socket] = sockets() - others
+        [socket] = sockets() - existing_sockets
         assert redis_keys(f"unix://{socket}", "*r1shelfwise*")
 
         assert command(settings, "erase", "r1").exit_code == 0

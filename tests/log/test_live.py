@@ -27,9 +27,9 @@ def post(client, *events):
     return client.post("/v1/feedback", json={"events": events}).json()
 
 
-def offered(client, reader):
-    answer = client.post("/v1/recommendations", json={"reader_id": reader}).json()
-    return sorted(item["book_id"] for item in answer["items"])
+def recommended(client, reader):
+    response = client.post("/v1/recommendations", json={"reader_id": reader}).json()
+    return sorted(item["book_id"] for item in response["items"])
 
 
 def events_of(settings):
@@ -37,7 +37,7 @@ def events_of(settings):
     return sorted(zip(events.reader_id, events.book_id, events.rating, strict=True))
 
 
-def test_feedback_shapes_the_next_answer_and_the_next_build(build_home):
+def test_feedback_affects_the_next_response_and_the_next_build(build_home):
     settings = build_home(BOOKS, RATINGS)
     events = [
         {"reader_id": "r1", "book_id": "dune", "rating": 4},
@@ -47,23 +47,23 @@ def test_feedback_shapes_the_next_answer_and_the_next_build(build_home):
         {"reader_id": "r2", "book_id": "beloved", "rating": 5},
     ]
     with site_client(settings) as client:
-        answer = post(client, *events)
-        assert post(client, *events) == answer
-        assert (offered(client, "r1"), offered(client, "r2")) == (
+        response = post(client, *events)
+        assert post(client, *events) == response
+        assert (recommended(client, "r1"), recommended(client, "r2")) == (
             ["emma", "ulysses"],
             ["dune", "ulysses"],
         )
-    assert answer["accepted"] == 4
-    assert [(r["index"], r["error"]["code"]) for r in answer["rejected"]] == [(2, "off_scale")]
+    assert response["accepted"] == 4
+    assert [(r["index"], r["error"]["code"]) for r in response["rejected"]] == [(2, "off_scale")]
 
     build_home([*BOOKS, {"book_id": "beloved", "title": "Beloved"}], RATINGS, train=False)
 
     assert events_of(settings) == [("r1", "dune", 4), ("r2", "beloved", 5), ("r2", "emma", 3)]
 
 
-def traces(settings, text):
-    """The files of the home, decoded, and the keys of Redis, that hold `text`."""
-    found = []
+def places_containing(settings, text):
+    """The home's files (decoded, if Parquet or SQLite) and the Redis keys that contain `text`."""
+    paths = []
     for path in settings.home.rglob("*"):
         if path.suffix == ".parquet":
             content = pd.read_parquet(path).to_json().encode()
@@ -73,25 +73,25 @@ def traces(settings, text):
         else:
             content = path.read_bytes() if path.is_file() else b""
         if text.encode() in content:
-            found.append(path.relative_to(settings.home))
-    return found + redis_keys(settings.redis_url.get_secret_value(), f"*{text}*")
+            paths.append(path.relative_to(settings.home))
+    return paths + redis_keys(settings.redis_url.get_secret_value(), f"*{text}*")
 
 
-@pytest.mark.parametrize("finish", ["erase", "build"])
-def test_an_erased_reader_is_gone_at_once_and_then_from_every_file(
-    sample_settings, tmp_path, finish
+@pytest.mark.parametrize("purge_command", ["erase", "build"])
+def test_an_erased_reader_is_hidden_at_once_and_then_purged_from_every_file(
+    sample_settings, tmp_path, purge_command
 ):
     def audience():
-        answer = client.post("/v1/audience", json={"book_id": "emma", "n": 1000}, headers=ADMIN)
-        return [prospect["reader_id"] for prospect in answer.json()["readers"]]
+        response = client.post("/v1/audience", json={"book_id": "emma", "n": 1000}, headers=ADMIN)
+        return [item["reader_id"] for item in response.json()["readers"]]
 
-    def is_gone():
-        answer = client.post("/v1/recommendations", json={"reader_id": reader}).json()
-        assert answer["fallback"] == "unknown_reader"
+    def is_erased():
+        response = client.post("/v1/recommendations", json={"reader_id": reader}).json()
+        assert response["fallback"] == "unknown_reader"
         assert reader not in audience()
         history = historical_features(pd.DataFrame({"reader_id": [reader]}), "reader", settings)
         assert history.drop(columns="reader_id").isna().all(axis=None)
-        return answer["release"] == Home(settings.home).current_name()
+        return response["release"] == Home(settings.home).current_name()
 
     with private_redis(redis_program()) as url:
         settings = copy_of(sample_settings, tmp_path / "home", redis_url=url, admin_key="admin")
@@ -99,20 +99,22 @@ def test_an_erased_reader_is_gone_at_once_and_then_from_every_file(
             reader = next(name for name in audience() if len(name) == len("sim-1234"))
             post(client, {"reader_id": reader, "book_id": "dune", "rating": 2})
             build(settings, train=False)
-            assert traces(settings, reader)
+            assert places_containing(settings, reader)
 
             client.delete(f"/v1/readers/{reader}", headers=ADMIN).raise_for_status()
 
-            eventually(is_gone)
-            shelfwise(settings, "erase") if finish == "erase" else build(settings, train=False)
-            assert traces(settings, reader) == []
-            eventually(is_gone)
+            eventually(is_erased)
+            shelfwise(settings, "erase") if purge_command == "erase" else build(
+                settings, train=False
+            )
+            assert places_containing(settings, reader) == []
+            eventually(is_erased)
             roll_back(settings)
-            eventually(is_gone)
+            eventually(is_erased)
 
             old = {"reader_id": reader, "book_id": "dune", "timestamp": "2020-01-01T00:00:00Z"}
-            answer = post(client, old, {"reader_id": reader, "book_id": "emma", "rating": 5})
-            assert answer["rejected"][0]["error"]["code"] == "erased"
+            response = post(client, old, {"reader_id": reader, "book_id": "emma", "rating": 5})
+            assert response["rejected"][0]["error"]["code"] == "erased"
         build(settings, train=False)
         assert [event for event in events_of(settings) if event[0] == reader] == [
             (reader, "emma", 5)
@@ -121,9 +123,9 @@ def test_an_erased_reader_is_gone_at_once_and_then_from_every_file(
 
 def test_an_erasure_reaches_the_import_report(build_home):
     settings = build_home(BOOKS, [*RATINGS, {"reader_id": "only-rejected", "book_id": "none"}])
-    assert traces(settings, "only-rejected")
+    assert places_containing(settings, "only-rejected")
     shelfwise(settings, "erase", "only-rejected")
-    assert traces(settings, "only-rejected") == []
+    assert places_containing(settings, "only-rejected") == []
 
 
 def test_retention_purges_old_events_from_older_releases_too(build_home):

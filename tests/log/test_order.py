@@ -1,4 +1,4 @@
-"""Feedback merges by when it happened, through requests and builds alike."""
+"""Feedback is merged by event time, both in requests and in builds."""
 
 import random
 import sqlite3
@@ -15,8 +15,8 @@ RATINGS = [{"reader_id": "r1", "book_id": "emma", "rating": 2, "timestamp": "202
 
 
 def post(client, *events):
-    answer = client.post("/v1/feedback", json={"events": events}).json()
-    assert answer["accepted"] == len(events), answer
+    response = client.post("/v1/feedback", json={"events": events}).json()
+    assert response["accepted"] == len(events), response
 
 
 def event(reader, date=None, book="dune", **fields):
@@ -24,12 +24,12 @@ def event(reader, date=None, book="dune", **fields):
 
 
 def histories(settings, *readers):
-    """Each reader's (title, rating, time) for each work, as the models get them."""
+    """Each reader's history as the models receive it: (book id, rating, time) for each work."""
     with open_snapshot(settings) as snapshot:
-        work_of = {snapshot.index.works_of([b["book_id"]])[0]: b["book_id"] for b in BOOKS}
+        book_of = {snapshot.index.works_of([b["book_id"]])[0]: b["book_id"] for b in BOOKS}
         return [
             [
-                (work_of[work], None if rating != rating else rating, time)
+                (book_of[work], None if rating != rating else rating, time)
                 for work, rating, time in zip(
                     reader.works, reader.ratings, reader.times, strict=True
                 )
@@ -78,7 +78,7 @@ def test_undated_events_apply_in_the_order_of_their_batch(build_home):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_shuffled_and_repeated_feedback_always_ends_in_one_history(build_home, seed):
+def test_shuffled_and_repeated_feedback_always_gives_the_same_history(build_home, seed):
     rng, readers = random.Random(seed), [f"r{n}" for n in range(12)]
     settings = build_home(BOOKS, [RATINGS[0] | {"reader_id": reader} for reader in readers])
     feedback = [
@@ -87,11 +87,14 @@ def test_shuffled_and_repeated_feedback_always_ends_in_one_history(build_home, s
         for _ in range(15)
     ]
     repeated = {reader: feedback + rng.choices(feedback, k=10) for reader in readers}
-    arrivals = {reader: rng.sample(own, len(own)) for reader, own in repeated.items()}
-    for part in (slice(12), slice(12, None)):  # with a build in the middle of each reader's
+    arrivals = {
+        reader: rng.sample(reader_events, len(reader_events))
+        for reader, reader_events in repeated.items()
+    }
+    for part in (slice(12), slice(12, None)):  # A build runs halfway through.
         with site_client(settings) as client:
-            for reader, own in arrivals.items():
-                for fields in own[part]:
+            for reader, reader_events in arrivals.items():
+                for fields in reader_events[part]:
                     post(client, event(reader, **fields))
         before = histories(settings, *readers)
         build(settings, train=False)
@@ -116,7 +119,7 @@ def test_the_log_holds_a_readers_distinct_books_and_not_every_entry(build_home):
             post(client, *events[first : first + 100])
     assert rows() == 3
 
-    # What writers that raced each other, or an older Shelfwise, leave behind.
+    # Superseded rows, as concurrent writers or an older Shelfwise leave them.
     with closing(sqlite3.connect(settings.home / "feedback.db")) as db, db:
         insert = "INSERT INTO shelfwise_feedback (reader_id, book_id, time, remove) VALUES "
         db.executemany(insert + "('busy', 'dune', ?, 0)", zip(range(1000)))

@@ -1,4 +1,4 @@
-"""What a command starts from: the main sources, the appended rows, the draft and the scale."""
+"""How builds combine the main sources, appended rows, the draft and the rating scale."""
 
 import pytest
 
@@ -38,7 +38,7 @@ def tables(settings):
     return Home(settings.home).current().catalogue()
 
 
-def listed(settings, column="title"):
+def book_values(settings, column="title"):
     books = tables(settings).books
     return dict(books.loc[~books.removed, ["book_id", column]].to_numpy())
 
@@ -57,17 +57,17 @@ def test_the_nightly_build_reads_the_main_source_and_keeps_what_was_appended(
 
     for sources in ((), [str(tmp_path / "source")]):
         build(settings, sources, train=False)
-        assert listed(settings).keys() == {"emma", "dune", "ebb"}
+        assert book_values(settings).keys() == {"emma", "dune", "ebb"}
         assert events(settings) == [["r1", "emma", 4], ["r2", "ebb", 5]]
 
     assert command(settings, "build", "--no-train", "--drop-appended").exit_code == 0
-    assert listed(settings).keys() == {"emma", "dune"}
+    assert book_values(settings).keys() == {"emma", "dune"}
 
 
 def test_other_sources_replace_what_was_appended(build_home, append, tmp_path, capsys):
     append(settings := build_home([EMMA]), EBB)
     build(settings, [write_rows(tmp_path / "new.csv", [DUNE])], train=False)
-    assert listed(settings).keys() == {"dune"}
+    assert book_values(settings).keys() == {"dune"}
     assert "replace what was appended" in capsys.readouterr().err
 
 
@@ -77,10 +77,10 @@ def test_an_appended_value_lasts_until_the_source_changes_it(build_home, append)
     append(settings, EBB | {"price": "7"})
 
     build_home([EMMA | {"year": 1900}, DUNE | {"price": "12"}, EBB], train=False)
-    assert listed(settings, "price") == {"emma": "5", "dune": "12", "ebb": "7"}
+    assert book_values(settings, "price") == {"emma": "5", "dune": "12", "ebb": "7"}
 
     build_home([DUNE], train=False)
-    assert listed(settings, "price") == {"dune": "9"}
+    assert book_values(settings, "price") == {"dune": "9"}
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_an_appended_value_lasts_until_the_source_changes_it(build_home, append)
         {"isbn": "0-14-143958-0", "in stock": "0", "year": ""},
     ],
 )
-def test_an_update_changes_only_what_it_names(build_home, append, row):
+def test_an_update_changes_only_the_given_columns(build_home, append, row):
     before = tables(settings := build_home([EMMA, DUNE]))
     append(settings, row)
     for after in (tables(settings), build(settings, train=False).catalogue()):
@@ -106,21 +106,21 @@ def test_an_update_with_no_title_adds_no_book_and_no_column(build_home, append):
     assert "not in the catalogue" in (release.tables / "rejected.csv").read_text()
     with pytest.raises(InputError, match="only columns that the books have"):
         append(settings, {"Ausweis": "r1", "book_id": "emma", "rating": 5})
-    assert listed(settings).keys() == {"emma"}
+    assert book_values(settings).keys() == {"emma"}
 
 
-def test_a_removed_book_that_is_appended_comes_back_whole(build_home, append):
+def test_a_removed_book_that_is_appended_is_restored_with_all_its_columns(build_home, append):
     build_home([EMMA, DUNE])
     append(settings := build_home([DUNE], train=False), {"book_id": "emma", "title": "Emma"})
     build(settings, train=False)
-    assert listed(settings, "language") == {"dune": None, "emma": "en"}
+    assert book_values(settings, "language") == {"dune": None, "emma": "en"}
 
 
-def test_an_append_never_publishes_a_trial_import(build_home, append, tmp_path):
+def test_an_append_never_publishes_an_unrelated_draft(build_home, append, tmp_path):
     settings = build_home([EMMA])
     assert command(settings, "import", write_rows(tmp_path / "trial.csv", [DUNE])).exit_code == 0
     append(settings, EBB)
-    assert listed(settings).keys() == {"emma", "ebb"}
+    assert book_values(settings).keys() == {"emma", "ebb"}
 
 
 def test_staged_appends_add_up_and_only_materialize_publishes_them(build_home, tmp_path):
@@ -129,24 +129,24 @@ def test_staged_appends_add_up_and_only_materialize_publishes_them(build_home, t
         command(settings, "import", "--append", write_rows(tmp_path / "one.csv", [book]))
     command(settings, "features")
     assert command(settings, "materialize", "--current").exit_code == 0
-    assert listed(settings).keys() == {"emma"}
+    assert book_values(settings).keys() == {"emma"}
     command(settings, "materialize")
-    assert listed(settings).keys() == {"emma", "dune", "ebb"}
+    assert book_values(settings).keys() == {"emma", "dune", "ebb"}
 
 
 def test_an_append_after_a_refusal_starts_from_the_current_release(build_home, append):
-    many = [{"book_id": f"b{n}", "title": f"Title {n}"} for n in range(150)]
-    settings = build_home(many)
+    books = [{"book_id": f"b{n}", "title": f"Title {n}"} for n in range(150)]
+    settings = build_home(books)
     with pytest.raises(ShelfwiseError, match="books fell"):
-        build_home(many[:1], train=False, force=False)
+        build_home(books[:1], train=False, force=False)
     append(settings, EBB)
-    assert len(listed(settings)) == 151
+    assert len(book_values(settings)) == 151
 
 
 TITLES = [{"book_id": f"b{n}", "title": f"Title {n}"} for n in range(20)]
 
 
-def stars(factor=1, readers=30):
+def rating_rows(factor=1, readers=30):
     return [
         {"reader_id": f"r{r}", "book_id": f"b{b}", "rating": factor * (1 + (r + b) % 5)}
         for r in range(readers)
@@ -155,33 +155,33 @@ def stars(factor=1, readers=30):
 
 
 def test_a_few_ratings_off_the_scale_do_not_change_it(build_home):
-    build_home(TITLES, stars())
-    slips = [{"reader_id": f"r{r}", "book_id": "b19", "rating": 9} for r in range(6)]
-    settings = build_home(TITLES, stars() + slips, train=False, force=False)
+    build_home(TITLES, rating_rows())
+    off_scale = [{"reader_id": f"r{r}", "book_id": "b19", "rating": 9} for r in range(6)]
+    settings = build_home(TITLES, rating_rows() + off_scale, train=False, force=False)
     assert (tables(settings).rating_scale, tables(settings).events.rating.max()) == ((1, 5), 5)
 
 
 def test_a_new_scale_is_refused_until_it_is_set_and_then_converts_and_retrains(build_home, append):
-    def rated(reader):
+    def ratings_of(reader):
         with open_snapshot(settings) as snapshot:
             return snapshot.history(reader).ratings.tolist()
 
-    settings = build_home(TITLES, stars())
+    settings = build_home(TITLES, rating_rows())
     append(settings, {"reader_id": "appended", "book_id": "b1", "rating": 3})
     with site_client(settings) as client:
         client.post(
             "/v1/feedback", json={"events": [{"reader_id": "live", "book_id": "b1", "rating": 4}]}
         )
     with pytest.raises(InputError, match=r"rating_scale = \[1, 10\]"):
-        build_home(TITLES, stars(2), train=False, force=False)
+        build_home(TITLES, rating_rows(2), train=False, force=False)
 
-    build_home(TITLES, stars(2), train=False, force=False, source={"rating_scale": (1, 10)})
+    build_home(TITLES, rating_rows(2), train=False, force=False, source={"rating_scale": (1, 10)})
 
-    assert (rated("live"), rated("appended")) == ([8], [6])
+    assert (ratings_of("live"), ratings_of("appended")) == ([8], [6])
     with site_client(settings) as client:
-        answer = client.post("/v1/ratings/predict", json={"books": [{"title": "New"}]}).json()
-    assert answer["predictions"][0]["predicted_rating"] > 5
+        response = client.post("/v1/ratings/predict", json={"books": [{"title": "New"}]}).json()
+    assert response["predictions"][0]["predicted_rating"] > 5
     with pytest.raises(InputError, match=r"rating_scale = \[1, 5\]"):
-        build_home(TITLES, stars(), train=False)
+        build_home(TITLES, rating_rows(), train=False)
     roll_back(settings)
-    assert (rated("live"), rated("appended")) == ([4], [3])
+    assert (ratings_of("live"), ratings_of("appended")) == ([4], [3])

@@ -1,4 +1,4 @@
-"""Building again: what changes, what is refused, and what a rollback brings back."""
+"""Rebuilding a home: updated values, the quality gate, pruning and rollback."""
 
 import json
 
@@ -24,49 +24,58 @@ BOOKS = [
 ]
 
 
-def rated(reader, book, rating):
+def rating_row(reader, book, rating):
     return {"reader_id": reader, "book_id": book, "rating": rating, "timestamp": "2004-05-06"}
 
 
-RATINGS = [rated("r1", "900", 5), rated("r1", "42", 4), rated("r2", "42", 2), rated("r2", "8", 1)]
+RATINGS = [
+    rating_row("r1", "900", 5),
+    rating_row("r1", "42", 4),
+    rating_row("r2", "42", 2),
+    rating_row("r2", "8", 1),
+]
 
 
-def online(settings, view, key, feature):
+def online_value(settings, view, key, feature):
     with open_snapshot(settings) as snapshot:
         return snapshot.values(view, [key])[0][feature]
 
 
 def test_old_events_and_old_books_are_materialized_under_the_right_ids(build_home):
     settings = build_home(BOOKS, RATINGS)
-    assert [online(settings, "book", key, "pages") for key in ("7", "42", "900")] == [400, 249, 474]
-    assert online(settings, "reader", "r2", "book_ids") == ["42", "8"]
+    assert [online_value(settings, "book", key, "pages") for key in ("7", "42", "900")] == [
+        400,
+        249,
+        474,
+    ]
+    assert online_value(settings, "reader", "r2", "book_ids") == ["42", "8"]
 
 
-def test_a_correction_is_served_and_a_rollback_takes_it_back(build_home):
+def test_a_corrected_rating_is_served_and_a_rollback_reverts_it(build_home):
     build_home(BOOKS, RATINGS)
-    settings = build_home(BOOKS, [rated("r1", "900", 2), *RATINGS[1:]], train=False)
-    assert online(settings, "reader", "r1", "mean_rating") == 3
+    settings = build_home(BOOKS, [rating_row("r1", "900", 2), *RATINGS[1:]], train=False)
+    assert online_value(settings, "reader", "r1", "mean_rating") == 3
 
     roll_back(settings)
 
-    assert online(settings, "reader", "r1", "mean_rating") == 4.5
+    assert online_value(settings, "reader", "r1", "mean_rating") == 4.5
     with pytest.raises(InputError, match="No release before"):
         roll_back(settings)
 
 
-def test_a_removed_book_is_in_no_answer_but_still_counts_as_read(build_home):
+def test_a_removed_book_is_in_no_response_but_still_counts_as_read(build_home):
     build_home(BOOKS, RATINGS)
     settings = build_home([BOOKS[1], BOOKS[2]], RATINGS)
     with site_client(settings) as client:
         for_r1 = client.post("/v1/recommendations", json={"reader_id": "r1"}).json()
         for_anyone = client.post("/v1/recommendations", json={"reader_id": "new"}).json()
-        found = client.get("/v1/search", params={"q": "dracula"}).json()
+        result = client.get("/v1/search", params={"q": "dracula"}).json()
         predicted = client.post("/v1/ratings/predict", json={"books": [{"book_id": "8"}]}).json()
-    assert for_r1["items"] == found["items"] == []
+    assert for_r1["items"] == result["items"] == []
     assert sorted(item["book_id"] for item in for_anyone["items"]) == ["42", "7"]
     assert "error" in predicted.get("predictions", [predicted])[0]
     [emma] = [item["work_id"] for item in for_anyone["items"] if item["book_id"] == "7"]
-    assert online(settings, "work", emma, "explicit_events") == 1
+    assert online_value(settings, "work", emma, "explicit_events") == 1
 
 
 def test_two_releases_are_kept_and_only_our_own_keys_are_dropped(build_home, redis_url):
@@ -87,15 +96,15 @@ def test_two_releases_are_kept_and_only_our_own_keys_are_dropped(build_home, red
 
 
 def test_a_sharply_smaller_build_is_refused_and_leaves_no_trace(build_home):
-    many = [{"book_id": f"b{n}", "title": f"Title {n}", "pages": 100} for n in range(150)]
-    settings = build_home(many)
-    served = Home(settings.home).current_name()
+    books = [{"book_id": f"b{n}", "title": f"Title {n}", "pages": 100} for n in range(150)]
+    settings = build_home(books)
+    current = Home(settings.home).current_name()
 
     with pytest.raises(ShelfwiseError, match="books fell from 150 to 1"):
-        build_home([many[0] | {"pages": 999}], train=False, force=False)
+        build_home([books[0] | {"pages": 999}], train=False, force=False)
 
-    assert Home(settings.home).current_name() == served
-    build_home(many, train=False, force=False)
+    assert Home(settings.home).current_name() == current
+    build_home(books, train=False, force=False)
     assert set(pd.read_parquet(Home(settings.home).current().history / "book").pages) == {100}
 
 
@@ -133,7 +142,7 @@ def manifest(books=1000, pages=1000, rmse=1.0, error=0.001):
 
 
 @pytest.mark.parametrize(
-    ("served", "new", "objection"),
+    ("current", "new", "message"),
     [
         (manifest(), manifest(books=790), "books fell"),
         (manifest(), manifest(books=810), None),
@@ -145,31 +154,31 @@ def manifest(books=1000, pages=1000, rmse=1.0, error=0.001):
         (manifest(), manifest(rmse=0.5), None),
     ],
 )
-def test_only_a_clear_fall_blocks(served, new, objection):
-    found = gate_failures(new, served, ReleaseSettings())
-    assert [objection in text for text in found] == ([True] if objection else [])
+def test_only_a_significant_regression_fails_the_gate(current, new, message):
+    failures = gate_failures(new, current, ReleaseSettings())
+    assert [message in text for text in failures] == ([True] if message else [])
 
 
 @pytest.mark.parametrize("train", [True, False])
 def test_a_build_that_loses_a_whole_model_is_refused(build_home, train):
     books = [{"book_id": f"b{n}", "title": f"Title {n}"} for n in range(10)]
-    ratings = [rated(f"r{r}", f"b{b}", 1 + (r + b) % 5) for r in range(30) for b in range(10)]
+    ratings = [rating_row(f"r{r}", f"b{b}", 1 + (r + b) % 5) for r in range(30) for b in range(10)]
     build_home(books, ratings)
-    unrated, any_loss = [row | {"rating": ""} for row in ratings], {"max_row_loss": 1}
+    unrated, no_row_limit = [row | {"rating": ""} for row in ratings], {"max_row_loss": 1}
     with pytest.raises(ShelfwiseError, match=r"not enough for these models.*reader_rating"):
-        build_home(books, unrated, train=train, force=False, releases=any_loss)
+        build_home(books, unrated, train=train, force=False, releases=no_row_limit)
 
 
 def test_a_book_id_with_a_new_title_and_author_is_a_new_work(build_home):
     def work_and_reasons(book_id):
         with site_client(settings) as client:
-            [found] = client.post("/v1/rerank", json={"book_ids": [book_id]}).json()["items"]
+            [result] = client.post("/v1/rerank", json={"book_ids": [book_id]}).json()["items"]
             items = client.post("/v1/similar", json={"book_id": book_id}).json()["items"]
-        return found["work_id"], " ".join(item["reason"] for item in items)
+        return result["work_id"], " ".join(item["reason"] for item in items)
 
-    ratings = [rated(f"r{n}", book, 5) for n in range(5) for book in ("42", "8")]
+    ratings = [rating_row(f"r{n}", book, 5) for n in range(5) for book in ("42", "8")]
     settings = build_home(BOOKS, ratings)
-    (work, reasons), (corrected, _) = work_and_reasons("8"), work_and_reasons("42")
+    (work, reasons), (persuasion_work, _) = work_and_reasons("8"), work_and_reasons("42")
     assert "readers of Dracula also read this" in reasons
 
     other = {"book_id": "8", "title": "Bread for Beginners", "authors": "Ada Quill"}
@@ -179,4 +188,4 @@ def test_a_book_id_with_a_new_title_and_author_is_a_new_work(build_home):
     new_work, reasons = work_and_reasons("8")
     assert new_work != work
     assert "also read" not in reasons
-    assert work_and_reasons("42")[0] == corrected
+    assert work_and_reasons("42")[0] == persuasion_work

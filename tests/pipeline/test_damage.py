@@ -1,4 +1,4 @@
-"""A home with a file cut short, or with the wrong permissions."""
+"""A home with a truncated file, or with the wrong permissions."""
 
 import os
 
@@ -12,7 +12,7 @@ BOOKS = [{"book_id": "emma", "title": "Emma", "pages": 100}, {"book_id": "dune",
 RATINGS = [{"reader_id": "r1", "book_id": "emma", "rating": 4}]
 
 
-def cut_in_half(file):
+def truncate(file):
     os.truncate(file, file.stat().st_size // 2)
 
 
@@ -20,14 +20,14 @@ def cut_in_half(file):
     "pattern",
     ["release.json", "index/titles/data.npy", "history/book/*", "catalogue/books.parquet"],
 )
-def test_doctor_names_a_file_that_is_cut_short_and_rollback_works(build_home, pattern):
+def test_doctor_names_a_truncated_file_and_rollback_works(build_home, pattern):
     first = Home(build_home(BOOKS, RATINGS).home).current_name()
     settings = build_home([BOOKS[0] | {"pages": 200}, BOOKS[1]], RATINGS, train=False)
-    cut_in_half(file := max(Home(settings.home).current().path.glob(pattern)))
+    truncate(file := max(Home(settings.home).current().path.glob(pattern)))
 
-    done = command(settings, "doctor")
-    assert done.exit_code == 1
-    assert str(file) in done.stdout
+    result = command(settings, "doctor")
+    assert result.exit_code == 1
+    assert str(file) in result.stdout
     with pytest.raises(ShelfwiseError, match=file.name):
         build(settings, train=False)
 
@@ -41,7 +41,7 @@ def test_doctor_names_a_file_that_is_cut_short_and_rollback_works(build_home, pa
 def test_a_history_file_that_both_releases_share_is_left_out_only_by_force(build_home):
     build_home(BOOKS, RATINGS)
     settings = build_home(BOOKS, RATINGS, train=False)
-    cut_in_half(*Home(settings.home).current().history.glob("book/*"))
+    truncate(*Home(settings.home).current().history.glob("book/*"))
 
     assert command(settings, "rollback").exit_code == 0
     with pytest.raises(ShelfwiseError, match="build --force"):
@@ -63,7 +63,7 @@ def test_a_home_is_private_whoever_made_the_folder(build_home, tmp_path):
     assert f"chmod 700 {home}" in command(settings, "doctor").stdout
 
 
-def test_a_folder_that_holds_other_things_stays_open_and_its_entries_are_closed(
+def test_a_folder_that_has_unrelated_files_keeps_its_mode_and_our_entries_are_private(
     build_home, tmp_path
 ):
     tmp_path.chmod(0o755)

@@ -20,20 +20,20 @@ def test_init_writes_every_default_as_a_comment_and_overwrites_nothing(sample_se
     assert "exists already" in shelfwise(sample_settings, "init", tmp_path, check=False).stderr
 
 
-def test_doctor_passes_a_sound_installation_and_names_each_fix(sample_settings, tmp_path):
+def test_doctor_passes_a_healthy_installation_and_names_each_fix(sample_settings, tmp_path):
     assert "FAULT" not in shelfwise(sample_settings, "doctor").stdout
 
-    nowhere = f"redis://:hush@127.0.0.1:{free_port()}"
-    sick = copy_of(
-        sample_settings, tmp_path / "home", redis_url=nowhere, api_key="k", admin_key="k"
+    closed_port_url = f"redis://:hush@127.0.0.1:{free_port()}"
+    misconfigured = copy_of(
+        sample_settings, tmp_path / "home", redis_url=closed_port_url, api_key="k", admin_key="k"
     )
-    done = shelfwise(sick, "doctor", check=False)
+    result = shelfwise(misconfigured, "doctor", check=False)
 
-    assert done.returncode == 1
-    store, keys = (line for line in done.stdout.splitlines() if line.startswith("FAULT"))
+    assert result.returncode == 1
+    store, keys = (line for line in result.stdout.splitlines() if line.startswith("FAULT"))
     assert "SHELFWISE_REDIS_URL" in store
     assert "its own value" in keys
-    assert "hush" not in done.stdout
+    assert "hush" not in result.stdout
 
 
 def test_releases_shows_what_is_kept_and_which_is_current(sample_settings, sample_source, tmp_path):
@@ -44,5 +44,5 @@ def test_releases_shows_what_is_kept_and_which_is_current(sample_settings, sampl
     listing = shelfwise(settings, "releases").stdout
 
     assert re.findall(r"(?m)^\S.*", listing) == [second.name, f"{first.name} (current)"]
-    for fact in (str(sample_source), "333 books", "book_rmse"):
-        assert listing.count(f" {fact}") >= 2
+    for expected in (str(sample_source), "333 books", "book_rmse"):
+        assert listing.count(f" {expected}") >= 2

@@ -26,27 +26,27 @@ from shelfwise.settings import Settings
 from shelfwise.store.snapshot import open_snapshot
 
 FIXED = [f"fixed{n}" for n in range(8)]
-LISTED, EXTRA, READERS = ["a", "b"], ["x", "y"], ["ann", "bo"]
+EDITABLE, EXTRA, READERS = ["a", "b"], ["x", "y"], ["ann", "bo"]
 readers, ratings = st.sampled_from(READERS), st.integers(1, 5)
 
 
 @dataclass
-class Published:
+class ExpectedRelease:
     """What one release should hold."""
 
     source: dict
-    """By book, its pages in the main source when the release was built."""
+    """Each book's page count in the main source when the release was built."""
     pages: dict
-    """By book that is on offer, its pages."""
-    known: set
-    """Every book that it has ever had."""
+    """The expected page count of each book that has not been removed."""
+    book_ids: set
+    """The ids of all its books, including removed ones."""
     appended_pages: dict = field(default_factory=dict)
     events: list = field(default_factory=list)
     """(reader, book, rating or None for a removal, step at which it was made)."""
     appended_events: list = field(default_factory=list)
 
 
-class Shop(RuleBasedStateMachine):
+class CommandSequences(RuleBasedStateMachine):
     def __init__(self, redis_url):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
@@ -64,7 +64,8 @@ class Shop(RuleBasedStateMachine):
         self.log, self.erased_at = [], {}
         self.write_source()
         build(self.settings, [str(self.folder / "source")])
-        self.current, self.parent = Published(*[dict(self.source)] * 2, set(self.source)), None
+        self.current = ExpectedRelease(dict(self.source), dict(self.source), set(self.source))
+        self.parent = None
 
     def teardown(self):
         shutil.rmtree(self.folder)
@@ -89,7 +90,7 @@ class Shop(RuleBasedStateMachine):
         self.parent, self.current = self.current, copy.deepcopy(self.current)
         return self.current
 
-    @rule(book=st.sampled_from(LISTED + EXTRA[:1]), pages=st.sampled_from([None, 100, 200]))
+    @rule(book=st.sampled_from(EDITABLE + EXTRA[:1]), pages=st.sampled_from([None, 100, 200]))
     def edit_the_source(self, book, pages):
         self.source = {b: p for b, p in (self.source | {book: pages}).items() if p}
         self.write_source()
@@ -108,16 +109,16 @@ class Shop(RuleBasedStateMachine):
             if self.source.get(book) == new.source.get(book)
         }
         new.source, new.pages = dict(self.source), self.source | new.appended_pages
-        new.known |= set(new.pages)
+        new.book_ids |= set(new.pages)
         new.events = [event for _, event in self.source_events] + new.appended_events
 
-    @rule(book=st.sampled_from(LISTED + EXTRA), pages=st.sampled_from([300, 400]))
+    @rule(book=st.sampled_from(EDITABLE + EXTRA), pages=st.sampled_from([300, 400]))
     def append_a_book(self, book, pages):
         title = {} if book in self.current.pages else {"title": f"Title {book}"}
         file = write_rows(self.folder / "more.csv", [{"book_id": book, "pages": pages, **title}])
         new = self.publish(file, append=True)
         new.pages[book] = new.appended_pages[book] = pages
-        new.known.add(book)
+        new.book_ids.add(book)
 
     @rule(reader=readers, book=st.sampled_from(FIXED[:2]), rating=ratings)
     def append_an_event(self, reader, book, rating):
@@ -127,12 +128,12 @@ class Shop(RuleBasedStateMachine):
         new.appended_events.append(event)
 
     @rule()
-    def import_a_trial(self):
+    def import_without_publishing(self):
         file = write_rows(self.folder / "trial.csv", [{"book_id": "trial", "title": "Trial"}])
         assert command(self.settings, "import", file).exit_code == 0
 
     @rule()
-    def be_refused(self):
+    def fail_the_gate(self):
         file = write_rows(self.folder / "cut.csv", [{"book_id": "cut", "title": "Cut Short"}])
         with pytest.raises(ShelfwiseError, match="Not published"):
             build(self.settings, [file], train=False)
@@ -158,10 +159,10 @@ class Shop(RuleBasedStateMachine):
         with open_snapshot(self.settings) as snapshot:
             feedback.feedback(snapshot, feedback.FeedbackRequest(events=[row]))
 
-    @rule(reader=readers, at_once=st.booleans())
-    def erase(self, reader, at_once):
+    @rule(reader=readers, via_cli=st.booleans())
+    def erase(self, reader, via_cli):
         self.erased_at[reader], _ = self.now()
-        if at_once:
+        if via_cli:
             assert command(self.settings, "erase", reader).exit_code == 0
         else:
             with open_snapshot(self.settings) as snapshot:
@@ -171,25 +172,25 @@ class Shop(RuleBasedStateMachine):
         events = sorted(self.current.events + [event for _, event in self.log], key=lambda e: e[3])
         latest = {
             book: rating
-            for who, book, rating, step in events
-            if who == reader and step > self.erased_at.get(reader, 0) and book in self.current.known
+            for event_reader, book, rating, step in events
+            if event_reader == reader
+            and step > self.erased_at.get(reader, 0)
+            and book in self.current.book_ids
         }
         return {book: rating for book, rating in latest.items() if rating}
 
     @invariant()
-    def serves_what_the_model_says(self):
+    def serves_the_expected_state(self):
         with open_snapshot(self.settings) as snapshot:
             books = snapshot.index.books.all()
             values = zip(books, snapshot.values("book", books), strict=True)
-            assert {
-                book: row["pages"] for book, row in values if row["pages"]
-            } == self.current.pages
+            pages = {book: row["pages"] for book, row in values if row["pages"]}
+            assert pages == self.current.pages
             book_of = dict(zip(snapshot.index.works_of(books), books, strict=True))
-            for name, reader in zip(READERS, snapshot.histories(READERS), strict=True):
-                pairs = zip(reader.works, reader.ratings, strict=True) if reader else ()
-                assert {book_of[work]: stars for work, stars in pairs} == self.expected_history(
-                    name
-                )
+            for reader, history in zip(READERS, snapshot.histories(READERS), strict=True):
+                pairs = zip(history.works, history.ratings, strict=True) if history else ()
+                actual = {book_of[work]: rating for work, rating in pairs}
+                assert actual == self.expected_history(reader)
 
 
 @pytest.mark.parametrize(
@@ -202,4 +203,4 @@ def test_any_sequence_of_commands_serves_what_a_simple_model_predicts(redis_url,
         phases=[Phase.generate],  # Shrinking would take many builds.
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: Shop(redis_url), settings=limits)
+    run_state_machine_as_test(lambda: CommandSequences(redis_url), settings=limits)

@@ -9,7 +9,7 @@ from shelfwise.store.private_redis import private_redis, redis_program
 def test_replicas_on_a_read_only_home_share_feedback_and_releases(
     sample_settings, tmp_path, read_only
 ):
-    def listed(server):
+    def recommend(server):
         return server.client.post("/v1/recommendations", json={"reader_id": "newcomer"}).json()
 
     with private_redis(redis_program()) as redis, running_postgresql() as database:
@@ -20,12 +20,14 @@ def test_replicas_on_a_read_only_home_share_feedback_and_releases(
             database_url=database.url.render_as_string(hide_password=False),
         )
         replica = settings.model_copy(update={"home": read_only / "home"})
-        with served(replica) as one, served(replica, "--service", "recommendations") as other:
+        with served(replica) as first, served(replica, "--service", "recommendations") as second:
             event = {"reader_id": "newcomer", "book_id": "dune", "rating": 5}
-            one.client.post("/v1/feedback", json={"events": [event]}).raise_for_status()
-            assert listed(other) == listed(one)
-            assert listed(other)["fallback"] is None
+            first.client.post("/v1/feedback", json={"events": [event]}).raise_for_status()
+            assert recommend(second) == recommend(first)
+            assert recommend(second)["fallback"] is None
 
             release = build(settings, train=False)
 
-            eventually(lambda: listed(one)["release"] == listed(other)["release"] == release.name)
+            eventually(
+                lambda: recommend(first)["release"] == recommend(second)["release"] == release.name
+            )

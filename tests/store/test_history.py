@@ -45,7 +45,7 @@ def test_many_builds_leave_few_files_and_every_row(tmp_path):
     assert [latest(tmp_path, view, day)["a"] for day in (0, 13, 29)] == [[0], [13], [29]]
 
 
-def test_a_new_feature_has_no_past_and_the_old_ones_keep_theirs(tmp_path):
+def test_a_new_feature_is_null_in_old_rows_and_other_features_keep_their_values(tmp_path):
     record(tmp_path, view_of(pages="FLOAT"), 0, book_id=["a"], pages=[1])
     wider = view_of(pages="FLOAT", price="DOUBLE")
     record(tmp_path, wider, 1, book_id=["a"], pages=[1], price=[9.5])
@@ -60,6 +60,6 @@ def test_a_new_feature_has_no_past_and_the_old_ones_keep_theirs(tmp_path):
         ({"book_id": ["a", "a"], "pages": [1, 2]}, "one row for each book_id"),
     ],
 )
-def test_a_faulty_feature_function_is_told_what_is_wrong(tmp_path, columns, message):
+def test_invalid_feature_rows_raise_a_specific_error(tmp_path, columns, message):
     with pytest.raises(InputError, match=message):
         record(tmp_path, view_of(pages="FLOAT"), 0, **columns)

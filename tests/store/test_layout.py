@@ -49,7 +49,7 @@ ROWS = st.lists(
 )
 
 WORK = Entity(name="work", join_keys=["work_id"], value_type=ValueType.STRING)
-DECLARED = FeatureView(
+FEAST_VIEW = FeatureView(
     name="every_type",
     entities=[WORK],
     schema=[
@@ -58,7 +58,7 @@ DECLARED = FeatureView(
     ],
     source=FileSource(path="unused.parquet", timestamp_field="event_timestamp"),
 )
-VIEW = view_layout(DECLARED, "work_id")
+VIEW = view_layout(FEAST_VIEW, "work_id")
 
 
 def stock_store(folder, online_store):
@@ -80,7 +80,7 @@ def on_redis(tmp_path_factory, redis_url):
         address = f"{url.hostname}:{url.port},password={url.password}"
         online |= {"redis_type": "redis_cluster", "connection_string": address}
     store = stock_store(tmp_path_factory.mktemp("feast"), online)
-    store.apply([WORK, DECLARED])
+    store.apply([WORK, FEAST_VIEW])
     return store, RedisBackend(RedisClient(redis_url), store.project)
 
 
@@ -88,7 +88,7 @@ def on_redis(tmp_path_factory, redis_url):
 def on_sqlite(tmp_path_factory):
     folder = tmp_path_factory.mktemp("feast")
     store = stock_store(folder, {"type": "sqlite", "path": str(folder / "online.db")})
-    store.apply([WORK, DECLARED])
+    store.apply([WORK, FEAST_VIEW])
     return store, SqliteBackend(folder / "online.db", store.project)
 
 
@@ -102,10 +102,10 @@ def table_of(rows):
     return history.conform(VIEW, frame)
 
 
-def same(ours, theirs):
-    if isinstance(ours, np.ndarray):
-        return np.array_equal(ours, theirs, equal_nan=True)
-    return ours == theirs
+def values_equal(actual, expected):
+    if isinstance(actual, np.ndarray):
+        return np.array_equal(actual, expected, equal_nan=True)
+    return actual == expected
 
 
 @settings(max_examples=60)
@@ -115,17 +115,17 @@ def test_our_bytes_in_redis_equal_feasts(on_redis, redis_url, rows):
 
     def contents():
         keys = redis_keys(redis_url, f"*{store.project}")
-        found = {key: backend.client.stock.hgetall(key) for key in keys}
+        hashes = {key: backend.client.stock.hgetall(key) for key in keys}
         backend.drop()
-        return found
+        return hashes
 
     backend.drop()
     table = table_of(rows)
     store.write_to_online_store(VIEW.name, table.to_pandas(integer_object_nulls=True))
-    feasts = contents()
+    from_feast = contents()
     backend.write(VIEW, table.to_batches(max_chunksize=2))
-    assert contents() == feasts
-    assert len(feasts) == len(rows)
+    assert contents() == from_feast
+    assert len(from_feast) == len(rows)
 
 
 @settings(max_examples=60)
@@ -135,18 +135,18 @@ def test_our_reads_equal_get_online_features(stores, rows):
     backend.write(VIEW, table_of(rows).to_batches())
     ids = [row["work_id"] for row in rows]
     refs = [feature.ref for feature in VIEW.features]
-    feasts = store.get_online_features(refs, {"work_id": ids}).to_dict()
+    from_feast = store.get_online_features(refs, {"work_id": ids}).to_dict()
     numeric = tuple(feature for feature in VIEW.features if feature.type in NUMERIC_TYPES)
 
-    every, numbers = backend.read(
+    all_values, numeric_values = backend.read(
         [FeatureRequest("work_id", ids, VIEW.features), FeatureRequest("work_id", ids, numeric)]
     )
 
     for column, feature in enumerate(VIEW.features):
-        ours = [wire.decode(cell, feature.type) for cell in every[column :: len(refs)]]
-        assert all(map(same, ours, feasts[feature.name])), feature.name
-    expected = np.array([feasts[feature.name] for feature in numeric], float).T.astype(np.float32)
-    assert np.array_equal(wire.decode_matrix(numbers, numeric), expected, equal_nan=True)
+        actual = [wire.decode(cell, feature.type) for cell in all_values[column :: len(refs)]]
+        assert all(map(values_equal, actual, from_feast[feature.name])), feature.name
+    expected = np.array([from_feast[f.name] for f in numeric], float).T.astype(np.float32)
+    assert np.array_equal(wire.decode_matrix(numeric_values, numeric), expected, equal_nan=True)
 
 
 def test_an_absent_entity_is_an_error_and_not_a_row_of_nulls(stores):

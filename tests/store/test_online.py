@@ -11,32 +11,32 @@ from shelfwise.store.snapshot import open_snapshot
 
 
 @pytest.mark.parametrize("cache_mb", [0, 16])
-def test_every_number_is_the_same_online_and_in_history(snapshot, cache_mb):
+def test_every_numeric_feature_is_the_same_online_and_offline(snapshot, cache_mb):
     release, rng = snapshot.release, np.random.default_rng(0)
     views = release.layout.views.values()
-    numbers = ",".join(f.ref for v in views for f in v.features if f.type in NUMERIC_TYPES)
+    numeric_refs = ",".join(f.ref for v in views for f in v.features if f.type in NUMERIC_TYPES)
     online = OnlineFeatures(release, snapshot.backend, cache_mb)
     offline = HistoricalFeatures(release)
     for size in (1, 50, 1000):
         keys = release.index.of_books(rng.integers(NO_ROW, len(release.index.books), size))
         keys["reader_id"] = rng.integers(NO_ROW, len(release.index.readers), size)
-        expected = offline.matrix(numbers, keys)
-        assert np.array_equal(online.matrix(numbers, keys), expected, equal_nan=True)
+        expected = offline.matrix(numeric_refs, keys)
+        assert np.array_equal(online.matrix(numeric_refs, keys), expected, equal_nan=True)
     assert np.isfinite(expected).mean() > 0.5
 
 
-def test_a_cache_with_few_slots_never_gives_one_row_for_another():
+def test_a_cache_with_few_slots_never_returns_another_rows_values():
     cache, rng = RowCache(slots=7, width=2), np.random.default_rng(0)
     hits = 0
     for _ in range(200):
         rows = rng.integers(NO_ROW, 30, 6)
-        values, absent = cache.get(rows)
-        known = ~absent & (rows != NO_ROW)
-        assert (values[known] == rows[known, None]).all()
+        values, is_miss = cache.get(rows)
+        is_hit = ~is_miss & (rows != NO_ROW)
+        assert (values[is_hit] == rows[is_hit, None]).all()
         assert np.isnan(values[rows == NO_ROW]).all()
-        hits += known.sum()
-        wanted = np.unique(rows[absent])
-        cache.put(wanted, np.repeat(wanted[:, None], 2, axis=1))
+        hits += is_hit.sum()
+        miss_rows = np.unique(rows[is_miss])
+        cache.put(miss_rows, np.repeat(miss_rows[:, None], 2, axis=1))
     assert hits > 100
 
 
@@ -47,9 +47,9 @@ def test_a_model_cannot_be_given_text(snapshot):
 
 def test_a_stock_feast_store_reads_the_current_release(sample_settings, snapshot):
     store = shelfwise.feature_store(sample_settings)
-    found = store.get_online_features(["book:pages"], [{"book_id": "dune"}]).to_dict()
-    assert found["pages"] == [snapshot.values("book", ["dune"])[0]["pages"]]
-    assert found["pages"][0] > 0
+    result = store.get_online_features(["book:pages"], [{"book_id": "dune"}]).to_dict()
+    assert result["pages"] == [snapshot.values("book", ["dune"])[0]["pages"]]
+    assert result["pages"][0] > 0
 
 
 def test_every_feature_is_described(snapshot):

@@ -7,14 +7,7 @@ import time
 
 import pytest
 
-from running import (
-    build,
-    command,
-    copy_of,
-    eventually,
-    redis_keys,
-    site_client,
-)
+from running import build, command, copy_of, eventually, redis_keys, site_client
 from shelfwise.errors import InputError, ShelfwiseError
 from shelfwise.home.folder import Home
 from shelfwise.store.materialize import drop_unused
@@ -42,13 +35,13 @@ def test_a_copy_of_a_home_never_touches_the_keys_of_the_original(build_home, own
         assert command(staging, "doctor").exit_code == 0
 
 
-def test_a_release_stays_in_redis_while_a_service_is_on_it(build_home, own_redis):
+def test_a_release_stays_in_redis_while_a_service_serves_it(build_home, own_redis):
     settings = build_home(BOOKS, RATINGS, redis_url=own_redis.url)
     served = Home(settings.home).current()
     with site_client(settings), RedisClient(own_redis.url) as redis:
         keys = set(redis_keys(own_redis.url, f"*{served.project}"))
         # As a build would in a disk snapshot of this home, once it has pruned the release.
-        drop_unused(Home(settings.home), redis, kept=[])
+        drop_unused(Home(settings.home), redis, keep=[])
         assert set(redis_keys(own_redis.url, f"*{served.project}")) == keys
 
 
@@ -67,36 +60,34 @@ def test_a_restored_home_clears_the_keys_of_the_one_it_replaces(build_home, own_
 
 
 @pytest.fixture
-def room_for(sample_settings, own_redis, tmp_path):
-    """Gives a home with one release in a Redis that has room for so many."""
+def home_with_capacity(sample_settings, own_redis, tmp_path):
+    """Returns a built home whose Redis has enough `maxmemory` for the given number of releases."""
 
-    def room_for(releases):
-        def used():
+    def home_with_capacity(releases):
+        def used_memory():
             return own_redis.client.info("memory")["used_memory"]
 
-        settings, empty = (
-            copy_of(sample_settings, tmp_path / "home", redis_url=own_redis.url),
-            used(),
-        )
+        settings = copy_of(sample_settings, tmp_path / "home", redis_url=own_redis.url)
+        empty = used_memory()
         assert command(settings, "materialize").exit_code == 0
-        first = used()
+        first = used_memory()
         build(settings, train=False)
-        size = used() - first
+        size = used_memory() - first
         own_redis.client.config_set("maxmemory", int(empty + releases * size) + 400_000)
         return settings
 
-    return room_for
+    return home_with_capacity
 
 
-def test_what_a_killed_build_left_in_redis_goes_before_the_next_fill(
-    room_for, own_redis, monkeypatch
+def test_the_keys_of_a_killed_build_are_deleted_before_the_next_fill(
+    home_with_capacity, own_redis, monkeypatch
 ):
     def killed(*_):
         raise KeyboardInterrupt
 
-    settings, filled = room_for(3.5), len(own_redis.client.keys("filled:*"))
+    settings, filled = home_with_capacity(3.5), len(own_redis.client.keys("filled:*"))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Home, "adopt", killed)
+        patch.setattr(Home, "add_release", killed)
         build(settings, train=False)
     assert len(own_redis.client.keys("filled:*")) == filled + 1
     assert "next build deletes" in command(settings, "doctor").stdout
@@ -106,16 +97,20 @@ def test_what_a_killed_build_left_in_redis_goes_before_the_next_fill(
     assert len(own_redis.client.keys("filled:*")) == 2
 
 
-def test_a_redis_with_no_room_fails_the_build_cleanly_and_doctor_says_so(room_for, own_redis):
-    settings, keys = room_for(2.1), own_redis.client.dbsize()
+def test_a_redis_with_no_room_fails_the_build_cleanly_and_doctor_says_so(
+    home_with_capacity, own_redis
+):
+    settings, keys = home_with_capacity(2.1), own_redis.client.dbsize()
     with pytest.raises(ShelfwiseError, match="Redis is out of memory"):
         build(settings, train=False)
     assert own_redis.client.dbsize() == keys
     assert "no room for three releases" in command(settings, "doctor").stdout
 
 
-def test_a_copy_that_runs_no_service_gives_up_its_room(room_for, own_redis, tmp_path):
-    moved = copy_of(room_for(2.1), tmp_path / "elsewhere", redis_url=own_redis.url)
+def test_the_keys_of_an_idle_copy_are_deleted_when_redis_is_full(
+    home_with_capacity, own_redis, tmp_path
+):
+    moved = copy_of(home_with_capacity(2.1), tmp_path / "elsewhere", redis_url=own_redis.url)
     build(moved, train=False)
     assert own_redis.client.keys("filled:*") == [
         f"filled:{Home(moved.home).current().project}".encode()
@@ -126,14 +121,14 @@ def test_a_copy_that_runs_no_service_gives_up_its_room(room_for, own_redis, tmp_
 def test_a_refill_that_fails_backs_off_and_the_log_says_why(
     sample_settings, own_redis, tmp_path, caplog, monkeypatch
 ):
-    def counted(arguments, **options):
+    def recording_popen(arguments, **options):
         starts.append(time.monotonic())
         return popen(arguments, **options)
 
     settings = copy_of(sample_settings, tmp_path / "home", redis_url=own_redis.url)
     starts, popen = [], subprocess.Popen
     with site_client(settings) as client, caplog.at_level(logging.ERROR, "shelfwise"):
-        monkeypatch.setattr(subprocess, "Popen", counted)
+        monkeypatch.setattr(subprocess, "Popen", recording_popen)
         own_redis.client.flushall()
         own_redis.client.config_set("maxmemory", 1)
 
@@ -146,7 +141,7 @@ def test_a_refill_that_fails_backs_off_and_the_log_says_why(
 
 
 @pytest.mark.parametrize("option", ["ssl=false", "decode_responses=True"])
-def test_a_redis_url_may_have_options_that_applications_give(build_home, own_redis, option):
+def test_a_redis_url_may_have_options_meant_for_other_applications(build_home, own_redis, option):
     settings = build_home(BOOKS, RATINGS, redis_url=f"{own_redis.url}?{option}")
     for _ in range(2):
         build(settings, train=False)

@@ -1,4 +1,4 @@
-"""The stock `feast` and `bentoml` commands, as the manual gives them."""
+"""The stock `feast` and `bentoml` commands, as the docs describe them."""
 
 import subprocess
 import sys
@@ -26,8 +26,8 @@ def emma(pages):
 
 
 def feast(settings, *arguments):
-    done = subprocess.run([*FEAST, *arguments], env=variables(settings), capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()[-3000:]
+    result = subprocess.run([*FEAST, *arguments], env=variables(settings), capture_output=True)
+    assert result.returncode == 0, result.stderr.decode()[-3000:]
 
 
 def now():
@@ -41,7 +41,7 @@ def url():
 
 
 def stock_client(settings, url):
-    """It knows nothing of Shelfwise."""
+    """A Feast client with no Shelfwise plugins."""
     address = f"127.0.0.1:1,unix_socket_path={url.removeprefix('unix://')}"
     config = RepoConfig(
         project="shelfwise",
@@ -57,8 +57,8 @@ def test_a_stock_client_follows_the_stable_project_and_never_sees_a_rolled_back_
     build_home, url
 ):
     def pages():
-        found = client.get_online_features(["book:pages"], {"book_id": ["emma", "dune"]})
-        return found.to_dict()["pages"]
+        response = client.get_online_features(["book:pages"], {"book_id": ["emma", "dune"]})
+        return response.to_dict()["pages"]
 
     settings = build_home(emma(100), redis_url=url)
     feast(settings, "apply")
@@ -85,8 +85,8 @@ def test_a_stock_client_loses_an_erased_reader_and_a_staging_copy_changes_nothin
     build_home, url, tmp_path
 ):
     def books():
-        found = client.get_online_features(["reader:book_ids"], {"reader_id": ["r1", "r2"]})
-        return found.to_dict()["book_ids"]
+        response = client.get_online_features(["reader:book_ids"], {"reader_id": ["r1", "r2"]})
+        return response.to_dict()["book_ids"]
 
     ratings = [{"reader_id": reader, "book_id": "emma"} for reader in ("r1", "r2")]
     settings = build_home(emma(100), ratings, redis_url=url, admin_key="admin")
@@ -116,7 +116,7 @@ def feast_server(settings, command, probe):
     arguments = [*FEAST, command, "--host", "127.0.0.1", "--port", str(port)]
     process = psutil.Popen(arguments, env=variables(settings))
 
-    def answers():
+    def responds():
         assert process.poll() is None
         with suppress(httpx.TransportError):
             return client.get(probe).status_code == 200
@@ -124,11 +124,11 @@ def feast_server(settings, command, probe):
 
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
-            eventually(answers, seconds=120)
+            eventually(responds, seconds=120)
             yield client
     finally:
-        for each in [process, *process.children(recursive=True)]:
-            each.kill()
+        for member in [process, *process.children(recursive=True)]:
+            member.kill()
         process.wait()
 
 
@@ -146,15 +146,17 @@ def test_feast_serve_and_ui(build_home, url):
         assert "shelfwise" in client.get("/projects-list.json").text
 
 
-def test_stock_bentoml_serves_one_service_and_guards_it(sample_settings, tmp_path):
+def test_stock_bentoml_serves_one_service_and_checks_the_host_header(sample_settings, tmp_path):
     command = [BIN / "bentoml", "serve", "ratings:Ratings", "--host", "127.0.0.1"]
     command += ["--working-dir", paths.ROOT / "services"]
     environment = variables(sample_settings) | {"BENTOML_HOME": str(tmp_path)}
     request = {"books": [{"book_id": "dune"}]}
     with served(sample_settings, command=command, env=environment) as server:
-        answer = server.client.post("/v1/ratings/predict", json=request)
-        foreign = server.client.post("/v1/ratings/predict", json=request, headers={"host": "a.b"})
+        response = server.client.post("/v1/ratings/predict", json=request)
+        wrong_host = server.client.post(
+            "/v1/ratings/predict", json=request, headers={"host": "a.b"}
+        )
         assert server.client.get("/livez").status_code == 200
         assert "shelfwise_requests_total" in server.client.get("/metrics").text
-    assert 1 < answer.json()["predictions"][0]["predicted_rating"] < 5
-    assert foreign.status_code == 403
+    assert 1 < response.json()["predictions"][0]["predicted_rating"] < 5
+    assert wrong_host.status_code == 403

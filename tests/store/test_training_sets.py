@@ -1,4 +1,4 @@
-"""`historical_features`: each row gets what was true at its time."""
+"""`historical_features`: each row gets the feature values as of its timestamp."""
 
 import random
 from datetime import UTC, datetime, timedelta
@@ -34,16 +34,16 @@ def test_rows_keep_their_order_labels_and_index(build_home):
     names = ["book:pages", "reader:event_count", "work:edition_count"]
 
     with pytest.warns(UserWarning, match="1 rows are from before.*--backfill"):
-        found = historical_features(frame, names, settings)
+        result = historical_features(frame, names, settings)
 
-    pd.testing.assert_frame_equal(found[frame.columns], frame)
-    np.testing.assert_equal(found.book__pages.to_numpy(), [142, 1000, 107, *[np.nan] * 3])
-    np.testing.assert_equal(found.reader__event_count.to_numpy(), [3, 3, 3, 3, np.nan, 3])
-    np.testing.assert_equal(found.work__edition_count.to_numpy(), [1, 1, 1, *[np.nan] * 3])
+    pd.testing.assert_frame_equal(result[frame.columns], frame)
+    np.testing.assert_equal(result.book__pages.to_numpy(), [142, 1000, 107, *[np.nan] * 3])
+    np.testing.assert_equal(result.reader__event_count.to_numpy(), [3, 3, 3, 3, np.nan, 3])
+    np.testing.assert_equal(result.work__edition_count.to_numpy(), [1, 1, 1, *[np.nan] * 3])
     assert historical_features(frame[:0], names, settings).shape == (0, 7)
 
 
-def test_a_wrong_name_or_key_is_told_what_there_is(sample_settings):
+def test_the_error_for_a_wrong_name_or_key_lists_the_options(sample_settings):
     with pytest.raises(InputError, match=r"'book:colour'.*work_tags"):
         historical_features(pd.DataFrame({"book_id": ["dune"]}), "book:colour", sample_settings)
     with pytest.raises(InputError, match="need a reader_id column"):
@@ -54,7 +54,7 @@ def test_a_wrong_name_or_key_is_told_what_there_is(sample_settings):
 def test_history_equals_a_recomputation_across_builds_removals_and_a_rollback(tmp_path):
     rng, start = random.Random(0), datetime(2020, 1, 1, tzinfo=UTC)
     settings, source = Settings(home=tmp_path / "home"), tmp_path / "books.csv"
-    truth = []
+    versions = []
     for day in range(0, 60, 10):
         pages = {f"b{n}": rng.choice([100, 200]) for n in range(12) if rng.random() < 0.7}
         rows = [(book, f"Title {book}", count) for book, count in pages.items()]
@@ -64,23 +64,23 @@ def test_history_equals_a_recomputation_across_builds_removals_and_a_rollback(tm
         if day == 30:
             roll_back(settings)
         else:
-            truth.append((as_of, pages))
-    asked = [
+            versions.append((as_of, pages))
+    queries = [
         (f"b{rng.randrange(13)}", start + timedelta(days=rng.randrange(-5, 65), microseconds=shift))
         for shift in (-1, 0, 1) * 500
     ]
 
-    frame = pd.DataFrame(asked, columns=["book_id", "event_timestamp"])
-    found = historical_features(frame, "book:pages", settings)
+    frame = pd.DataFrame(queries, columns=["book_id", "event_timestamp"])
+    result = historical_features(frame, "book:pages", settings)
 
     expected = [
-        next((pages for since, pages in reversed(truth) if since <= time), {}).get(book, np.nan)
-        for book, time in asked
+        next((pages for since, pages in reversed(versions) if since <= time), {}).get(book, np.nan)
+        for book, time in queries
     ]
-    np.testing.assert_equal(found.book__pages.to_numpy(), expected)
+    np.testing.assert_equal(result.book__pages.to_numpy(), expected)
 
 
-def test_a_backfill_gives_march_januarys_counts_and_no_undated_value(build_home, tmp_path):
+def test_a_backfill_computes_past_counts_and_leaves_undated_features_missing(build_home, tmp_path):
     events = [(1, "2024-01-10"), (2, "2024-01-20"), (3, "2024-06-05")]
     settings = build_home(
         [book | {"ratings_count": 5000} for book in BOOKS],
@@ -97,7 +97,7 @@ def test_a_backfill_gives_march_januarys_counts_and_no_undated_value(build_home,
     pd.DataFrame({"book_id": 7, "reader_id": 3, "event_timestamp": times}).to_parquet(rows)
     names = ["work:explicit_events", "work:ratings_count", "reader:event_count"]
     shelfwise(settings, "training-set", *names, "--rows", rows, "-o", output)
-    found = pd.read_parquet(output)
-    assert found.work__explicit_events.tolist() == [2, 3, 3]
-    assert found.reader__event_count.tolist() == [0, 1, 1]
-    np.testing.assert_equal(found.work__ratings_count.to_numpy(), [np.nan, np.nan, 5000])
+    result = pd.read_parquet(output)
+    assert result.work__explicit_events.tolist() == [2, 3, 3]
+    assert result.reader__event_count.tolist() == [0, 1, 1]
+    np.testing.assert_equal(result.work__ratings_count.to_numpy(), [np.nan, np.nan, 5000])
