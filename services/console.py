@@ -1,4 +1,4 @@
-"""The JSON behind the console's views. None of it tells of the catalogue's readers."""
+"""The routes that the console's views call. None returns data about individual readers."""
 
 import json
 from collections import Counter
@@ -12,6 +12,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from shelfwise.arrays import NO_ROW
 from shelfwise.books import TAG_KINDS
+from shelfwise.books.scales import STARS
 from shelfwise.errors import ModelUnavailableError
 from shelfwise.home.folder import Home
 from shelfwise.home.layout import View
@@ -21,13 +22,11 @@ from shelfwise.ratings.predictions import plain
 from shelfwise.recommend.ranking.features import DESCRIPTIONS
 from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.recommend.registry import RANKER
-from shelfwise.sample import SIMULATED_COLUMN
 from shelfwise.serving.routes import Route
 from shelfwise.serving.schemas import Body, Id
 from shelfwise.store.snapshot import Snapshot
 
 from . import console_tables as tables
-from .console_export import ExportAnswer, ExportRequest, console_export
 from .console_tables import Row
 
 MAP_POINTS = 10_000
@@ -44,6 +43,11 @@ class BookQuery(Body):
 
 class MapQuery(Body):
     kind: Literal["subjects", "people", "places", "times"] = "subjects"
+
+
+class ExportRequest(Body):
+    text: str
+    """The CSV file's text."""
 
 
 class Status(TypedDict):
@@ -90,6 +94,12 @@ class Insights(TypedDict):
     tables: list[Row]
 
 
+class ExportAnswer(TypedDict):
+    history: list[Row]
+    given_up_work_ids: list[str]
+    unmatched: list[Row]
+
+
 def console_status(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
     """The release being served, the others that are kept, and the import's report."""
     releases = [
@@ -97,7 +107,7 @@ def console_status(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
             "name": release.name,
             "as_of": release.as_of.timestamp(),
             "rows": release.manifest.rows,
-            # The server's folders and database hosts are no business of a caller's.
+            # Base names only, so that the server's folders and database hosts are not exposed.
             "sources": [
                 PurePosixPath(s.partition("?")[0]).name for s in release.manifest.all_sources
             ],
@@ -105,7 +115,7 @@ def console_status(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
         for release in Home(snapshot.settings.home).releases()
     ]
     return {
-        "simulated": snapshot.loaded(_is_simulated),
+        "simulated": snapshot.loaded(tables.is_simulated),
         "rating_scale": snapshot.index.rating_scale,
         "models": _model_names(snapshot),
         "newest_event": snapshot.loaded(tables.newest_event),
@@ -129,7 +139,7 @@ def console_book(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
         "editions": tables.editions(release, ids["work_id"]),
         "volumes": tables.works_with(release, "series_id", work["series_id"]),
         "views": [
-            _view(snapshot, view, ids[view.join_key])
+            _view_details(snapshot, view, ids[view.join_key])
             for view in release.layout.views.values()
             if view.join_key in ids
         ],
@@ -137,7 +147,7 @@ def console_book(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
 
 
 def console_tag_map(snapshot: Snapshot, query: MapQuery) -> dict[str, Any]:
-    """Works on the map of one kind of tag; beyond 10,000 tagged works, an even sample."""
+    """Works on the map of one kind of tag; beyond 10,000 tagged works, a uniform sample."""
     sample = tables.sample_of_works(snapshot.release, MAP_POINTS, query.kind)
     axes = {axis: f"work_tags:{query.kind}_{axis}" for axis in "xy"}
     works = _with_features(snapshot, sample, rating="work:average_rating", **axes)
@@ -157,8 +167,8 @@ def console_author(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
     return {
         "name": next(iter(snapshot.index.authors(row)), None),
         "work_count": features.get("work_count"),
-        "years": _json(features.get("publication_years")) or [],
-        "cumulative_ratings": _json(features.get("cumulative_ratings")) or [],
+        "years": _jsonable(features.get("publication_years")) or [],
+        "cumulative_ratings": _jsonable(features.get("cumulative_ratings")) or [],
         "works": _with_features(snapshot, works, rating="work:average_rating"),
     }
 
@@ -177,14 +187,32 @@ def console_insights(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
     }
 
 
+def console_export(snapshot: Snapshot, export: ExportRequest) -> dict[str, Any]:
+    """Match a Goodreads or StoryGraph export to the catalogue. Nothing of it is stored."""
+    from shelfwise.importing.exports import match_export, read_export  # imports pandas
+
+    index, identities = snapshot.index, snapshot.release.identities
+    entries = read_export(export.text.encode(errors="replace"))
+    match = match_export(entries, identities, index.rating_scale or STARS)
+    rows = index.books.rows(book_id for book_id, _ in match.history)
+    return {
+        "history": [
+            book | {"rating": rating}
+            for book, (_, rating) in zip(index.describe(rows), match.history, strict=True)
+        ],
+        "given_up_work_ids": index.works.take(index.works_of(match.given_up)),
+        "unmatched": [{"title": e.book.title, "authors": e.book.authors} for e in match.unmatched],
+    }
+
+
 def _entity_ids(snapshot: Snapshot, book: int) -> dict[str, str]:
-    """By join key: the book, and such of its work, author and publisher as are known."""
+    """The ids of a book and of its work, author and publisher, where known, by join key."""
     index = snapshot.index
     keys = index.of_books(np.array([book]))
     return {key: index.ids[key][row] for key, (row,) in keys.items() if row != NO_ROW}
 
 
-def _view(snapshot: Snapshot, view: View, entity_id: str) -> Row:
+def _view_details(snapshot: Snapshot, view: View, entity_id: str) -> Row:
     values = snapshot.values(view.name, [entity_id])[0] or {}
     return {
         "name": view.name,
@@ -192,18 +220,18 @@ def _view(snapshot: Snapshot, view: View, entity_id: str) -> Row:
         "entity_id": entity_id,
         "changed_at": tables.last_change(snapshot.release, view, entity_id),
         "features": [
-            {"name": f.name, "description": f.description, "value": _json(values.get(f.name))}
+            {"name": f.name, "description": f.description, "value": _jsonable(values.get(f.name))}
             for f in view.features
         ],
     }
 
 
-def _json(value: Any) -> Any:
+def _jsonable(value: Any) -> Any:
     return plain(value) if isinstance(value, np.ndarray) else value
 
 
 def _with_features(snapshot: Snapshot, works: list[Row], **refs: str) -> list[Row]:
-    """Each work with online features added, under the names given."""
+    """Add online features to each work. `refs` maps an output name to a "view:feature"."""
     if not works:
         return []
     rows = snapshot.index.works.rows(work["work_id"] for work in works)
@@ -214,10 +242,6 @@ def _with_features(snapshot: Snapshot, works: list[Row], **refs: str) -> list[Ro
     ]
 
 
-def _is_simulated(release: Release) -> bool:
-    return SIMULATED_COLUMN in tables.book_columns(release)
-
-
 def _model_names(snapshot: Snapshot) -> list[str]:
     try:
         return [RANKER, *snapshot.loaded(Recommenders.load).served]
@@ -226,7 +250,7 @@ def _model_names(snapshot: Snapshot) -> list[str]:
 
 
 def _importance(release: Release) -> dict[str, list[Row]]:
-    """For each tree model, its inputs' shares, largest first."""
+    """For each tree model, each feature's share of the total importance, largest first."""
     weights: dict[str, dict[str, float]] = {}
     with suppress(ModelUnavailableError):
         rows = BookRater.load(release).importance()
@@ -235,12 +259,12 @@ def _importance(release: Release) -> dict[str, list[Row]]:
         if ranker := Recommenders.load(release).ranker:
             gains = ranker.trees.booster.feature_importance("gain").tolist()
             weights["Ranker"] = dict(zip(ranker.trees.inputs, gains, strict=True))
-    meanings = DESCRIPTIONS | {
+    descriptions = DESCRIPTIONS | {
         f.ref: f.description for v in release.layout.views.values() for f in v.features
     }
     return {
         model: [
-            {"name": name, "share": weight / total, "description": meanings.get(name)}
+            {"name": name, "share": weight / total, "description": descriptions.get(name)}
             for name, weight in Counter(inputs).most_common()
         ]
         for model, inputs in weights.items()

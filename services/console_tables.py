@@ -1,27 +1,28 @@
-"""The console's questions to a release's Parquet tables. DuckDB scans them, so none is held."""
+"""The console's DuckDB queries on a release's Parquet files. No table stays in memory."""
 
 from typing import Any
 
 from shelfwise.home.layout import TIMESTAMP, View
 from shelfwise.home.release import Release
+from shelfwise.sample import SIMULATED_COLUMN
 
 Row = dict[str, Any]
 
-# A work is shown by its title and opened through its most rated edition.
-_WORKS = """
-    WITH faces AS (
+# Works, each with the book_id of its most rated edition, which the console links to.
+_WORKS_SQL = """
+    WITH top_editions AS (
         SELECT work_id, first(book_id ORDER BY ratings_count DESC NULLS LAST, book_id) AS book_id
         FROM books WHERE NOT removed AND work_id IN (SELECT work_id FROM works WHERE {where})
         GROUP BY work_id
     )
-    SELECT {columns}, work_id, book_id, title, authors FROM works JOIN faces USING (work_id)
+    SELECT {columns}, work_id, book_id, title, authors FROM works JOIN top_editions USING (work_id)
     ORDER BY {order} LIMIT {limit}
 """
-MOST_LISTED = 500
+_MAX_ROWS = 500
 
 
-def query(release: Release, sql: str, *parameters: str) -> list[Row]:
-    import duckdb  # a service whose console nobody opens never pays for it
+def _query(release: Release, sql: str, *parameters: str) -> list[Row]:
+    import duckdb  # imported on first use, to save start-up time and memory
 
     with duckdb.connect(config={"threads": 1}) as database:
         for name in ("books", "works"):
@@ -34,50 +35,53 @@ def query(release: Release, sql: str, *parameters: str) -> list[Row]:
 def editions(release: Release, work_id: str) -> list[Row]:
     sql = f"""
         SELECT book_id, title, publisher, year, pages, language, format, isbn FROM books
-        WHERE work_id = $1 AND NOT removed ORDER BY year, book_id LIMIT {MOST_LISTED}
+        WHERE work_id = $1 AND NOT removed ORDER BY year, book_id LIMIT {_MAX_ROWS}
     """
-    return query(release, sql, work_id)
+    return _query(release, sql, work_id)
 
 
 def work(release: Release, work_id: str) -> Row:
-    return query(release, "SELECT * FROM works WHERE work_id = $1", work_id)[0]
+    return _query(release, "SELECT * FROM works WHERE work_id = $1", work_id)[0]
 
 
 def works_with(release: Release, column: str, value: str | None) -> list[Row]:
     """The works of one `series_id` or `author_id`, in reading order."""
-    sql = _WORKS.format(
+    sql = _WORKS_SQL.format(
         columns="year, series_position",
         where=f"{column} = $1",
         order="series_position, year, title",
-        limit=MOST_LISTED,
+        limit=_MAX_ROWS,
     )
-    return query(release, sql, value) if value else []
+    return _query(release, sql, value) if value else []
 
 
 def sample_of_works(release: Release, size: int, kind: str | None = None) -> list[Row]:
-    """An even sample, the same each time, with the `total` it is from. `kind`: works so tagged."""
-    sql = _WORKS.format(
+    """A deterministic uniform sample of the works that have tags of `kind`, or of all works.
+
+    Each row's `total` is the number of works sampled from.
+    """
+    sql = _WORKS_SQL.format(
         columns=f"count(*) OVER () AS total, {kind or 'NULL'} AS tags",
         where=f"len({kind}) > 0" if kind else "true",
         order="hash(work_id)",
         limit=size,
     )
-    return query(release, sql)
+    return _query(release, sql)
 
 
-def book_columns(release: Release) -> list[str]:
-    return [column["column_name"] for column in query(release, "DESCRIBE books")]
+def is_simulated(release: Release) -> bool:
+    return any(row["column_name"] == SIMULATED_COLUMN for row in _query(release, "DESCRIBE books"))
 
 
 def newest_event(release: Release) -> float | None:
     sql = "SELECT epoch(max(timestamp)) AS time FROM read_parquet($1)"
-    time: float | None = query(release, sql, str(release.tables / "events.parquet"))[0]["time"]
+    time: float | None = _query(release, sql, str(release.tables / "events.parquet"))[0]["time"]
     return time
 
 
 def last_change(release: Release, view: View, entity_id: str) -> float | None:
-    """A build adds a row to a view's history only where the entity's features changed."""
+    """The Unix time of the entity's latest history row. Builds add a row only on a change."""
     sql = f"SELECT epoch(max({TIMESTAMP})) AS time FROM read_parquet($1) WHERE {view.join_key} = $2"
     files = str(release.history / view.name / "*.parquet")
-    time: float | None = query(release, sql, files, entity_id)[0]["time"]
+    time: float | None = _query(release, sql, files, entity_id)[0]["time"]
     return time

@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 NO_ROW = -1
-"""The row of something that a table does not hold."""
+"""The row index of a key that is not in the table."""
 
-_END = 0xFF  # no UTF-8 text holds this byte
+_SEPARATOR = 0xFF  # never occurs in valid UTF-8
 
 
 @dataclass(frozen=True)
 class Texts:
-    """A column of strings, as UTF-8 bytes and the offset at which each one starts."""
+    """A column of strings, in UTF-8. String i is `data[offsets[i] : offsets[i + 1]]`."""
 
     data: Array
     offsets: Array
@@ -41,7 +41,8 @@ class Texts:
     def take(self, rows: Array) -> list[str]:
         joined = _join_spans(self.data, self.offsets[rows], self.offsets[1:][rows])
         text: str = joined.tobytes().decode("utf-8", "surrogateescape")
-        return text.split(chr(0xDC00 + _END))[:-1]
+        # surrogateescape decodes an invalid byte b as the code point 0xDC00 + b.
+        return text.split(chr(0xDC00 + _SEPARATOR))[:-1]
 
     @cached_property
     def _bytes(self) -> memoryview:
@@ -50,8 +51,8 @@ class Texts:
 
 @numba.njit(cache=True)
 def _join_spans(data: Array, starts: Array, ends: Array) -> Array:
-    """Rows lie far apart, and a tight loop lets the processor fetch many of them at once."""
-    joined = np.full((ends - starts + 1).sum(), _END, np.uint8)
+    """Concatenate byte spans, each followed by _SEPARATOR. One loop overlaps their cache misses."""
+    joined = np.full((ends - starts + 1).sum(), _SEPARATOR, np.uint8)
     written = 0
     for span in range(len(starts)):
         for byte in range(starts[span], ends[span]):
@@ -69,20 +70,23 @@ def text_hashes(texts: Iterable[str]) -> Array:
 
 @dataclass(frozen=True)
 class Lookup:
-    """Strings to rows, by their sorted hashes: unlike a dict, it costs a worker no memory."""
+    """A map from strings to rows that, unlike a dict, workers can share by memory-mapping.
+
+    `hashes` is sorted, and `targets[i]` is the row of the key whose hash is `hashes[i]`.
+    """
 
     hashes: Array
     targets: Array
 
     @classmethod
     def of(cls, keys: Iterable[str], rows: Array | None = None) -> Self:
-        """Each key leads to its own position, or to its entry in `rows`. The first one wins."""
+        """Map each key to its position, or to its entry in `rows`. Duplicates keep the first."""
         hashes, first = np.unique(text_hashes(keys), return_index=True)
         return cls(hashes, (first if rows is None else rows[first]).astype(np.int32))
 
     def rows(self, keys: Sequence[str]) -> Array:
         """The row of each key, or NO_ROW."""
-        rows: Array = _find(self.hashes, self.targets, text_hashes(keys))
+        rows: Array = _interpolation_search(self.hashes, self.targets, text_hashes(keys))
         return rows
 
     def row(self, key: str | None) -> int:
@@ -90,69 +94,69 @@ class Lookup:
 
 
 @numba.njit(cache=True)
-def _find(hashes: Array, targets: Array, wanted: Array) -> Array:
-    """Hashes are spread evenly, so a hash's size says nearly where it is."""
-    rows = np.full(len(wanted), NO_ROW, np.int32)
+def _interpolation_search(hashes: Array, targets: Array, queries: Array) -> Array:
+    """Three interpolation steps, since hashes are uniformly distributed, then a linear scan."""
+    rows = np.full(len(queries), NO_ROW, np.int32)
     if not len(hashes):
         return rows
-    last, per_hash = len(hashes) - 1, len(hashes) / 2.0**64
-    for n, hashed in enumerate(wanted):
-        place = 0
+    last, density = len(hashes) - 1, len(hashes) / 2.0**64
+    for i, query in enumerate(queries):
+        index = 0
         for _ in range(3):
-            gap = float(hashed) - float(hashes[place])
-            place = min(max(place + int(gap * per_hash), 0), last)
-        while place > 0 and hashes[place] > hashed:
-            place -= 1
-        while place < last and hashes[place] < hashed:
-            place += 1
-        if hashes[place] == hashed:
-            rows[n] = targets[place]
+            gap = float(query) - float(hashes[index])
+            index = min(max(index + int(gap * density), 0), last)
+        while index > 0 and hashes[index] > query:
+            index -= 1
+        while index < last and hashes[index] < query:
+            index += 1
+        if hashes[index] == query:
+            rows[i] = targets[index]
     return rows
 
 
-_SHORT_LIST = 64
+_MAX_INSERTION_COUNT = 64
 
 
 def top_k(scores: Array, count: int) -> Array:
     """The indexes of the `count` highest scores, highest first.
 
-    Ties go to the lower index, so that a short list is the start of a longer one.
+    Ties go to the lower index, so the top k is a prefix of the top k + 1.
     """
-    if count > _SHORT_LIST:
-        places = np.arange(len(scores))
+    if count > _MAX_INSERTION_COUNT:
+        indexes = np.arange(len(scores))
         if len(scores) > count:
-            places = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
-        return places[np.argsort(-scores[places], kind="stable")[:count]]
+            indexes = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+        return indexes[np.argsort(-scores[indexes], kind="stable")[:count]]
     best: Array = _insertion_top_k(scores, count)
     return best
 
 
 @numba.njit(cache=True)
 def _insertion_top_k(scores: Array, count: int) -> Array:
-    places = np.empty(min(count, len(scores)), np.int64)
-    for place in range(len(scores) if count else 0):
-        at = min(place, count - 1)
-        if place >= count and not scores[place] > scores[places[at]]:
+    indexes = np.empty(min(count, len(scores)), np.int64)
+    for index in range(len(scores) if count else 0):
+        slot = min(index, count - 1)
+        if index >= count and not scores[index] > scores[indexes[slot]]:
             continue
-        while at and scores[place] > scores[places[at - 1]]:
-            places[at] = places[at - 1]
-            at -= 1
-        places[at] = place
-    return places
+        while slot and scores[index] > scores[indexes[slot - 1]]:
+            indexes[slot] = indexes[slot - 1]
+            slot -= 1
+        indexes[slot] = index
+    return indexes
 
 
 def unique_rows(rows: Array) -> Array:
     """The distinct rows, sorted and without NO_ROW. It is faster than np.unique on short arrays."""
     rows = np.sort(np.append(rows, np.int32(NO_ROW)))
-    firsts: Array = rows[1:][rows[1:] != rows[:-1]]
-    return firsts
+    distinct: Array = rows[1:][rows[1:] != rows[:-1]]
+    return distinct
 
 
-def in_sorted(values: Array, known: Array) -> Array:
-    """np.isin for a sorted `known`, at a tenth of its cost on short arrays."""
-    if not len(known):
+def in_sorted(values: Array, sorted_values: Array) -> Array:
+    """np.isin by binary search, at a tenth of its cost on short arrays."""
+    if not len(sorted_values):
         return np.zeros(len(values), bool)
-    found: Array = known.take(known.searchsorted(values), mode="clip") == values
+    found: Array = sorted_values.take(sorted_values.searchsorted(values), mode="clip") == values
     return found
 
 

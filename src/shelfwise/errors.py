@@ -1,4 +1,4 @@
-"""Errors that a user can act on. The CLI prints them; the services answer with their code."""
+"""Errors that a user can act on. The CLI prints them; services return `code` and `status`."""
 
 
 class ShelfwiseError(Exception):
@@ -21,14 +21,14 @@ class UnknownBookError(ShelfwiseError, LookupError):
 
 
 class ModelUnavailableError(ShelfwiseError):
-    """The catalogue lacks what this model learns from."""
+    """The catalogue lacks the data needed to train this model."""
 
     code = "model_unavailable"
     status = 409
 
 
 class NoReleaseError(ShelfwiseError):
-    """Nothing has been published yet, or the release that was asked for is gone."""
+    """Nothing has been published yet, or the requested release has been deleted."""
 
     code = "no_release"
     status = 503
@@ -42,9 +42,9 @@ class StoreUnavailableError(ShelfwiseError):
 
 
 class MigrationNeededError(NoReleaseError):
-    def __init__(self, what: str) -> None:
-        super().__init__(f"{what} has an older format. Run `shelfwise migrate`.")
+    def __init__(self, subject: str) -> None:
+        super().__init__(f"{subject} has an older format. Run `shelfwise migrate`.")
 
 
 class DamagedReleaseError(NoReleaseError):
-    """A file of a release is missing or cut short, or a model does not fit this code."""
+    """A file of a release is missing or truncated, or a model is incompatible with this code."""

@@ -1,4 +1,4 @@
-"""One function over the parts of a table: in this process, or on a Ray cluster."""
+"""Map a function over batches of a table, in this process or on a Ray cluster."""
 
 import logging
 import warnings
@@ -9,25 +9,27 @@ import pyarrow as pa
 
 from shelfwise.errors import InputError, ShelfwiseError
 
-Work = Callable[[pa.Table], pa.Table]
-"""It must be safe to repeat: Ray does a part again if its worker dies."""
-_FAULT = "shelfwise fault"
+BatchFunction = Callable[[pa.Table], pa.Table]
+"""Must be idempotent: Ray retries a batch if its worker dies."""
+_ERROR_COLUMN = "shelfwise error"
 
 
 def map_batches(
-    work: Work, rows: pa.Table, at_most: int, ray_address: str | None
+    function: BatchFunction, rows: pa.Table, max_rows: int, ray_address: str | None
 ) -> Iterator[pa.Table]:
-    """What `work` makes of `rows`, in order. It is given up to `at_most` of them at a time."""
+    """The result of `function` for each batch of at most `max_rows` rows, in order."""
     if ray_address and len(rows):
-        return _on_ray(work, rows, at_most, ray_address)
-    return map(work, _parts(rows, at_most))
+        return _map_on_ray(function, rows, max_rows, ray_address)
+    return map(function, _split(rows, max_rows))
 
 
-def _parts(rows: pa.Table, size: int) -> list[pa.Table]:
+def _split(rows: pa.Table, size: int) -> list[pa.Table]:
     return [rows.slice(start, size) for start in range(0, len(rows), size)]
 
 
-def _on_ray(work: Work, rows: pa.Table, at_most: int, address: str) -> Iterator[pa.Table]:
+def _map_on_ray(
+    function: BatchFunction, rows: pa.Table, max_rows: int, address: str
+) -> Iterator[pa.Table]:
     try:
         import ray.data
     except ImportError:
@@ -44,21 +46,23 @@ def _on_ray(work: Work, rows: pa.Table, at_most: int, address: str) -> Iterator[
             ) from None
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", category=DeprecationWarning, module="ray")
-    processors = int(ray.cluster_resources().get("CPU", 1))
-    parts = ray.data.from_arrow(_parts(rows, min(at_most, -(-len(rows) // processors))))
-    parts.context.execution_options.preserve_order = True
-    parts.context.enable_progress_bars = parts.context.print_on_execution_start = False
-    done = parts.map_batches(partial(_or_fault, work), batch_size=None, batch_format="pyarrow")
-    results: Iterable[pa.Table] = done.iter_batches(batch_size=None, batch_format="pyarrow")
+    cpus = int(ray.cluster_resources().get("CPU", 1))
+    dataset = ray.data.from_arrow(_split(rows, min(max_rows, -(-len(rows) // cpus))))
+    dataset.context.execution_options.preserve_order = True
+    dataset.context.enable_progress_bars = dataset.context.print_on_execution_start = False
+    mapped = dataset.map_batches(
+        partial(_catch_error, function), batch_size=None, batch_format="pyarrow"
+    )
+    results: Iterable[pa.Table] = mapped.iter_batches(batch_size=None, batch_format="pyarrow")
     for result in results:
-        if result.column_names == [_FAULT]:
-            raise ShelfwiseError(result[_FAULT][0].as_py())
+        if result.column_names == [_ERROR_COLUMN]:
+            raise ShelfwiseError(result[_ERROR_COLUMN][0].as_py())
         yield result
 
 
-def _or_fault(work: Work, part: pa.Table) -> pa.Table:
-    """Ray would bury a message that is meant for the user in a traceback of its own."""
+def _catch_error(function: BatchFunction, batch: pa.Table) -> pa.Table:
+    """Return a user-facing error as a table, as Ray would wrap a raised one in a traceback."""
     try:
-        return work(part)
+        return function(batch)
     except ShelfwiseError as error:
-        return pa.table({_FAULT: [str(error)]})
+        return pa.table({_ERROR_COLUMN: [str(error)]})

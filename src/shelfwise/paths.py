@@ -5,4 +5,4 @@ from pathlib import Path
 _PACKAGE = Path(__file__).resolve().parent
 
 ROOT = next(root for root in (_PACKAGE, *_PACKAGE.parents[:2]) if (root / "services").is_dir())
-"""The folder that holds the three. In a wheel it is the package itself."""
+"""The parent of those three folders. In a wheel it is the package itself."""

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-# The shell sends the command SIGTERM once its own input closes, which happens however the parent
-# ends. It then removes the folder, and exits with the command's status.
-_SUPERVISE = """
+# The shell sends the command SIGTERM when its stdin closes, which happens however the parent
+# exits. It then removes the folder, and exits with the command's status.
+_SUPERVISOR_SCRIPT = """
 exec 3<&0
 "$@" & command=$!
 { read -r _ <&3; kill $command; } 2>/dev/null & watchdog=$!
@@ -35,7 +35,7 @@ def supervised(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run a command until the block or this process ends, and then delete `folder`."""
     with subprocess.Popen(
-        ["/bin/sh", "-c", _SUPERVISE, str(folder), *command],
+        ["/bin/sh", "-c", _SUPERVISOR_SCRIPT, str(folder), *command],
         stdin=subprocess.PIPE,
         stdout=stdout,
         env=environment,

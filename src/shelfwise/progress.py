@@ -1,4 +1,4 @@
-"""What a long command is doing: a spinner on a terminal, plain lines in a log."""
+"""Progress output on stderr: spinners and bars on a terminal, plain lines otherwise."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -16,18 +16,19 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def step(doing: str) -> Iterator[None]:
-    """Show that `doing` is under way, then how long it took. Steps may nest."""
+def step(label: str) -> Iterator[None]:
+    """Show `label` while the block runs, then the elapsed time. Steps may nest."""
     started = time.perf_counter()
     if not console.is_terminal:
-        say(f"{doing} ...")
-    with console.status(doing):
+        say(f"{label} ...")
+    with console.status(label):
         yield
-    say(f"{doing}: {time.perf_counter() - started:.1f} s")
+    say(f"{label}: {time.perf_counter() - started:.1f} s")
 
 
 @contextmanager
-def counting(doing: str, total: int) -> Iterator[Callable[[int], None]]:
+def counting(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances a progress bar. Without a terminal, log every 10%."""
     done = 0
 
     def advance(amount: int) -> None:
@@ -35,8 +36,8 @@ def counting(doing: str, total: int) -> Iterator[Callable[[int], None]]:
         before, done = done, done + amount
         progress.update(task, completed=done)
         if not console.is_terminal and 10 * done // total > 10 * before // total:
-            say(f"{doing}: {done / total:.0%}")
+            say(f"{label}: {done / total:.0%}")
 
     with Progress(console=console, disable=not console.is_terminal) as progress:
-        task = progress.add_task(doing, total=total)
+        task = progress.add_task(label, total=total)
         yield advance

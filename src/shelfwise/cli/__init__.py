@@ -1,4 +1,4 @@
-"""The `shelfwise` command. Each command imports what it needs, so that `--help` answers at once."""
+"""The `shelfwise` command. Heavy libraries are imported inside commands, to keep `--help` fast."""
 
 import gc
 import os
@@ -6,13 +6,14 @@ from collections.abc import Callable
 
 import typer
 
-from shelfwise.cli import build, releases
+from shelfwise.cli import build
 from shelfwise.cli.data import enrich, fetch, training_set
 from shelfwise.cli.doctor import doctor
 from shelfwise.cli.evaluate import evaluate
 from shelfwise.cli.init import init
 from shelfwise.cli.predict import predict
 from shelfwise.cli.recommend import recommend
+from shelfwise.cli.releases import erase, migrate, releases, rollback
 from shelfwise.cli.serve import demo, serve
 from shelfwise.errors import ShelfwiseError
 from shelfwise.progress import say
@@ -26,16 +27,9 @@ app = typer.Typer(
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start": (demo, fetch, build.build, serve),
-    "Ask": (predict, recommend, evaluate, training_set),
+    "Query": (predict, recommend, evaluate, training_set),
     "One stage of a build": (build.import_, enrich, build.features, build.train, build.materialize),
-    "Operate": (
-        releases.releases,
-        releases.rollback,
-        releases.erase,
-        releases.migrate,
-        init,
-        doctor,
-    ),
+    "Operate": (releases, rollback, erase, migrate, init, doctor),
 }
 for panel, commands in _PANELS.items():
     for command in commands:
@@ -43,9 +37,9 @@ for panel, commands in _PANELS.items():
 
 
 def main() -> None:
-    # Commands make millions of small objects and few cycles, so looking often for some is waste.
+    # Commands allocate millions of small objects but few reference cycles, so collect less often.
     gc.set_threshold(50_000)
-    # LightGBM's threads otherwise spin while they wait, and on a busy machine training crawls.
+    # LightGBM's OpenMP threads busy-wait by default, which slows training on a loaded machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         app(prog_name="shelfwise")

@@ -1,9 +1,9 @@
-"""`build`, and its stages one at a time."""
+"""`shelfwise build`, and a command for each of its stages."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,20 +11,23 @@ from shelfwise.api import programs
 from shelfwise.progress import say
 from shelfwise.settings import Settings, load_settings
 
+if TYPE_CHECKING:
+    from shelfwise.home.folder import Home
+
 Sources = Annotated[
     list[str] | None,
-    typer.Argument(help="A folder, files or an SQL URL. None: the main ones.", show_default=False),
+    typer.Argument(help="A folder, files or an SQL URL.", show_default="the main sources"),
 ]
 Append = Annotated[
-    bool, typer.Option("--append", help="Add the sources' rows to what is there already.")
+    bool, typer.Option("--append", help="Add the sources' rows to the existing tables.")
 ]
 DropAppended = Annotated[
-    bool, typer.Option("--drop-appended", help="Keep only what the main sources have.")
+    bool, typer.Option("--drop-appended", help="Keep only the main sources' rows.")
 ]
 AsOf = Annotated[
     datetime | None,
     typer.Option(
-        help="When an old export was true, in UTC.",
+        help="The time at which the sources were exported, in UTC.",
         formats=["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z"],
         metavar="DATE",
     ),
@@ -35,12 +38,14 @@ Force = Annotated[
 
 
 @contextmanager
-def writing() -> Iterator[Settings]:
+def locked_home() -> Iterator[tuple[Settings, "Home"]]:
+    """Load the settings, and hold their home's write lock until the block ends."""
     from shelfwise.home.folder import Home
 
     settings = load_settings()
-    with Home(settings.home).writing():
-        yield settings
+    home = Home(settings.home)
+    with home.writing():
+        yield settings, home
 
 
 def build(
@@ -73,12 +78,10 @@ def import_(
     as_of: AsOf = None,
 ) -> None:
     """Read the sources into a draft's tables. --append adds to the draft, if there is one."""
-    from shelfwise.home.folder import Home
     from shelfwise.pipeline.draft import live_draft
     from shelfwise.pipeline.stages import import_sources
 
-    with writing() as settings:
-        home = Home(settings.home)
+    with locked_home() as (settings, home):
         base = home.current_if_any()
         if append and (draft := live_draft(home)) and not draft.manifest.refused:
             say(f"Adding to the draft, which has {', '.join(draft.manifest.all_sources)}.")
@@ -91,7 +94,7 @@ def import_(
 
 def features(
     backfill: Annotated[
-        bool, typer.Option("--backfill", help="Also compute the past, from dated events.")
+        bool, typer.Option("--backfill", help="Also compute past values from dated events.")
     ] = False,
     every: Annotated[
         str, typer.Option(help="The backfill's interval: MS (months), W, QS, YS, or such as 10D.")
@@ -101,12 +104,11 @@ def features(
     ] = False,
 ) -> None:
     """Compute the draft's features, and add what changed to their history."""
-    from shelfwise.home.folder import Home
     from shelfwise.pipeline.draft import draft_after
     from shelfwise.pipeline.stages import compute_features
 
-    with writing() as settings:
-        draft = draft_after(Home(settings.home), "import")
+    with locked_home() as (settings, home):
+        draft = draft_after(home, "import")
         compute_features(
             settings, programs(), draft, refit=refit, backfill_every=every if backfill else None
         )
@@ -115,12 +117,11 @@ def features(
 
 def train() -> None:
     """Train the draft's models on its historical features."""
-    from shelfwise.home.folder import Home
     from shelfwise.pipeline.draft import draft_after
     from shelfwise.pipeline.stages import train_models
 
-    with writing() as settings:
-        train_models(settings, programs(), draft_after(Home(settings.home), "features"))
+    with locked_home() as (settings, home):
+        train_models(settings, programs(), draft_after(home, "features"))
     say("Next: `shelfwise materialize`.")
 
 
@@ -131,12 +132,11 @@ def materialize(
     ] = False,
 ) -> None:
     """Write the draft to the online store and publish it. With no draft, refill the store."""
-    from shelfwise.home.folder import Home
     from shelfwise.pipeline.draft import draft_after, live_draft
     from shelfwise.pipeline.publish import publish, refill
 
-    with writing() as settings:
-        if live_draft(home := Home(settings.home)) and not current:
+    with locked_home() as (settings, home):
+        if live_draft(home) and not current:
             publish(settings, programs(), draft_after(home, "features"), force=force)
         else:
             refill(settings)

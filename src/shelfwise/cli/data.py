@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from shelfwise.api import historical_features
+from shelfwise.errors import InputError
 from shelfwise.progress import say, step
 from shelfwise.settings import load_settings
 
@@ -19,11 +21,10 @@ def fetch(
         ),
     ] = None,
     mirror: Annotated[
-        str | None, typer.Option(help="A server to ask in place of raw.githubusercontent.com.")
+        str | None, typer.Option(help="A server to use instead of raw.githubusercontent.com.")
     ] = None,
 ) -> None:
     """Download a public data set to build from."""
-    from shelfwise.progress import say, step
     from shelfwise.sample.public import DATA_SETS, GITHUB_FILES, download
 
     folder = output or Path("data", name)
@@ -31,7 +32,7 @@ def fetch(
     for path in DATA_SETS[name].paths:
         target = folder / Path(path).name
         if target.exists():
-            say(f"{target} is there already, and is left as it is.")
+            say(f"{target} already exists, and is not downloaded again.")
             continue
         with step(f"Downloading {target.name}"):
             download(f"{(mirror or GITHUB_FILES).rstrip('/')}/{path}", target)
@@ -58,8 +59,6 @@ def enrich(
     from shelfwise.home.folder import Home
     from shelfwise.importing import import_catalogue
     from shelfwise.openlibrary.enrichment import enrich_catalogue
-    from shelfwise.progress import say
-    from shelfwise.settings import load_settings
 
     settings = load_settings(openlibrary={"contact": contact} if contact else None)
     if sources:
@@ -85,12 +84,10 @@ def training_set(
         ),
     ] = None,
 ) -> None:
-    """Write each row with its features as they were at its time."""
+    """Write a training set: each row with its point-in-time feature values."""
     import pandas as pd
     import pyarrow as pa
 
-    from shelfwise import historical_features
-    from shelfwise.errors import InputError
     from shelfwise.home.folder import Home
     from shelfwise.log.feedback_log import FeedbackLog
     from shelfwise.log.tables import released_tables
@@ -111,6 +108,6 @@ def training_set(
         if frame.timestamp.isna().all():
             say("No event has a time, so each gets today's features, which include that event.")
             frame = frame.drop(columns="timestamp")
-    with step("Joining history"):
+    with step("Joining historical features"):
         historical_features(frame, features, settings).to_parquet(output, index=False)
     say(f"Wrote {len(frame):,} rows to {output}.")

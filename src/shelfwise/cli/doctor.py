@@ -1,3 +1,5 @@
+"""`shelfwise doctor`. Each check returns a status line, or raises an error that gives the fix."""
+
 import importlib
 import os
 import shutil
@@ -62,14 +64,14 @@ def _files(settings: Settings) -> str:
     from shelfwise.home.integrity import damaged_files
 
     home = Home(settings.home)
-    _ = home.identity
+    _ = home.identity  # raises if the home is missing or needs migration
     folders = home.release_folders()
     if damage := [str(folder / file) for folder in folders for file in damaged_files(folder)]:
         raise ShelfwiseError(
-            f"Missing or cut short: {', '.join(damage[:5])}. Restore from a backup, or run "
+            f"Missing or truncated: {', '.join(damage[:5])}. Restore from a backup, or run "
             "`shelfwise rollback` or `shelfwise build --force`."
         )
-    return f"those of {len(folders)} kept releases are whole."
+    return f"the files of {len(folders)} releases are intact."
 
 
 def _privacy(settings: Settings) -> str:
@@ -83,10 +85,8 @@ def _privacy(settings: Settings) -> str:
 def _disk(settings: Settings) -> str:
     folder = next(path for path in (settings.home, *settings.home.parents) if path.exists())
     files = (settings.home / "current").rglob("*")
-    needed, free = (
-        2 * sum(f.stat().st_size for f in files if f.exists()),
-        shutil.disk_usage(folder).free,
-    )
+    needed = 2 * sum(file.stat().st_size for file in files if file.exists())
+    free = shutil.disk_usage(folder).free
     if free < needed:
         raise ShelfwiseError(f"{free >> 20:,} MB are free. Make room for {needed >> 20:,} MB.")
     return f"{free >> 20:,} MB free" + ("." if os.access(folder, os.W_OK) else ", read-only.")
@@ -117,29 +117,33 @@ def _online_store(settings: Settings) -> str:
                 "Redis lacks the current release. Run `shelfwise materialize --current`."
             )
         owners, (used, limit) = ownership.owners(client), client.memory()
-        own = {project for project, owner in owners.items() if owner.copy_id == home.copy_id}
-        releases = {project for project in own if not owners[project].is_stable}
-        needed = used + (3 - len(releases)) * used // max(len(owners), 1)
+        release_projects = {
+            project
+            for project, owner in owners.items()
+            if owner.copy_id == home.copy_id and not owner.is_stable
+        }
+        # A build needs room for the current release, its parent and the new one.
+        needed = used + (3 - len(release_projects)) * used // max(len(owners), 1)
         if 0 < limit < needed:
             raise ShelfwiseError(
                 f"Redis has no room for three releases. Raise maxmemory from {limit >> 20:,} MB "
                 f"to about {needed >> 20:,} MB."
             )
-    kept = {home.project(name) for name in (current.name, current.manifest.parent) if name}
-    leftovers = " The next build deletes the keys of one that is not in use."
-    return "Redis holds the current release." + leftovers * bool(releases - kept)
+    in_use = {home.project(name) for name in (current.name, current.manifest.parent) if name}
+    note = " The next build deletes an unused release's keys." if release_projects - in_use else ""
+    return f"Redis holds the current release.{note}"
 
 
 def _feedback_log(settings: Settings) -> str:
     from shelfwise.log.feedback_log import FeedbackLog
 
     with FeedbackLog(settings) as log:
-        log.has_erasures()
-    return "it answers."
+        log.has_erasures()  # any query tests the connection
+    return "reachable."
 
 
 def _keys(settings: Settings) -> str:
     if settings.api_key and settings.api_key == settings.admin_key:
         raise ShelfwiseError("SHELFWISE_API_KEY is also the admin key. Give each its own value.")
-    api = "callers need the API key" if settings.api_key else "only this machine may ask"
+    api = "callers need the API key" if settings.api_key else "only local callers are accepted"
     return f"{api}; admin routes {'need the admin key' if settings.admin_key else 'are off'}."

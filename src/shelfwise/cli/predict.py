@@ -7,6 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
+from shelfwise.progress import say
+from shelfwise.settings import load_settings
+from shelfwise.spreadsheets import write_csv
+
 BOOK_COLUMNS = (
     "book_id",
     "predicted_rating",
@@ -21,7 +25,11 @@ BOOK_COLUMNS = (
     "error",
 )
 READER_COLUMNS = ("reader_id", "book_id", "predicted_rating")
-_BATCH = 2_000
+_BATCH_SIZE = 2_000
+
+CsvOutput = Annotated[
+    Path | None, typer.Option("--output", "-o", help="A CSV file. Default: standard output.")
+]
 
 
 def predict(
@@ -34,40 +42,35 @@ def predict(
             dir_okay=False,
         ),
     ],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A CSV file. Default: standard output.")
-    ] = None,
+    output: CsvOutput = None,
 ) -> None:
     """Predict how books will be rated, on average or by given readers."""
     from shelfwise.importing import has_readers, read_descriptions, read_table
-    from shelfwise.progress import say
     from shelfwise.ratings.batch import PredictionBatch
     from shelfwise.ratings.predictions import predict_books, predict_for_readers
-    from shelfwise.settings import load_settings
-    from shelfwise.spreadsheets import write_csv
     from shelfwise.store.snapshot import open_snapshot
 
     settings = load_settings()
-    described = read_descriptions(books, settings)
-    personal = has_readers(books, settings)
-    reader_ids = [row[0] for row in read_table(books, settings, "reader_id")] if personal else []
-    failed: list[str] = []
+    descriptions = read_descriptions(books, settings)
+    per_reader = has_readers(books, settings)
+    reader_ids = [row[0] for row in read_table(books, settings, "reader_id")] if per_reader else []
+    errors: list[str] = []
 
-    def answers() -> Iterator[dict[str, Any]]:
-        for start in range(0, len(described), _BATCH):
-            batch, readers = described[start : start + _BATCH], reader_ids[start : start + _BATCH]
-            asked = PredictionBatch.of(
-                snapshot, [book.book_id for book in batch], batch.__getitem__
-            )
-            found = predict_for_readers(asked, readers) if personal else predict_books(asked)
-            for place, answer in enumerate(found):
-                if error := answer.get("error"):
-                    failed.append(f"row {start + place + 1}: {error['message']}")
-                    answer["error"] = error["code"]
-                yield answer | {"reader_id": readers[place]} if personal else answer
+    def rows() -> Iterator[dict[str, Any]]:
+        for start in range(0, len(descriptions), _BATCH_SIZE):
+            end = start + _BATCH_SIZE
+            chunk, readers = descriptions[start:end], reader_ids[start:end]
+            book_ids = [book.book_id for book in chunk]
+            batch = PredictionBatch.of(snapshot, book_ids, chunk.__getitem__)
+            results = predict_for_readers(batch, readers) if per_reader else predict_books(batch)
+            for offset, row in enumerate(results):
+                if error := row.get("error"):
+                    errors.append(f"row {start + offset + 1}: {error['message']}")
+                    row["error"] = error["code"]
+                yield row | {"reader_id": readers[offset]} if per_reader else row
 
-    columns = READER_COLUMNS if personal else BOOK_COLUMNS
+    columns = READER_COLUMNS if per_reader else BOOK_COLUMNS
     with open_snapshot(settings) as snapshot:
-        write_csv(output or sys.stdout, columns, (map(row.get, columns) for row in answers()))
-    if failed:
-        say(f"{len(failed):,} of {len(described):,} rows have no prediction; first, {failed[0]}")
+        write_csv(output or sys.stdout, columns, (map(row.get, columns) for row in rows()))
+    if errors:
+        say(f"{len(errors):,} of {len(descriptions):,} rows have no prediction; first, {errors[0]}")

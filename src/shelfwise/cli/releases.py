@@ -1,4 +1,4 @@
-"""Commands on what is already published."""
+"""The commands that list, roll back, migrate and erase readers from published releases."""
 
 import json
 from dataclasses import asdict
@@ -8,13 +8,13 @@ import typer
 
 from shelfwise.api import programs
 from shelfwise.books.text import tidy
-from shelfwise.cli.build import writing
+from shelfwise.cli.build import locked_home
 from shelfwise.progress import say
 from shelfwise.settings import load_settings
 
 
 def releases(
-    as_json: Annotated[bool, typer.Option("--json", help="Print each whole manifest.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the full manifests.")] = False,
 ) -> None:
     """List the kept releases, with their sources, row counts and metrics."""
     from shelfwise.home.folder import Home
@@ -22,11 +22,11 @@ def releases(
     home = Home(load_settings().home)
     current = home.current_name() or home.current().name
     if as_json:
-        kept = [
+        manifests = [
             asdict(r.manifest) | {"project": r.project, "current": r.name == current}
             for r in home.releases()
         ]
-        print(json.dumps(kept, indent=1))
+        print(json.dumps(manifests, indent=1))
         return
     for release in home.releases():
         manifest = release.manifest
@@ -46,31 +46,31 @@ def rollback() -> None:
     """Serve the release before the current one."""
     from shelfwise.pipeline.publish import roll_back
 
-    with writing() as settings:
+    with locked_home() as (settings, _):
         say(f"Rolled back to release {roll_back(settings).name}.")
 
 
 def migrate() -> None:
-    """Bring a home, its feedback log and its feature repo from an older format to this one."""
+    """Upgrade a home, its feedback log and its feature repo to the current format."""
     from shelfwise.pipeline.migration import migrate
 
-    with writing() as settings:
+    with locked_home() as (settings, _):
         say("Migrated." if migrate(settings, programs()) else "There is nothing to migrate.")
 
 
 def erase(
     reader_ids: Annotated[
         list[str] | None,
-        typer.Argument(help="None: finish the erasures asked of the API.", show_default=False),
+        typer.Argument(help="Default: only the readers erased through the API."),
     ] = None,
 ) -> None:
     """Remove readers from the tables, reports, models and history of every release, now."""
     from shelfwise.log.feedback_log import FeedbackLog
     from shelfwise.pipeline.publish import purge_now
 
-    # Noted before taking the lock, so that answers change even while a build is running.
+    # Logged before taking the lock, so that services apply the erasure even during a build.
     with FeedbackLog(load_settings()) as log:
         for reader_id in reader_ids or ():
             log.erase(tidy(reader_id))
-    with writing() as settings:
+    with locked_home() as (settings, _):
         say(f"Readers removed from the releases: {purge_now(settings)}.")

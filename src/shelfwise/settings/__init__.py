@@ -9,7 +9,6 @@ from typing import Any
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
-    PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
     TomlConfigSettingsSource,
@@ -63,19 +62,13 @@ class Settings(BaseSettings):
     @field_validator("home", "feature_repo")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
-        """Feast and BentoML change the working directory."""
+        """Resolve paths early, since Feast and BentoML change the working directory."""
         return path and path.expanduser().resolve()
 
     @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        """In descending priority."""
+        return sources["init_settings"], sources["env_settings"], TomlConfigSettingsSource(cls)
 
 
 class RecordedSettings(Settings):
@@ -89,15 +82,15 @@ class RecordedSettings(Settings):
 
 
 def load_settings(**flags: Any) -> Settings:
-    """Flags that are None were not given. A section's flags come as a dict."""
+    """`flags` override the other sources, unless None. Pass a section's flags as a dict."""
     try:
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except (tomllib.TOMLDecodeError, SettingsError) as error:
         raise InputError(f"The settings cannot be read: {error}.") from None
     except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        errors = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
         raise InputError(
-            f"Bad setting {faults}. Correct it in {SETTINGS_FILE} or the SHELFWISE_ variables."
+            f"Bad setting {errors}. Correct it in {SETTINGS_FILE} or the SHELFWISE_ variables."
         ) from None
 
 
@@ -106,9 +99,9 @@ def environment(settings: Settings, redis_url: str | None) -> dict[str, str]:
     values = settings.model_dump(mode="json") | {
         name: value.get_secret_value() for name, value in settings if isinstance(value, SecretStr)
     }
-    ours = {
+    variables = {
         f"SHELFWISE_{name.upper()}": value if isinstance(value, str) else json.dumps(value)
         for name, value in (values | {"redis_url": redis_url}).items()
         if value is not None
     }
-    return {k: v for k, v in os.environ.items() if not k.startswith("SHELFWISE_")} | ours
+    return {k: v for k, v in os.environ.items() if not k.startswith("SHELFWISE_")} | variables

@@ -39,34 +39,34 @@ class FeatureSettings(Section):
     """How features are computed."""
 
     repeated_count: PositiveInt = 50
-    """Editions of one work with the same ratings count, this high or higher, repeat its total."""
+    """Equal ratings counts of at least this on a work's editions are taken as the work's total."""
 
     settled_count: PositiveInt = 100
-    """From this many ratings on, a source's average no longer betrays one reader's rating."""
+    """The fewest ratings for `settled_rating`. An average of fewer leaks a reader's own rating."""
 
     tag_neighbours: int = Field(default=15, ge=2)
     """UMAP's `n_neighbors`."""
 
     tag_landmarks: PositiveInt = 10_000
-    """A tag map is fitted on at most this many distinct tag sets. The rest are placed on it."""
+    """A tag map is fitted on at most this many distinct tag sets. The rest are projected."""
 
     small_tag_map: NonNegativeInt = 600
     """Up to this many tag sets, UMAP's loss is minimised directly, without importing UMAP."""
 
     hit_share: float = Field(default=0.25, gt=0, lt=1)
-    """Hits are this top share of works by ratings count. Works that tie at the edge are not."""
+    """Hits are this top share of works by ratings count. Ties at the threshold are excluded."""
 
     hit_above: PositiveFloat | None = None
     """If set, a hit is a work with more ratings than this, whatever share that makes."""
 
     half_weight_count: PositiveFloat = 8
-    """A work with this many ratings teaches half as much as one with very many."""
+    """A work's sample weight is n / (n + half_weight_count), where n is its ratings count."""
 
     prior_works: PositiveFloat = 1
-    """An author's, series' or publisher's mean is drawn to the overall one, as by so many works."""
+    """Shrinkage of author, series and publisher means to the global mean, in pseudo-works."""
 
     ridge_penalties: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """Replaces the ridge regression's penalty for a kind of trait, such as `title_words`."""
+    """Overrides the ridge regression's penalty for a kind of token, such as `title_words`."""
 
     @field_validator("ridge_penalties")
     @classmethod
@@ -83,7 +83,7 @@ class Boosting(Section):
     """LightGBM's parameters. The time to predict grows with `trees` times `num_leaves`."""
 
     trees: PositiveInt = 200
-    """At most. Training stops where held-out error stops falling."""
+    """The maximum. Early stopping on held-out error may give fewer."""
 
     num_leaves: int = Field(default=12, ge=2, le=64)
     learning_rate: PositiveFloat = 0.05
@@ -92,7 +92,7 @@ class Boosting(Section):
     lambda_l2: float = Field(default=20, ge=0)
 
     max_rows: PositiveInt = 100_000
-    """Of more books or ratings than this, the trees learn from a sample. Features use them all."""
+    """The trees train on a sample of at most this many books or ratings. Features use all rows."""
 
 
 class HitBoosting(Boosting):
@@ -110,7 +110,7 @@ class ReaderBoosting(Boosting):
 
 
 class BiasPenalties(Section):
-    """Each bias is drawn towards zero as by this many ordinary ratings."""
+    """L2 penalties of the bias model. Each shrinks its biases to zero, in pseudo-ratings."""
 
     reader: PositiveFloat = 2.5
     work: PositiveFloat = 16
@@ -126,7 +126,7 @@ class RatingSettings(Section):
     """The models of a book's and a reader's rating."""
 
     features: str = "book_rating"
-    """What the book models see: feature services, views or view:feature, separated by commas."""
+    """The book models' inputs: feature services, views or view:feature, separated by commas."""
 
     added_features: tuple[str, ...] = tuple(
         f"book_precedents:{part}_score"
@@ -135,10 +135,10 @@ class RatingSettings(Section):
     """Features in rating points. The estimate starts from a weighted sum of them."""
 
     estimate_weight: PositiveFloat | None = None
-    """Against a work's own ratings, the model's estimate counts as this many. Unset: fitted."""
+    """The estimate's weight, in ratings, when averaged with a work's own ratings. Unset: fitted."""
 
     interval: float = Field(default=0.8, gt=0, lt=1)
-    """The share of works that `low` to `high` is to cover."""
+    """The target coverage of the prediction interval from `low` to `high`."""
 
     book: Boosting = Boosting()
     hit: HitBoosting = HitBoosting()
@@ -150,10 +150,10 @@ class UserKnnSettings(Section):
     neighbours: PositiveInt = 100
 
     min_ratings_per_reader: PositiveInt = 1
-    """Readers with fewer works are nobody's neighbours. The classic Book-Crossing recipe is 100."""
+    """Readers with fewer works are not used as neighbours. 100 is common on Book-Crossing."""
 
     min_ratings_per_book: PositiveInt = 1
-    """Works with fewer readers are left out. The classic Book-Crossing recipe is 100."""
+    """Works with fewer readers are left out. 100 is common on Book-Crossing."""
 
 
 class ItemItemSettings(Section):
@@ -172,10 +172,10 @@ class LightfmSettings(Section):
     learning_rate: PositiveFloat = 0.05
 
     max_updates: PositiveInt = 30_000_000
-    """Events times epochs. Millions of events get fewer epochs, and need fewer."""
+    """The limit on events times epochs. Larger data sets get fewer epochs."""
 
     min_readers: PositiveInt = 3
-    """A work with fewer has no vector of its own, only its author's and its tags'."""
+    """A work with fewer readers has no id embedding, only those of its author and tags."""
 
 
 class RankerSettings(Section):
@@ -193,7 +193,7 @@ class RankerSettings(Section):
     """The most readers whose events are held out. Training time grows with it."""
 
     min_readers: PositiveInt = 200
-    """With fewer readers to learn from, the best simpler model is served instead."""
+    """With fewer training readers, the best simpler model is served instead."""
 
 
 class ModelSettings(Section):
@@ -224,7 +224,7 @@ class RecommendationSettings(Section):
     """A rating in this lowest share of the scale is a dislike: 1 or 2 of 5, up to 4 of 10."""
 
     half_life_days: PositiveFloat = 365.0
-    """Where events have times, one this much older counts half towards popularity."""
+    """The half-life of an event's weight in popularity, if events have times."""
 
     popular_by: Literal["readers", "rating_sum"] = "readers"
     """What `popular` ranks by: each work's distinct readers, or the sum of their ratings."""

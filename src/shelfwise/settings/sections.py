@@ -28,10 +28,10 @@ class SourceSettings(Section):
     """How sources are read."""
 
     columns: dict[MainTable, dict[str, str]] = Field(default_factory=dict)
-    """Your name for each of ours, as in `[source.columns.books] title = "Titel"`. "" ignores."""
+    """Source column for each field: `[source.columns.books] title = "Titel"`. "" skips one."""
 
     tables: dict[MainTable, str] = Field(default_factory=dict)
-    """The database's table or view for books, ratings or readers. Unset: known by its columns."""
+    """The database's table or view for books, ratings or readers. Unset: found by its columns."""
 
     queries: dict[MainTable, str] = Field(default_factory=dict)
     """A SELECT to read in place of a table."""
@@ -40,13 +40,13 @@ class SourceSettings(Section):
     """The lowest and highest rating. Unset: inferred, with 0 meaning read but not rated."""
 
     day_first: bool | None = None
-    """Whether 01/02/2024 is the first of February. Unset: the other dates in the column tell."""
+    """Whether 01/02/2024 is the first of February. Unset: inferred from the column's dates."""
 
     encoding: str | None = None
-    """Of text files. Unset: UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
+    """The encoding of text files. Unset: UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
 
     separator: str | None = Field(default=None, min_length=1, max_length=1)
-    """Between the cells of text files. Unset: the header's comma, semicolon, tab or bar."""
+    """The delimiter of text files. Unset: the header's comma, semicolon, tab or vertical bar."""
 
     max_file_mb: int = Field(default=4096, ge=1)
     """The most data that one file may hold once it is decompressed. Import needs more memory."""
@@ -55,26 +55,26 @@ class SourceSettings(Section):
     """An unnumbered name in brackets is a series if one author wrote this share of its works."""
 
     longest_shared_series: int = Field(default=150, ge=1)
-    """Numbered books by many authors are a publisher's line if most numbers are above this."""
+    """A name shared by many authors is an imprint, not a series, if its median number is higher."""
 
     @field_validator("rating_scale")
     @classmethod
-    def _rising(cls, scale: tuple[float, float] | None) -> tuple[float, float] | None:
+    def _check_scale_order(cls, scale: tuple[float, float] | None) -> tuple[float, float] | None:
         if scale and not scale[0] < scale[1]:
             raise ValueError("give the lowest rating, then the highest, as in [1, 5]")
         return scale
 
     @field_validator("encoding")
     @classmethod
-    def _known(cls, encoding: str | None) -> str | None:
+    def _canonical_encoding(cls, encoding: str | None) -> str | None:
         try:
             return encoding and codecs.lookup(encoding).name
         except LookupError:
-            raise ValueError(f"{encoding!r} is no encoding; try one such as 'cp1251'") from None
+            raise ValueError(f"{encoding!r} is not an encoding; try one such as 'cp1251'") from None
 
 
 class OpenLibrarySettings(Section):
-    """How `shelfwise enrich` asks Open Library."""
+    """How `shelfwise enrich` queries Open Library."""
 
     contact: str | None = Field(None, pattern=r"^[!-~]+@[!-~]+\.[!-~]+$", exclude=True)
     """Your email address, sent in the User-Agent so that Open Library can reach you."""
@@ -98,14 +98,14 @@ class OpenLibrarySettings(Section):
     """The wait after a first failure. It doubles with each further one."""
 
     timeout_seconds: PositiveFloat = 30.0
-    """How long to wait for an answer."""
+    """How long to wait for a response."""
 
     retry_unknown_after_days: NonNegativeFloat = 90.0
-    """The longest wait before an unknown ISBN is asked for again. The first wait is a day."""
+    """The longest wait before an unknown ISBN is looked up again. The first wait is a day."""
 
 
 class ReleaseSettings(Section):
-    """When a build is too much worse than the release being served, and what is kept."""
+    """How much worse than the current release a build may be, and how long events are kept."""
 
     max_row_loss: float = Field(0.2, ge=0, le=1)
     """The share of books or events, or of a feature's values, that a build may lose."""
@@ -130,13 +130,13 @@ class ServingSettings(Section):
     """Memory that each worker may fill with a release's catalogue features. 0 turns it off."""
 
     timeout_seconds: PositiveFloat = 2.0
-    """How long a call to Redis or the feedback log may take before the answer is 503."""
+    """How long a call to Redis or the feedback log may take before the response is 503."""
 
     body_timeout_seconds: PositiveFloat = 10.0
-    """How long a request's body may take to arrive before the answer is 408."""
+    """How long a request's body may take to arrive before the response is 408."""
 
     max_pending_requests: PositiveInt = 256
-    """Requests that one worker holds at once. Further ones are refused with 429."""
+    """Requests that one worker accepts at once. Further ones are refused with 429."""
 
     workers: PositiveInt = 1
-    """Processes that answer requests. They share the models' memory."""
+    """Worker processes. They share the models' memory."""
