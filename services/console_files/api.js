@@ -1,15 +1,15 @@
-// Calls to the services, the key that they may need, and showing a call as a curl line.
+// Requests to the services, the API key prompt, and display of a request as a curl command.
 
 import { field, fill, h } from "./dom.js";
 
-const KEY = "shelfwise-key";
-let asking;
+const STORAGE_KEY = "shelfwise-key";
+let keyPrompt; // shared by concurrent requests that get a 401
 
 export const get = (path, query) =>
   call("GET", query ? `${path}?${new URLSearchParams(query)}` : path);
 export const post = (path, body) => call("POST", path, body);
 
-export function send(method, url, body, key = sessionStorage.getItem(KEY)) {
+export function send(method, url, body, key = sessionStorage.getItem(STORAGE_KEY)) {
   const headers = {
     ...(key && { Authorization: `Bearer ${key}` }),
     ...(body && { "Content-Type": "application/json" }),
@@ -19,21 +19,21 @@ export function send(method, url, body, key = sessionStorage.getItem(KEY)) {
   });
 }
 
-/** Resolves to the answer, which remembers its request for `behind`. */
+/** Resolves to the JSON body, with a non-enumerable `request` property for `apiCall`. */
 async function call(method, url, body) {
   const json = body && JSON.stringify(body);
   const response = await send(method, url, json);
-  const answer = await response.json().catch(() => ({}));
+  const data = await response.json().catch(() => ({}));
   if (response.status === 401) {
-    await (asking ??= askForKey().finally(() => (asking = null)));
+    await (keyPrompt ??= askForKey().finally(() => (keyPrompt = null)));
     return call(method, url, body);
   }
   if (response.status === 404 && url === "/v1/console/status") {
     throw new Error("The console needs both services. Run shelfwise serve without --service.");
   }
   if (!response.ok)
-    throw new Error(answer.error?.message ?? `The service answered ${response.status}.`);
-  return Object.defineProperty(answer, "request", { value: { method, url, json } });
+    throw new Error(data.error?.message ?? `The service answered ${response.status}.`);
+  return Object.defineProperty(data, "request", { value: { method, url, json } });
 }
 
 function askForKey() {
@@ -47,7 +47,7 @@ function askForKey() {
     "form.stack.tight",
     { method: "dialog" },
     h("h2", "This service needs a key"),
-    sessionStorage.getItem(KEY)
+    sessionStorage.getItem(STORAGE_KEY)
       ? h("p.state.error", { role: "alert" }, "That key was not accepted.")
       : h("p.muted", "It is the service's SHELFWISE_API_KEY. Only this tab keeps it."),
     field("Key", input),
@@ -56,37 +56,38 @@ function askForKey() {
   const dialog = document.body.appendChild(h("dialog.card", form));
   dialog.showModal();
   return new Promise((resolve, reject) => {
-    form.addEventListener("submit", () => resolve(sessionStorage.setItem(KEY, input.value.trim())));
-    dialog.addEventListener("close", () => {
+    form.onsubmit = () => resolve(sessionStorage.setItem(STORAGE_KEY, input.value.trim()));
+    dialog.onclose = () => {
       dialog.remove();
       reject(new Error("The console cannot be used without the service's key."));
-    });
+    };
   });
 }
 
-/** The call that gave an answer, ready to paste into a shell, and the answer's JSON. */
-export function behind(answer) {
-  const { method, url, json } = answer.request;
+/** A collapsed panel with the request as a curl command, and the response's JSON. */
+export function apiCall(data) {
+  const { method, url, json } = data.request;
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   const curl = [
     `curl ${quoted(location.origin + url)}`,
-    sessionStorage.getItem(KEY) && '-H "Authorization: Bearer $SHELFWISE_API_KEY"',
+    sessionStorage.getItem(STORAGE_KEY) && '-H "Authorization: Bearer $SHELFWISE_API_KEY"',
     json && `-H 'Content-Type: application/json' \\\n  -d ${quoted(json)}`,
   ];
   const output = h("pre", { tabindex: 0 });
   return h(
     "details.call",
-    { ontoggle: () => fill(output, shortened(answer)) },
+    { ontoggle: () => fill(output, shortened(data)) },
     h("summary", "API call: ", h("code", `${method} ${url.split("?")[0]}`)),
     h("pre", curl.filter(Boolean).join(" \\\n  ")),
     output,
   );
 }
 
-export function shortened(answer) {
-  const brief = (_, value) =>
+/** Indented JSON, with each array truncated to 20 items. */
+export function shortened(data) {
+  const truncate = (_, value) =>
     Array.isArray(value) && value.length > 20
       ? [...value.slice(0, 20), `… ${value.length - 20} more`]
       : value;
-  return JSON.stringify(answer, brief, 2);
+  return JSON.stringify(data, truncate, 2);
 }

@@ -1,4 +1,4 @@
-// The console: one view at a time, chosen by the address after "#".
+// The console: one view at a time, chosen by the URL fragment.
 
 import { get } from "./api.js";
 import { fill, region } from "./dom.js";
@@ -12,7 +12,7 @@ import tagMap from "./views/tag-map.js";
 const VIEWS = { "read-next": readNext, book, predict, "tag-map": tagMap, insights, status };
 const main = document.querySelector("main");
 
-function open() {
+function render() {
   const [path, query] = location.hash.slice(2).split("?");
   const name = Object.hasOwn(VIEWS, path) ? path : "read-next";
   for (const link of document.querySelectorAll("nav a")) {
@@ -20,9 +20,9 @@ function open() {
     if (link.ariaCurrent) document.title = `${link.textContent} · Shelfwise`;
   }
   const page = region(async () => {
-    const served = await get("/v1/console/status");
-    document.querySelector("#simulated").hidden = !served.simulated;
-    return VIEWS[name](served, new URLSearchParams(query));
+    const serviceStatus = await get("/v1/console/status");
+    document.querySelector("#simulated").hidden = !serviceStatus.simulated;
+    return VIEWS[name](serviceStatus, new URLSearchParams(query));
   });
   page.classList.remove("tight");
   page.ariaLive = "off";
@@ -30,10 +30,10 @@ function open() {
 }
 
 addEventListener("hashchange", () => {
-  open();
+  render();
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
 });
-// A canvas does not follow the stylesheet into the dark.
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", open);
-open();
+// Charts read the CSS colours once, so render again when the colour scheme changes.
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
+render();

@@ -1,20 +1,20 @@
-// Chart.js, in the page's own colours.
+// Chart.js helpers, styled from the page's CSS variables.
 
 import { bookUrl } from "./books.js";
-import { h, show } from "./dom.js";
+import { formatValue, h } from "./dom.js";
 
-export const colour = (name) =>
+export const cssVar = (name) =>
   getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
-/** A box that holds a chart, as `box.chart`. `label` describes it to a screen reader. */
+/** An element with its Chart instance as `.chart`. `label` describes it to a screen reader. */
 export function chart(label, config, height = 320) {
-  // Views are replaced whole, and Chart.js keeps a chart alive until it is told otherwise.
+  // Chart.js keeps every chart until destroy(), so free those that have left the page.
   for (const old of Object.values(Chart.instances)) {
-    if (old.wasShown && !old.canvas.isConnected) old.destroy();
+    if (old.wasAttached && !old.canvas.isConnected) old.destroy();
   }
-  Chart.defaults.color = colour("muted");
-  Chart.defaults.borderColor = colour("line");
-  Chart.defaults.font.family = colour("sans");
+  Chart.defaults.color = cssVar("muted");
+  Chart.defaults.borderColor = cssVar("line");
+  Chart.defaults.font.family = cssVar("sans");
   Chart.defaults.animation = false;
   Chart.defaults.maintainAspectRatio = false;
   Chart.defaults.locale = "en";
@@ -23,18 +23,18 @@ export function chart(label, config, height = 320) {
 
   const canvas = h("canvas", { role: "img", "aria-label": label });
   const box = h("div.chart", { "--height": `${height}px` }, canvas);
-  const noteShown = { id: "noteShown", resize: (shown) => (shown.wasShown ||= canvas.isConnected) };
-  box.chart = new Chart(canvas, { ...config, plugins: [noteShown] });
+  const resize = (instance) => (instance.wasAttached ||= canvas.isConnected);
+  box.chart = new Chart(canvas, { ...config, plugins: [{ id: "trackAttached", resize }] });
   return box;
 }
 
-export const axis = (text, more = {}) => ({
+export const axis = (text, options = {}) => ({
   title: { display: true, text },
   border: { display: false },
-  ...more,
+  ...options,
 });
 
-/** Only powers of ten are marked. */
+/** A logarithmic axis with ticks at powers of ten, if it spans at least two. */
 export function logAxis(text, format = compact) {
   const afterBuildTicks = (scale) => {
     const powers = scale.ticks.filter(({ value }) =>
@@ -49,17 +49,17 @@ export const compact = (value) => value.toLocaleString("en", { notation: "compac
 
 /** Options for points that are books: a tooltip with the title, and a click that opens the book. */
 export function bookPoints(describe) {
-  const book = (shown, [point]) =>
-    point && shown.data.datasets[point.datasetIndex].data[point.index].book;
+  const book = (instance, [point]) =>
+    point && instance.data.datasets[point.datasetIndex].data[point.index].book;
   return {
     interaction: { mode: "nearest", intersect: true },
-    onHover: (_, points, shown) =>
-      (shown.canvas.style.cursor = book(shown, points) ? "pointer" : ""),
-    onClick: (_, points, shown) =>
-      book(shown, points) && location.assign(bookUrl(book(shown, points).book_id)),
+    onHover: (_, points, instance) =>
+      (instance.canvas.style.cursor = book(instance, points) ? "pointer" : ""),
+    onClick: (_, points, instance) =>
+      book(instance, points) && location.assign(bookUrl(book(instance, points).book_id)),
     plugins: {
       tooltip: {
-        filter: (point, place) => point.raw.book && place === 0,
+        filter: (point, index) => point.raw.book && index === 0,
         callbacks: {
           title: ([point]) => point?.raw.book.title,
           label: (point) => describe(point.raw.book),
@@ -70,9 +70,9 @@ export function bookPoints(describe) {
 }
 
 /** Horizontal bars from {label, value, note}. A label may be a list of lines. */
-export function bars(label, entries, unit, format = show) {
+export function bars(label, entries, unit, format = formatValue) {
   const values = entries.map((entry) => entry.value);
-  const backgroundColor = values.map((value) => colour(value < 0 ? "down" : "accent"));
+  const backgroundColor = values.map((value) => cssVar(value < 0 ? "negative" : "accent"));
   const config = {
     type: "bar",
     data: {
@@ -86,7 +86,7 @@ export function bars(label, entries, unit, format = show) {
         y: {
           grid: { display: false },
           border: { display: false },
-          ticks: { color: colour("ink"), autoSkip: false },
+          ticks: { color: cssVar("text"), autoSkip: false },
         },
       },
       plugins: {
@@ -99,6 +99,6 @@ export function bars(label, entries, unit, format = show) {
       },
     },
   };
-  const spoken = entries.map((entry) => `${entry.label} ${format(entry.value)}`).join("; ");
-  return chart(`${label}: ${spoken}`, config, 64 + 34 * entries.length);
+  const summary = entries.map((entry) => `${entry.label} ${format(entry.value)}`).join("; ");
+  return chart(`${label}: ${summary}`, config, 64 + 34 * entries.length);
 }

@@ -1,4 +1,4 @@
-// Building the page. Strings only ever become text nodes, so no title or tag is read as markup.
+// DOM and formatting helpers. Strings become text nodes, so they are never parsed as markup.
 
 /** h("a.title", {href}, "Emma"). `on…` adds a listener, and `--name` sets a CSS variable. */
 export function h(selector, ...children) {
@@ -25,16 +25,14 @@ export const heading = (title, lead) => h("div", h("h1", title), h("p.muted", le
 export const card = (title, ...body) => h("section.card.stack", title && h("h2", title), body);
 export const empty = (message) => h("p.state", message);
 export const field = (label, control) => h("label.field", h("span", label), control);
+export const inputField = (label, name, attributes) =>
+  field(label, h("input", { name, autocomplete: "off", ...attributes }));
 
+/** `options` is a list of values, or an object of {value: label}. */
 export function select(options, attributes = {}) {
-  const entries = Array.isArray(options)
-    ? options.map((name) => [name, name])
-    : Object.entries(options);
-  return h(
-    "select",
-    attributes,
-    entries.map(([value, label]) => h("option", { value }, label)),
-  );
+  const entries = Array.isArray(options) ? options.map((v) => [v, v]) : Object.entries(options);
+  const children = entries.map(([value, label]) => h("option", { value }, label));
+  return h("select", attributes, children);
 }
 
 /** Large numbers with a label each, from [label, value, note] triples. */
@@ -49,42 +47,23 @@ export function table(rows) {
   const columns = [...new Set(rows.flatMap(Object.keys))].filter((c) =>
     rows.some((row) => row[c] != null),
   );
-  const kind = (column) => (rows.some((row) => typeof row[column] === "number") ? ".number" : "");
-  // Decimal points line up where a column's numbers all have as many places.
-  const fractional = columns.filter((c) =>
-    rows.some((row) => typeof row[c] === "number" && row[c] % 1),
-  );
-  const cell = (value, column) => {
+  const numbers = (column) => rows.map((row) => row[column]).filter((v) => typeof v === "number");
+  const numeric = columns.filter((column) => numbers(column).length);
+  const align = (column) => (numeric.includes(column) ? ".number" : "");
+  // A column with any fraction gets four decimal places throughout, so that the points line up.
+  const fractional = columns.filter((column) => numbers(column).some((value) => value % 1));
+  const content = (value, column) => {
     if (value instanceof Node) return value;
-    return fractional.includes(column) && typeof value === "number"
-      ? value.toFixed(4)
-      : show(value);
+    if (typeof value === "number" && fractional.includes(column)) return value.toFixed(4);
+    return formatValue(value);
   };
-  return h(
-    "div.scroll",
-    h(
-      "table",
-      h(
-        "thead",
-        h(
-          "tr",
-          columns.map((column) => h(`th${kind(column)}`, column)),
-        ),
-      ),
-      h(
-        "tbody",
-        rows.map((row) =>
-          h(
-            "tr",
-            columns.map((c) => h(`td${kind(c)}`, cell(row[c], c))),
-          ),
-        ),
-      ),
-    ),
-  );
+  const header = columns.map((column) => h(`th${align(column)}`, column));
+  const cells = (row) => columns.map((c) => h(`td${align(c)}`, content(row[c], c)));
+  const body = rows.map((row) => h("tr", cells(row)));
+  return h("div.scroll", h("table", h("thead", h("tr", header)), h("tbody", body)));
 }
 
-export function show(value) {
+export function formatValue(value) {
   if (value == null) return "–";
   if (typeof value !== "number") return String(value);
   const digits =
@@ -93,18 +72,15 @@ export function show(value) {
 }
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
-export const words = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+export const humanize = (s) => s.charAt(0).toUpperCase() + s.slice(1).replaceAll("_", " ");
 
 export function ago(unixSeconds) {
   const seconds = Date.now() / 1000 - unixSeconds;
   const [unit, size] =
     Object.entries({ day: 86400, hour: 3600, minute: 60 }).find(([, s]) => seconds >= s) ?? [];
-  return unit
-    ? new Intl.RelativeTimeFormat("en", { style: "short" }).format(
-        -Math.floor(seconds / size),
-        unit,
-      )
-    : "just now";
+  if (!unit) return "just now";
+  const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+  return relative.format(-Math.floor(seconds / size), unit);
 }
 
 export function debounced(action, milliseconds = 180) {
@@ -118,17 +94,17 @@ export function debounced(action, milliseconds = 180) {
 /** A part of the page that `load(render)` fills, with its loading and error states. */
 export function region(render) {
   const element = h("div.stack.tight", { "aria-live": "polite" });
-  let latest;
+  let latestLoadId;
   element.load = async (draw) => {
-    const turn = (latest = Symbol());
+    const loadId = (latestLoadId = Symbol());
     element.ariaBusy = "true";
     if (!element.firstChild) fill(element, empty("Loading…"));
     const retry = h("button", { onclick: () => element.load(draw) }, "Try again");
     const content = await draw().catch((error) =>
       h("p.state.error", { role: "alert" }, error.message, retry),
     );
-    // A slow answer to an earlier question must not replace a newer one.
-    if (turn !== latest) return;
+    // Discard the result if a later load has started.
+    if (loadId !== latestLoadId) return;
     fill(element, content);
     element.ariaBusy = "false";
   };

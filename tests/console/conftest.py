@@ -9,7 +9,7 @@ from running import served
 expect.set_options(timeout=30_000)
 
 
-# By module, as Playwright keeps an event loop running in this thread until it is stopped.
+# Module-scoped, as Playwright keeps an event loop running in this thread until it is stopped.
 @pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
@@ -26,29 +26,29 @@ def sample_server(sample_settings):
 
 @pytest.fixture
 def visit(browser):
-    """A page on a server. It must log no error but the expected statuses, and stay on the site."""
+    """Open a page. Fail on an external request, or on a console error not listed in `expected`."""
 
     @contextmanager
-    def visit(server, path="/", expected=(), **device):
-        origin, faults = str(server.client.base_url).rstrip("/"), []
+    def visit(server, path="/", expected=(), **context_options):
+        origin, errors = str(server.client.base_url).rstrip("/"), []
 
-        def guard(route):
+        def block_external(route):
             if route.request.url.startswith(f"{origin}/"):
                 return route.continue_()
-            faults.append(route.request.url)
+            errors.append(route.request.url)
             return route.abort()
 
-        def note(message):
+        def record_error(message):
             if message.type == "error" and not any(str(s) in message.text for s in expected):
-                faults.append(message.text)
+                errors.append(message.text)
 
-        with browser.new_context(base_url=origin, **device) as context:
-            context.route("**/*", guard)
+        with browser.new_context(base_url=origin, **context_options) as context:
+            context.route("**/*", block_external)
             page = context.new_page()
-            page.on("console", note)
-            page.on("pageerror", faults.append)
+            page.on("console", record_error)
+            page.on("pageerror", errors.append)
             page.goto(path)
             yield page
-        assert not faults
+        assert not errors
 
     return visit

@@ -12,21 +12,21 @@ MARKUP = "<img src=x onerror=alert(1)><b>Bold</b> & 'Co'"
 CHART = "() => Chart.getChart(document.querySelector('canvas'))"
 
 
-def settle(page):
+def wait_until_loaded(page):
     expect(page.locator("h1")).to_be_visible()
     expect(page.locator("[aria-busy=true]")).to_have_count(0)
 
 
-def go(page, view):
+def open_view(page, view):
     page.goto("about:blank")
     page.goto(f"/#/{view}")
-    settle(page)
+    wait_until_loaded(page)
 
 
-def pick(page, typed, title):
-    """By keyboard alone."""
+def pick(page, query, title):
+    """Search for a book and select the first result, using only the keyboard."""
     page.get_by_role("combobox", name=re.compile("author$|their books")).focus()
-    page.keyboard.type(typed)
+    page.keyboard.type(query)
     expect(page.locator("[role=option][aria-selected=true]")).to_contain_text(title)
     page.keyboard.press("Enter")
 
@@ -35,7 +35,7 @@ def section(page, title):
     return page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
 
 
-def plotted(page):
+def dataset_sizes(page):
     return page.evaluate(f"({CHART})().data.datasets.map((dataset) => dataset.data.length)")
 
 
@@ -59,13 +59,13 @@ def test_picking_rating_filtering_and_comparing_change_the_list(visit, sample_se
         expect(page.get_by_text("No book passes these filters.")).to_have_count(2)
 
 
-def test_the_call_behind_a_list_gives_that_list_in_a_shell(visit, sample_server):
+def test_the_displayed_curl_command_returns_the_displayed_list(visit, sample_server):
     with visit(sample_server) as page:
         pick(page, "emma", "Emma")
         expect(page.get_by_role("heading", name="For you")).to_be_visible()
         curl = page.locator(".call pre").first.text_content()
-        printed = subprocess.check_output(f"{curl} --silent --noproxy '*'", shell=True)
-        titles = [item["title"] for item in json.loads(printed)["items"]]
+        output = subprocess.check_output(f"{curl} --silent --noproxy '*'", shell=True)
+        titles = [item["title"] for item in json.loads(output)["items"]]
         expect(page.locator("ol.books .title")).to_have_text(titles)
 
 
@@ -78,14 +78,14 @@ def test_an_export_fills_the_shelf_and_is_not_stored(visit, sample_server, sampl
         '3,An Unknown Book,No Body,="",="",5,read,\n'
     )
 
-    def drop(text):
+    def upload(text):
         file = {"name": "export.csv", "mimeType": "text/csv", "buffer": text.encode()}
         page.locator("input[type=file]").set_input_files(file)
 
     with visit(sample_server, expected=[400]) as page:
-        drop("not,an\nexport,file\n")
+        upload("not,an\nexport,file\n")
         expect(page.get_by_role("alert")).to_contain_text("Goodreads")
-        drop(export)
+        upload(export)
         expect(section(page, "Your shelf").locator(".title")).to_have_text(["Dune"])
         expect(page.get_by_role("button", name="Rate 4 of 5", pressed=True)).to_be_visible()
         expect(page.get_by_text("1 not found")).to_be_visible()
@@ -96,7 +96,7 @@ def test_an_export_fills_the_shelf_and_is_not_stored(visit, sample_server, sampl
     assert not any(b"my-private-note" in path.read_bytes() for path in files)
 
 
-def test_a_book_shows_its_editions_series_neighbours_and_features(visit, sample_server):
+def test_a_book_shows_its_editions_series_similar_books_and_features(visit, sample_server):
     with visit(sample_server, "/#/book") as page:
         pick(page, "catching fire", "Catching Fire")
         series = section(page, "The Hunger Games").locator(".title")
@@ -110,15 +110,17 @@ def test_a_book_shows_its_editions_series_neighbours_and_features(visit, sample_
 
 def test_a_described_book_gets_the_rating_that_the_api_gives(visit, sample_server):
     with visit(sample_server, "/#/predict") as page:
-        with page.expect_response(lambda r: "Stephen King" in (r.request.post_data or "")) as asked:
+        with page.expect_response(
+            lambda r: "Stephen King" in (r.request.post_data or "")
+        ) as response:
             page.get_by_label("Authors").fill("Stephen King")
-        [prediction] = asked.value.json()["predictions"]
-        settle(page)
+        [prediction] = response.value.json()["predictions"]
+        wait_until_loaded(page)
         figures = page.locator(".figures dd")
         expect(figures.nth(0)).to_contain_text(f"{prediction['predicted_rating']:.2f}")
         expect(figures.nth(1)).to_contain_text(f"{prediction['low']:.2f}")
-        drawn = page.evaluate(f"({CHART})().data.datasets[0].data")
-        total = prediction["contributions"][0]["contribution"] + sum(drawn)
+        bar_values = page.evaluate(f"({CHART})().data.datasets[0].data")
+        total = prediction["contributions"][0]["contribution"] + sum(bar_values)
         assert total == pytest.approx(prediction["predicted_rating"], abs=0.01)
 
 
@@ -127,7 +129,7 @@ def test_each_tag_map_can_be_searched_coloured_zoomed_and_opened(visit, sample_s
         for kind in ("people", "places", "times", "subjects"):
             page.get_by_role("combobox", name="Map of").select_option(kind)
             expect(page.get_by_role("img", name=f"by their {kind}")).to_be_visible()
-            assert sum(plotted(page)) > 100
+            assert sum(dataset_sizes(page)) > 100
         page.get_by_label("Colour by").select_option("rating")
         expect(page.locator(".ramp")).to_be_visible()
         page.get_by_role("button", name="Zoom in").click()
@@ -136,8 +138,8 @@ def test_each_tag_map_can_be_searched_coloured_zoomed_and_opened(visit, sample_s
 
         page.get_by_label("Find").fill("moby")
         expect(page.get_by_text(re.compile(r"^1 of \d+ works"))).to_be_visible()
-        found = f"({CHART})().getSortedVisibleDatasetMetas().find((m) => m.data.length === 1)"
-        page.locator("canvas").click(position=page.evaluate(f"{found}.data[0].getCenterPoint()"))
+        dataset = f"({CHART})().getSortedVisibleDatasetMetas().find((m) => m.data.length === 1)"
+        page.locator("canvas").click(position=page.evaluate(f"{dataset}.data[0].getCenterPoint()"))
         expect(page.locator("h1")).to_have_text("Moby-Dick")
 
 
@@ -145,13 +147,13 @@ def test_insights_draw_an_author_engagement_importance_and_metrics(visit, sample
     with visit(sample_server, "/#/insights") as page:
         pick(page, "persuasion", "Persuasion")
         expect(page.get_by_role("img", name="Jane Austen")).to_be_visible()
-        assert plotted(page) == [5, 4]  # five novels, in four years
+        assert dataset_sizes(page) == [5, 4]  # five novels, in four years
         expect(page.get_by_role("img", name="Engagement against")).to_be_visible()
         expect(page.get_by_role("img", name="Feature importance")).to_be_visible()
         expect(section(page, "Evaluation").locator("tbody tr").first).to_be_visible()
 
 
-def test_status_names_the_release_and_accounts_for_the_import(visit, sample_server, snapshot):
+def test_status_shows_the_release_and_the_import_report(visit, sample_server, snapshot):
     with visit(sample_server, "/#/status") as page:
         expect(page.locator("tr", has_text="serving")).to_contain_text(snapshot.release.name)
         expect(page.locator("tr", has_text="readers.csv")).to_contain_text("1,500")
@@ -168,17 +170,17 @@ def test_the_api_page_lists_every_route_and_tries_one(visit, sample_server):
         expect(route.locator("pre")).to_contain_text("The Hobbit")
 
 
-def test_every_view_fits_a_phone_in_the_dark(visit, sample_server):
+def test_every_view_fits_a_phone_screen_in_dark_mode(visit, sample_server):
     phone = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
     with visit(sample_server, **phone) as page:
         for view in VIEWS:
-            go(page, view)
+            open_view(page, view)
             assert page.evaluate("document.documentElement.scrollWidth") == 360, view
             expect(page.get_by_role("alert")).to_have_count(0)
         expect(page.locator("body")).to_have_css("background-color", "rgb(22, 21, 20)")
 
 
-def test_failures_are_said_and_can_be_retried(visit, sample_server):
+def test_errors_are_shown_and_can_be_retried(visit, sample_server):
     with visit(sample_server, "/#/book?id=nothing", expected=[404, "ERR_FAILED"]) as page:
         expect(page.get_by_role("alert")).to_contain_text("There is no book 'nothing'")
         page.route("**/v1/console/status", lambda route: route.abort(), times=1)
@@ -189,8 +191,8 @@ def test_failures_are_said_and_can_be_retried(visit, sample_server):
 
 
 @pytest.fixture
-def bare_server(build_home):
-    """Three books with markup wherever text can be, no readers or ratings, and a key."""
+def markup_server(build_home):
+    """Three books with markup in every text field, no readers or ratings, and an API key."""
     texts = dict.fromkeys(("title", "publisher", "series", "subjects"), MARKUP)
     books = [{"book_id": f"<i>{n}</i>", "authors": "<b>Ann</b> Lee", **texts} for n in range(3)]
     books = [book | {"series_position": n + 1, "work_id": n} for n, book in enumerate(books)]
@@ -198,8 +200,8 @@ def bare_server(build_home):
         yield server
 
 
-def test_a_bare_catalogue_behind_a_key_shows_markup_as_text(visit, bare_server):
-    with visit(bare_server, expected=[401, 409]) as page:
+def test_the_api_key_is_requested_and_markup_is_shown_as_text(visit, markup_server):
+    with visit(markup_server, expected=[401, 409]) as page:
         for key in ("wrong", "sesame"):
             if key == "sesame":
                 expect(page.get_by_role("alert")).to_have_text("That key was not accepted.")
@@ -210,7 +212,7 @@ def test_a_bare_catalogue_behind_a_key_shows_markup_as_text(visit, bare_server):
         expect(page.locator("#simulated")).to_be_hidden()
         assert "sesame" not in page.content()
 
-        said = {
+        expected_texts = {
             "read-next": MARKUP,
             "book?id=<i>1</i>": MARKUP,
             "predict": "cannot predict a book's rating",
@@ -218,7 +220,7 @@ def test_a_bare_catalogue_behind_a_key_shows_markup_as_text(visit, bare_server):
             "insights": "The source has no counts of written reviews.",
             "status": "No event has a time",
         }
-        for view, text in said.items():
-            go(page, view)
+        for view, text in expected_texts.items():
+            open_view(page, view)
             expect(page.locator("main")).to_contain_text(text)
             expect(page.locator("main").locator("img, b, i")).to_have_count(0)

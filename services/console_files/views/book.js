@@ -1,6 +1,6 @@
 // One book: its editions and series, similar books, and its online features.
 
-import { behind, get, post } from "../api.js";
+import { apiCall, get, post } from "../api.js";
 import {
   bookRow,
   bookUrl,
@@ -9,24 +9,32 @@ import {
   picker,
   popularBooks,
   rankedBooks,
-  titled,
+  styledTitle,
 } from "../books.js";
-import { ago, card, empty, figures, h, heading, region, show, table, words } from "../dom.js";
+import {
+  ago,
+  card,
+  empty,
+  figures,
+  formatValue,
+  h,
+  heading,
+  humanize,
+  region,
+  table,
+} from "../dom.js";
 
-const MOST_TAGS = 12;
+const MAX_TAGS = 12;
 
 export default async function book(_, query) {
   const search = picker("Search by title or author", (found) =>
     location.assign(bookUrl(found.book_id)),
   );
   if (!query.has("id")) {
-    const popular = async () =>
-      h(
-        "ul.books",
-        (await popularBooks(8, 1)).map((item) => bookRow(item)),
-      );
+    const row = (item) => bookRow(item);
+    const popular = async () => h("ul.books", (await popularBooks(8, 1)).map(row));
     return [
-      heading("A book", "Its editions, its neighbours, and every feature that the models see."),
+      heading("A book", "Its editions, similar books, and every feature that the models use."),
       search,
       card("Or start with a popular one", region(popular)),
     ];
@@ -35,51 +43,48 @@ export default async function book(_, query) {
 }
 
 async function details(book_id) {
-  const answer = await get("/v1/console/book", { book_id });
+  const response = await get("/v1/console/book", { book_id });
   const similar = async () => {
-    const found = await post("/v1/similar", { book_id, n: 8 });
+    const list = await post("/v1/similar", { book_id, n: 8 });
     return [
-      found.items.length ? rankedBooks(found.items) : empty("Nothing in the catalogue is like it."),
-      behind(found),
+      list.items.length ? rankedBooks(list.items) : empty("Nothing in the catalogue is like it."),
+      apiCall(list),
     ];
   };
   return h(
     "div.stack",
-    card(null, hero(answer)),
+    card(null, overview(response)),
     h(
       "div.columns",
       card("Similar books", region(similar)),
       h(
         "div.stack",
-        answer.volumes.length > 1 && card(answer.series, volumes(answer)),
-        card("Editions", editions(answer)),
+        response.volumes.length > 1 && card(response.series, volumes(response)),
+        card("Editions", editions(response)),
       ),
     ),
-    card("Online features", answer.views.map(view), behind(answer)),
+    card("Online features", response.views.map(featureView), apiCall(response)),
   );
 }
 
-function hero(book) {
+function overview(book) {
   const work = book.views.find(({ name }) => name === "work");
   const value = (name) => work?.features.find((feature) => feature.name === name)?.value;
-  const facts = {
+  const stats = {
     "Average rating": value("average_rating")?.toFixed(2),
     Ratings: value("ratings_count"),
     "Written reviews": value("text_reviews_count"),
     "Readers here": value("reader_count") || null,
   };
-  const series =
-    book.series &&
-    [book.series, book.series_position != null && `book ${book.series_position}`]
-      .filter(Boolean)
-      .join(", ");
+  const position = book.series_position != null ? `, book ${book.series_position}` : "";
+  const series = book.series && book.series + position;
   const tags = Object.entries(book.tags).filter(([, names]) => names.length);
   const tagRow = ([kind, names]) =>
     h(
       "div.chips.tags",
-      h("small", words(kind)),
-      names.slice(0, MOST_TAGS).map((name) => h("span.chip", name)),
-      names.length > MOST_TAGS && h("small", `and ${names.length - MOST_TAGS} more`),
+      h("small", humanize(kind)),
+      names.slice(0, MAX_TAGS).map((name) => h("span.chip", name)),
+      names.length > MAX_TAGS && h("small", `and ${names.length - MAX_TAGS} more`),
     );
   return [
     h(
@@ -87,13 +92,11 @@ function hero(book) {
       cover(book),
       h(
         "div.stack.tight",
-        heading(titled(book), [byline(book), series].filter(Boolean).join(" · ")),
+        heading(styledTitle(book), [byline(book), series].filter(Boolean).join(" · ")),
         tags.map(tagRow),
       ),
     ),
-    figures(
-      ...Object.entries(facts).map(([label, number]) => number != null && [label, show(number)]),
-    ),
+    figures(...Object.entries(stats).map(([label, n]) => n != null && [label, formatValue(n)])),
   ];
 }
 
@@ -103,7 +106,7 @@ function volumes({ volumes, work_id }) {
       before: h("span.rank", volume.series_position),
       after: volume.work_id === work_id && h("span.chip.good", "this book"),
     });
-  return h("ol.books.shelf", volumes.map(row));
+  return h("ol.books.scroll-y", volumes.map(row));
 }
 
 function editions({ editions, book_id }) {
@@ -118,35 +121,25 @@ function editions({ editions, book_id }) {
     Year: edition.year?.toString(),
     Pages: edition.pages,
   });
-  return h("div.shelf", table(editions.map(row)));
+  return h("div.scroll-y", table(editions.map(row)));
 }
 
-function view({ name, description, entity_id, changed_at, features }, place) {
-  const text = (feature, value) =>
-    /years?$/.test(feature) && value != null ? String(value) : show(value);
+function featureView({ name, description, entity_id, changed_at, features }, index) {
+  const format = (name, value) => {
+    const items = [value].flat();
+    const isYear = /years?$/.test(name); // shown without a thousands separator
+    return items.map((v) => (isYear && v != null ? String(v) : formatValue(v))).join(", ");
+  };
   const row = ({ name, value, description }) => ({
     Feature: h("code", name),
-    Value:
-      value == null
-        ? h("span.muted", "missing")
-        : [value]
-            .flat()
-            .map((item) => text(name, item))
-            .join(", "),
+    Value: value == null ? h("span.muted", "missing") : format(name, value),
     Meaning: h("span.muted", description),
   });
+  const changed = changed_at ? ` Last changed ${ago(changed_at)}.` : " No values for this book.";
   return h(
-    "details.fold.view",
-    { open: place === 0 },
-    h(
-      "summary",
-      h("strong", name),
-      h(
-        "small",
-        description,
-        changed_at ? ` Last changed ${ago(changed_at)}.` : " No values for this book.",
-      ),
-    ),
+    "details.collapsible.view",
+    { open: index === 0 },
+    h("summary", h("strong", name), h("small", description, changed)),
     entity_id && h("small", "Key: ", h("code", entity_id)),
     table(features.map(row)),
   );

@@ -1,46 +1,43 @@
-// The catalogue and the models at a glance.
+// Insights: an author over time, engagement, feature importance and evaluation results.
 
-import { behind, get } from "../api.js";
+import { apiCall, get } from "../api.js";
 import { byline, exampleBook, picker } from "../books.js";
-import { axis, bars, bookPoints, chart, colour, compact, logAxis } from "../charts.js";
+import { axis, bars, bookPoints, chart, compact, cssVar, logAxis } from "../charts.js";
 import {
   card,
   empty,
   field,
   fill,
+  formatValue,
   h,
   heading,
   percent,
   region,
   select,
-  show,
   table,
 } from "../dom.js";
 
-const MOST_FEATURES = 10;
+const MAX_FEATURES = 10;
 
 export default function insights() {
-  const career = region(async () => author(await exampleBook()));
+  const authorChart = region(async () => author(await exampleBook()));
   const search = picker("Find an author, or one of their books", (book) =>
-    career.load(() => author(book)),
+    authorChart.load(() => author(book)),
   );
   return [
-    heading(
-      "Insights",
-      "What the catalogue looks like, what the models lean on, and how well they do.",
-    ),
-    card(null, h("div.row.apart", h("h2", "An author over time"), search), career),
+    heading("Insights", "Catalogue statistics, feature importance and model accuracy."),
+    card(null, h("div.row.space-between", h("h2", "An author over time"), search), authorChart),
     region(async () => {
-      const answer = await get("/v1/console/insights");
+      const response = await get("/v1/console/insights");
       return h(
         "div.stack",
         h(
           "div.columns",
-          card("Engagement against ratings count", engagement(answer)),
-          card("Feature importance", importance(answer)),
+          card("Engagement against ratings count", engagement(response)),
+          card("Feature importance", importance(response)),
         ),
-        card("Evaluation", evaluation(answer)),
-        behind(answer),
+        card("Evaluation", evaluation(response)),
+        apiCall(response),
       );
     }),
   ];
@@ -48,30 +45,30 @@ export default function insights() {
 
 async function author(book) {
   if (!book?.authors.length) return empty("Pick a book that has an author.");
-  const answer = await get("/v1/console/author", { book_id: book.book_id });
-  const rated = answer.works.filter((work) => work.year != null && work.rating != null);
-  if (!rated.length && !answer.years.length)
-    return empty(`No work by ${answer.name} has both a year and ratings.`);
+  const response = await get("/v1/console/author", { book_id: book.book_id });
+  const rated = response.works.filter((work) => work.year != null && work.rating != null);
+  if (!rated.length && !response.years.length)
+    return empty(`No work by ${response.name} has both a year and ratings.`);
   const datasets = [
     {
       label: "A work's average rating",
       data: rated.map((work) => ({ x: work.year, y: work.rating, book: work })),
       yAxisID: "rating",
-      backgroundColor: `${colour("gold")}cc`,
+      backgroundColor: `${cssVar("gold")}cc`,
       borderWidth: 0,
       pointRadius: rated.length > 60 ? 3 : 6,
       pointHoverRadius: 8,
     },
     {
       type: "line",
-      label: "Ratings of all works out by then",
-      data: answer.years.map((x, place) => ({ x, y: answer.cumulative_ratings[place] })),
+      label: "Ratings of all works published by then",
+      data: response.years.map((x, index) => ({ x, y: response.cumulative_ratings[index] })),
       stepped: true,
       fill: true,
-      borderColor: colour("accent"),
-      backgroundColor: `${colour("accent")}22`,
+      borderColor: cssVar("accent"),
+      backgroundColor: `${cssVar("accent")}22`,
       borderWidth: 2,
-      pointRadius: answer.years.length > 1 ? 0 : 4,
+      pointRadius: response.years.length > 1 ? 0 : 4,
     },
   ];
   const options = bookPoints((work) => `${work.year}, rated ${work.rating.toFixed(2)}`);
@@ -80,7 +77,7 @@ async function author(book) {
     align: "end",
     labels: { usePointStyle: true, boxHeight: 7 },
   };
-  const years = [...answer.years, ...rated.map((work) => work.year)];
+  const years = [...response.years, ...rated.map((work) => work.year)];
   options.scales = {
     x: axis("Year of publication", {
       type: "linear",
@@ -92,50 +89,37 @@ async function author(book) {
     y: axis("Ratings, cumulative", { beginAtZero: true, ticks: { callback: compact } }),
     rating: axis("Average rating", { position: "right", grace: "15%", grid: { display: false } }),
   };
-  const label = `${answer.name}: cumulative ratings and each work's average, by year`;
+  const label = `${response.name}: cumulative ratings and each work's average, by year`;
+  const count = `${formatValue(response.work_count)} work${response.work_count === 1 ? "" : "s"}`;
   return [
-    h(
-      "p",
-      h("strong", answer.name),
-      h(
-        "span.muted",
-        ` · ${show(answer.work_count)} ${answer.work_count === 1 ? "work" : "works"}`,
-      ),
-    ),
+    h("p", h("strong", response.name), h("span.muted", ` · ${count}`)),
     chart(label, { type: "scatter", data: { datasets }, options }),
-    behind(answer),
+    apiCall(response),
   ];
 }
 
 function engagement({ engagement: works }) {
   if (!works.length)
     return empty("The source has no counts of written reviews. They come from text_reviews_count.");
+  const per100 = (share) => formatValue(100 * share);
   const data = works.map((book) => ({ x: book.ratings_count, y: book.engagement, book }));
   const options = {
     ...bookPoints((work) => [
       byline(work),
-      `${show(work.ratings_count)} ratings, ${show(100 * work.engagement)} reviews per 100`,
+      `${formatValue(work.ratings_count)} ratings, ${per100(work.engagement)} reviews per 100`,
     ]),
     scales: {
       x: logAxis("Ratings"),
-      y: logAxis("Written reviews per rating", (share) => `${show(100 * share)}%`),
+      y: logAxis("Written reviews per rating", (share) => `${per100(share)}%`),
     },
   };
-  const datasets = [
-    {
-      data,
-      backgroundColor: `${colour("accent")}77`,
-      borderWidth: 0,
-      pointRadius: works.length > 1000 ? 2 : 3.5,
-    },
-  ];
+  const pointRadius = works.length > 1000 ? 2 : 3.5;
+  const dataset = { data, backgroundColor: `${cssVar("accent")}77`, borderWidth: 0, pointRadius };
+  const config = { type: "scatter", data: { datasets: [dataset] }, options };
+  const count = formatValue(works.length);
   return [
-    h("p.muted", `${show(works.length)} of the works that have reviews. Click one to open it.`),
-    chart(
-      "Engagement against ratings count",
-      { type: "scatter", data: { datasets }, options },
-      415,
-    ),
+    h("p.muted", `${count} of the works that have reviews. Click one to open it.`),
+    chart("Engagement against ratings count", config, 415),
   ];
 }
 
@@ -145,7 +129,7 @@ function importance({ importance: models }) {
   const box = h("div");
   function draw() {
     const entries = models[model.value]
-      .slice(0, MOST_FEATURES)
+      .slice(0, MAX_FEATURES)
       .map(({ name, share, description }) => ({
         label: name.split(/(?<=:)/),
         value: share,
@@ -170,14 +154,9 @@ function evaluation({ metrics, tables }) {
       table(Object.entries(metrics).map(row)),
     ],
     tables.map(({ title, rows }) =>
-      h("details.fold", h("summary", h("strong", title)), table(rows)),
+      h("details.collapsible", h("summary", h("strong", title)), table(rows)),
     ),
     !tables.length &&
-      h(
-        "p.muted",
-        "Run ",
-        h("code", "shelfwise evaluate"),
-        " to compare every model with its baselines here.",
-      ),
+      h("p.muted", "Run ", h("code", "shelfwise evaluate"), " to compare models with baselines."),
   ];
 }

@@ -1,37 +1,37 @@
-// Will it be liked? A described book's rating, and what pushed it up and down.
+// The predicted rating of a book described in a form, with its feature contributions.
 
-import { behind, post } from "../api.js";
+import { apiCall, post } from "../api.js";
 import { exampleBook } from "../books.js";
 import { bars } from "../charts.js";
 import {
   card,
   debounced,
   empty,
-  field,
   figures,
+  formatValue,
   h,
   heading,
+  inputField,
   percent,
   region,
-  show,
 } from "../dom.js";
 
-const MOST_NOTED = 8;
-let described;
+const MAX_TOOLTIP_FEATURES = 8;
+let formValues; // kept while the user visits other views
 
 export default async function predict() {
-  described ??= {
+  formValues ??= {
     title: "The Lantern Keeper",
     authors: (await exampleBook())?.authors[0],
     pages: "520",
   };
-  const input = (label, name, more = {}) =>
-    field(label, h("input", { name, value: described[name], autocomplete: "off", ...more }));
-  const number = (label, name, more) => input(label, name, { type: "number", min: 0, ...more });
-  const result = region(() => prediction(described));
+  const input = (label, name, attributes) =>
+    inputField(label, name, { value: formValues[name], ...attributes });
+  const number = (label, name, step) => input(label, name, { type: "number", min: 0, step });
+  const result = region(() => prediction(formValues));
   const update = () => {
-    described = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()));
-    result.load(() => prediction(described));
+    formValues = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()));
+    result.load(() => prediction(formValues));
   };
   const form = h(
     "form.stack.tight",
@@ -40,17 +40,14 @@ export default async function predict() {
     input("Authors", "authors"),
     input("Publisher", "publisher"),
     h("div.pair", number("Pages", "pages"), number("Year", "year")),
-    h("div.pair", input("Series", "series"), number("Volume", "series_position", { step: "any" })),
+    h("div.pair", input("Series", "series"), number("Volume", "series_position", "any")),
     input("Subjects", "subjects"),
     h("div.pair", input("People", "people"), input("Places", "places")),
     h("div.pair", input("Times", "times"), input("Language", "language")),
     h("small", "Every field is optional. Separate several names or tags with semicolons."),
   );
   return [
-    heading(
-      "Will it be liked?",
-      "Describe a book that is not out yet. The prediction follows as you type.",
-    ),
+    heading("Will it be liked?", "Describe an unpublished book. The result updates as you type."),
     h("div.split", card("The book", form), card("The prediction", result)),
   ];
 }
@@ -58,19 +55,19 @@ export default async function predict() {
 async function prediction(book) {
   if (!Object.keys(book).length)
     return empty("Fill in a title, an author, or anything else you know.");
-  const answer = await post("/v1/ratings/predict", { books: [book], explain: true });
+  const response = await post("/v1/ratings/predict", { books: [book], explain: true });
   const [{ error, predicted_rating, low, high, hit_probability, known_work, contributions }] =
-    answer.predictions;
+    response.predictions;
   if (error) return empty(error.message);
-  const [typical, ...pushes] = contributions;
+  const [baseline, ...groups] = contributions;
   const signed = (value) =>
     value.toLocaleString("en", { signDisplay: "exceptZero", maximumFractionDigits: 3 });
   const note = (features) =>
     Object.entries(features)
       .filter(([, value]) => value != null)
-      .slice(0, MOST_NOTED)
-      .map(([name, value]) => `${name} = ${show(value)}`);
-  const entries = pushes
+      .slice(0, MAX_TOOLTIP_FEATURES)
+      .map(([name, value]) => `${name} = ${formatValue(value)}`);
+  const entries = groups
     .filter(({ contribution }) => Math.abs(contribution) >= 0.001)
     .map(({ name, contribution, features }) => ({
       label: name,
@@ -83,24 +80,21 @@ async function prediction(book) {
       [
         "Average rating",
         predicted_rating.toFixed(2),
-        `A typical book gets ${typical.contribution.toFixed(2)}`,
+        `A typical book gets ${baseline.contribution.toFixed(2)}`,
       ],
       ["Likely range", `${low.toFixed(2)}–${high.toFixed(2)}`, "An 80% interval"],
-      [
-        "Chance of a hit",
-        ...(hit_probability == null
-          ? ["–", "Too few counts to learn from"]
-          : [percent(hit_probability), "To be among the most rated"]),
-      ],
+      hit_probability == null
+        ? ["Chance of a hit", "–", "Too few counts to learn from"]
+        : ["Chance of a hit", percent(hit_probability), "To be among the most rated"],
     ),
     known_work &&
       h("p.muted", "The catalogue has this work already, so its own ratings count too."),
     entries.length > 0 &&
       h(
         "div.stack.tight",
-        h("h3", "What pushed it up and down"),
+        h("h3", "Feature contributions"),
         bars("Contributions", entries, "Rating points", signed),
       ),
-    behind(answer),
+    apiCall(response),
   );
 }

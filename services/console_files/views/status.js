@@ -1,42 +1,39 @@
-// What is being served, how fresh it is, and what import made of the source.
+// Status: the releases, the age of the current one, and its import report.
 
-import { behind } from "../api.js";
-import { ago, card, figures, h, heading, show, table, words } from "../dom.js";
+import { apiCall } from "../api.js";
+import { ago, card, figures, formatValue, h, heading, humanize, table } from "../dom.js";
 
-const moment = (unixSeconds) =>
+const dateTime = (unixSeconds) =>
   new Date(1000 * unixSeconds).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
-export default function status(served) {
-  const current = served.releases.find((release) => release.name === served.release);
-  const notes = [...served.import_report.notes, ...served.notes];
+export default function status(response) {
+  const current = response.releases.find((release) => release.name === response.release);
+  const notes = [...response.import_report.notes, ...response.notes];
   return [
-    heading("Status", ["Serving release ", h("code", served.release), "."]),
+    heading("Status", ["Serving release ", h("code", response.release), "."]),
     card(
       null,
       figures(
-        ["Built", ago(current.as_of), moment(current.as_of)],
-        [
-          "Newest event",
-          ...(served.newest_event
-            ? [ago(served.newest_event), moment(served.newest_event)]
-            : ["–", "No event has a time"]),
-        ],
+        ["Built", ago(current.as_of), dateTime(current.as_of)],
+        response.newest_event
+          ? ["Newest event", ago(response.newest_event), dateTime(response.newest_event)]
+          : ["Newest event", "–", "No event has a time"],
         ...["books", "works", "readers", "events"].map((name) => [
-          words(name),
-          show(current.rows[name]),
+          humanize(name),
+          formatValue(current.rows[name]),
         ]),
       ),
     ),
     card(
       "Releases",
       table(
-        served.releases.map(({ name, as_of, sources, rows }) => ({
+        response.releases.map(({ name, as_of, sources, rows }) => ({
           Release: h(
             "span.chips",
             h("code", name),
-            name === served.release && h("span.chip.good", "serving"),
+            name === response.release && h("span.chip.good", "serving"),
           ),
-          Built: moment(as_of),
+          Built: dateTime(as_of),
           From: sources.join(", "),
           Books: rows.books,
           Readers: rows.readers,
@@ -44,13 +41,13 @@ export default function status(served) {
         })),
       ),
     ),
-    card("Import report", importReport(served.import_report.tables)),
+    card("Import report", importReport(response.import_report.tables)),
     notes.length > 0 &&
       card(
         "Notes from the build",
         notes.map((note) => h("p", note)),
       ),
-    behind(served),
+    apiCall(response),
   ];
 }
 
@@ -59,7 +56,7 @@ function importReport(tables) {
     ["rejected", "repaired"].flatMap((outcome) =>
       Object.entries(source[outcome]).map(([Reason, Rows]) => ({
         Table: source.name,
-        Outcome: words(outcome),
+        Outcome: humanize(outcome),
         Reason,
         Rows,
       })),
@@ -69,7 +66,7 @@ function importReport(tables) {
     table(
       tables.map(({ name, kind, read, kept }) => ({
         Table: name,
-        "Read as": words(kind),
+        "Read as": humanize(kind),
         Rows: read,
         Kept: kept,
         Rejected: read - kept,

@@ -1,9 +1,20 @@
 // The UMAP map of one kind of tag: each point is a work.
 
-import { behind, get } from "../api.js";
+import { apiCall, get } from "../api.js";
 import { byline } from "../books.js";
-import { bookPoints, chart, colour } from "../charts.js";
-import { card, debounced, empty, field, fill, h, heading, region, select } from "../dom.js";
+import { bookPoints, chart, cssVar } from "../charts.js";
+import {
+  card,
+  debounced,
+  empty,
+  field,
+  fill,
+  formatValue,
+  h,
+  heading,
+  region,
+  select,
+} from "../dom.js";
 
 const KINDS = { subjects: "Subjects", people: "People", places: "Places", times: "Times" };
 // Both palettes can be told apart with the common kinds of colour blindness, in light and dark.
@@ -22,47 +33,46 @@ const NO_COLOUR = "#a8a397";
 
 export default function tagMap() {
   const kind = select(KINDS, { onchange: () => map.load(load) });
-  const colouring = select({ tag: "Tag", rating: "Average rating" }, { onchange: () => repaint() });
+  const colouring = select({ tag: "Tag", rating: "Average rating" }, { onchange: () => redraw() });
   const search = h("input", {
     type: "search",
     placeholder: "Title, author or tag",
-    oninput: debounced(() => repaint()),
+    oninput: debounced(() => redraw()),
   });
-  let repaint = () => {};
+  let redraw = () => {};
 
   async function load() {
-    const asked = kind.value;
-    const answer = await get("/v1/console/tag-map", { kind: asked });
-    if (!answer.works.length) {
+    const requestedKind = kind.value;
+    const response = await get("/v1/console/tag-map", { kind: requestedKind });
+    if (!response.works.length) {
       return empty(
-        `No ${asked} are shared by enough works to draw a map. Add them to the books file, or run shelfwise enrich.`,
+        `No ${requestedKind} are shared by enough works to draw a map. Add them to the books file, or run shelfwise enrich.`,
       );
     }
-    const box = scatter(`A map of ${answer.works.length} works by their ${asked}`);
-    const legend = h("div.chips");
+    const box = scatter(`A map of ${response.works.length} works by their ${requestedKind}`);
+    const legendRow = h("div.chips");
     const count = h("small");
-    const points = spread(answer.works);
+    const points = jitteredPoints(response.works);
     const byTag = tagGroups(points, (tag) => {
       search.value = search.value === tag ? "" : tag;
-      repaint();
+      redraw();
     });
     const byRating = ratingGroups(points);
-    const paint = () => {
-      const { groups, key } = colouring.value === "tag" ? byTag : byRating;
+    const render = () => {
+      const { groups, legend } = colouring.value === "tag" ? byTag : byRating;
       const shown = draw(box.chart, groups, points, search.value.trim().toLowerCase());
-      fill(legend, key);
-      const sampled =
-        answer.total > answer.sampled && `, sampled from ${answer.total.toLocaleString("en")}`;
+      fill(legendRow, legend);
       fill(
         count,
-        shown < points.length && `${shown.toLocaleString("en")} of `,
-        `${points.length.toLocaleString("en")} works`,
-        sampled,
+        shown < points.length && `${formatValue(shown)} of `,
+        `${formatValue(points.length)} works`,
+        response.total > response.sampled && `, sampled from ${formatValue(response.total)}`,
       );
     };
-    if (asked === kind.value) repaint = paint;
-    paint();
-    return [legend, box, h("div.row.apart", count, zoomButtons(box.chart)), behind(answer)];
+    if (requestedKind === kind.value) redraw = render;
+    render();
+    const footer = h("div.row.space-between", count, zoomButtons(box.chart));
+    return [legendRow, box, footer, apiCall(response)];
   }
 
   const map = region(load);
@@ -88,26 +98,23 @@ function scatter(label) {
     pan: { enabled: true },
     zoom: { wheel: { enabled: true }, pinch: { enabled: true } },
   };
-  const unmarked = { display: false, bounds: "data", grace: "4%" };
-  const scales = { x: unmarked, y: unmarked };
-  const box = chart(label, {
-    type: "scatter",
-    data: { datasets: [] },
-    options: { ...options, scales },
-  });
+  const hiddenAxis = { display: false, bounds: "data", grace: "4%" };
+  options.scales = { x: hiddenAxis, y: hiddenAxis };
+  const box = chart(label, { type: "scatter", data: { datasets: [] }, options });
   box.classList.add("map");
   return box;
 }
 
-/** Works with equal tags have equal coordinates, so each such pile is fanned out in a spiral. */
-function spread(works) {
+/** Works with equal tags have equal coordinates, so offset them along a golden-angle spiral. */
+function jitteredPoints(works) {
   const xs = works.map((work) => work.x);
   const step = (Math.max(...xs) - Math.min(...xs) || 1) / (works.length > 1500 ? 1500 : 190);
-  const piles = new Map();
+  const countAt = new Map();
   return works.map((book) => {
-    const place = piles.get(`${book.x} ${book.y}`) ?? 0;
-    piles.set(`${book.x} ${book.y}`, place + 1);
-    const [radius, angle] = [step * Math.sqrt(place), place * 2.4];
+    const position = `${book.x} ${book.y}`;
+    const index = countAt.get(position) ?? 0;
+    countAt.set(position, index + 1);
+    const [radius, angle] = [step * Math.sqrt(index), index * 2.4];
     const text = [book.title, ...book.authors, ...book.tags].join("\n").toLowerCase();
     return {
       x: book.x + radius * Math.cos(angle),
@@ -118,40 +125,34 @@ function spread(works) {
   });
 }
 
-/** Each colour goes to a tag that many of the works left have, and that holds them together. */
+/** Greedily give each colour to the tag whose uncoloured works are most numerous and compact. */
 function tagGroups(points, onPick) {
   const groups = [];
-  const key = [];
-  const overall = variance(points);
-  let rest = points;
-  for (const shade of TAG_COLOURS) {
+  const legend = [];
+  const totalVariance = variance(points);
+  let uncoloured = points;
+  for (const colour of TAG_COLOURS) {
     const tagged = new Map();
-    for (const point of rest) {
+    for (const point of uncoloured) {
       for (const tag of point.book.tags)
         (tagged.get(tag) ?? tagged.set(tag, []).get(tag)).push(point);
     }
     const [best] = [...tagged]
-      // A tag such as "fiction" would paint half of the map, and tell little.
+      // A tag such as "fiction" would colour half of the map, so skip very common tags.
       .filter(([, members]) => members.length <= Math.max(points.length / 4, 10))
       .map(([tag, members]) => {
-        const closeness = Math.max(0, 1 - variance(members) / overall);
-        return { tag, members, score: (members.length - 1) * closeness ** 2 };
+        const compactness = Math.max(0, 1 - variance(members) / totalVariance);
+        return { tag, members, score: (members.length - 1) * compactness ** 2 };
       })
       .filter(({ score }) => score > 0)
       .sort((a, b) => b.score - a.score);
     if (!best) break;
-    groups.push({ colour: shade, points: best.members });
-    rest = rest.filter(({ book }) => !book.tags.includes(best.tag));
-    key.push(
-      h(
-        "button.chip",
-        { onclick: () => onPick(best.tag) },
-        h("span.swatch", { "--colour": shade }),
-        best.tag,
-      ),
-    );
+    groups.push({ colour, points: best.members });
+    uncoloured = uncoloured.filter(({ book }) => !book.tags.includes(best.tag));
+    const swatch = h("span.swatch", { "--colour": colour });
+    legend.push(h("button.chip", { onclick: () => onPick(best.tag) }, swatch, best.tag));
   }
-  return { groups: [...groups, { colour: NO_COLOUR, points: rest }], key };
+  return { groups: [...groups, { colour: NO_COLOUR, points: uncoloured }], legend };
 }
 
 function variance(points) {
@@ -159,30 +160,26 @@ function variance(points) {
   return mean(({ x, y }) => x * x + y * y) - mean(({ x }) => x) ** 2 - mean(({ y }) => y) ** 2;
 }
 
-/** Equal numbers of works in each colour. */
+/** One colour for each quantile of the average rating. */
 function ratingGroups(points) {
   const rated = points
     .filter(({ book }) => book.rating != null)
     .sort((a, b) => a.book.rating - b.book.rating);
   const size = Math.ceil(rated.length / RATING_COLOURS.length);
-  const groups = RATING_COLOURS.map((shade, step) => ({
-    colour: shade,
+  const groups = RATING_COLOURS.map((colour, step) => ({
+    colour,
     points: rated.slice(step * size, (step + 1) * size),
   }));
   const ramp = h("span.ramp", { "--ramp": `linear-gradient(90deg, ${RATING_COLOURS})` });
-  const end = (place) => h("small", rated.at(place).book.rating.toFixed(2));
-  return {
-    groups: [
-      ...groups,
-      { colour: NO_COLOUR, points: points.filter(({ book }) => book.rating == null) },
-    ],
-    key: rated.length ? [end(0), ramp, end(-1)] : h("small", "No work here has an average rating."),
-  };
+  const end = (index) => h("small", rated.at(index).book.rating.toFixed(2));
+  groups.push({ colour: NO_COLOUR, points: points.filter(({ book }) => book.rating == null) });
+  if (!rated.length) return { groups, legend: h("small", "No work here has an average rating.") };
+  return { groups, legend: [end(0), ramp, end(-1)] };
 }
 
-/** One dataset to a colour, which Chart.js draws far faster than a colour to a point. */
-function draw(map, groups, points, wanted) {
-  const matches = (point) => point.text.includes(wanted);
+/** Returns the number of matches. One dataset per colour draws faster than per-point colours. */
+function draw(map, groups, points, searchText) {
+  const matches = (point) => point.text.includes(searchText);
   const shown = points.filter(matches).length;
   const radius = (count) => (count > 1500 ? 2 : 4);
   const dataset = (data, backgroundColor, pointRadius) => ({
@@ -193,15 +190,10 @@ function draw(map, groups, points, wanted) {
     pointHoverRadius: 7,
     pointHitRadius: 2,
   });
+  const unmatched = points.filter((point) => !matches(point));
   map.data.datasets = [
-    ...groups.map((group) =>
-      dataset(group.points.filter(matches), `${group.colour}cc`, radius(shown)),
-    ),
-    dataset(
-      points.filter((point) => !matches(point)),
-      colour("line"),
-      radius(points.length),
-    ),
+    ...groups.map((g) => dataset(g.points.filter(matches), `${g.colour}cc`, radius(shown))),
+    dataset(unmatched, cssVar("line"), radius(points.length)),
   ];
   map.update();
   return shown;
@@ -217,8 +209,8 @@ function zoomButtons(map) {
   };
   return h(
     "div.chips",
-    Object.entries(arrows).map(([arrow, [way, x, y]]) =>
-      button(arrow, `Move ${way}`, () => map.pan({ x, y })),
+    Object.entries(arrows).map(([arrow, [direction, x, y]]) =>
+      button(arrow, `Move ${direction}`, () => map.pan({ x, y })),
     ),
     button("+", "Zoom in", () => map.zoom(1.3)),
     button("−", "Zoom out", () => map.zoom(0.7)),
