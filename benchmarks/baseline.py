@@ -1,7 +1,7 @@
-"""Shelfwise's own models, served as the Feast and BentoML tutorials teach, and then tuned.
+"""Shelfwise's own models, served as in the Feast and BentoML tutorials, plain and tuned.
 
-Only the plumbing differs from the real services: features come from `get_online_features` and
-trees from `Booster.predict`. Candidates, rules and the catalogue's index are Shelfwise's.
+Only two things differ from the real services: features come from `get_online_features` and
+scores from `Booster.predict`. Candidates, rules and the catalogue's index are Shelfwise's.
 """
 
 from collections.abc import Callable, Sequence
@@ -38,7 +38,7 @@ def stock_online_store(settings: Settings) -> dict[str, str]:
 class StockFeatures:
     release: Release
     store: FeatureStore
-    frames: bool
+    use_dataframes: bool
 
     def columns(self, service: str) -> tuple[str, ...]:
         return tuple(feature.ref for feature in self.release.layout.resolve(service))
@@ -57,50 +57,58 @@ class StockFeatures:
         rows = self.entity_rows(service, keys)
         response = self.store.get_online_features(refs, rows, full_feature_names=True)
         names = [ref.replace(":", "__") for ref in refs]
-        if self.frames:
+        if self.use_dataframes:
             return response.to_df()[names].to_numpy(np.float32)
-        found = response.to_dict()
-        return np.array([found[name] for name in names], np.float32).T
+        values = response.to_dict()
+        return np.array([values[name] for name in names], np.float32).T
 
     def values(self, view: str, ids: Sequence[str], names: Sequence[str]) -> list[dict[str, Any]]:
-        rows = [{self.release.layout.views[view].join_key: text} for text in ids]
-        found = self.store.get_online_features([f"{view}:{n}" for n in names], rows).to_dict()
-        return [{name: found[name][row] for name in names} for row in range(len(ids))]
+        rows = [{self.release.layout.views[view].join_key: id_} for id_ in ids]
+        values = self.store.get_online_features([f"{view}:{n}" for n in names], rows).to_dict()
+        return [{name: values[name][row] for name in names} for row in range(len(ids))]
 
 
 @dataclass(frozen=True)
 class StockTrees:
     booster: Booster
-    frames: bool
+    use_dataframes: bool
 
     def predict(self, matrix: Array) -> Array:
-        rows = pd.DataFrame(matrix, columns=self.booster.feature_name()) if self.frames else matrix
-        # More threads would fight Redis and the load generator for the cores, and be slower.
+        rows = (
+            pd.DataFrame(matrix, columns=self.booster.feature_name())
+            if self.use_dataframes
+            else matrix
+        )
+        # More threads are slower, as they compete with Redis and the load generator for cores.
         return self.booster.predict(rows, raw_score=True, num_threads=1)
 
 
 class StockSnapshot(Snapshot):
-    def __init__(self, frames: bool) -> None:
+    def __init__(self, use_dataframes: bool) -> None:
         settings = load_settings()
         release = Home(settings.home).current()
         client = RedisClient(settings.redis_url.get_secret_value())
         super().__init__(release, client, FeedbackLog(settings), settings)
         store = open_store(release, FeatureStore, stock_online_store(settings))
-        self.features = StockFeatures(release, store, frames)
+        self.features = StockFeatures(release, store, use_dataframes)
 
         rater, recommenders = BookRater.load(release), Recommenders.load(release)
 
-        def stock(model: Any) -> Any:
-            trees = model and replace(model.trees, forest=StockTrees(model.trees.booster, frames))
+        def with_stock_trees(model: Any) -> Any:
+            trees = model and replace(
+                model.trees, forest=StockTrees(model.trees.booster, use_dataframes)
+            )
             return model and replace(model, trees=trees)
 
-        self._stock = {
-            BookRater.load: replace(rater, rating=stock(rater.rating), hit=stock(rater.hit)),
-            Recommenders.load: replace(recommenders, ranker=stock(recommenders.ranker)),
+        self._stock_models = {
+            BookRater.load: replace(
+                rater, rating=with_stock_trees(rater.rating), hit=with_stock_trees(rater.hit)
+            ),
+            Recommenders.load: replace(recommenders, ranker=with_stock_trees(recommenders.ranker)),
         }
 
     def loaded(self, loader: Callable[[Release], Any]) -> Any:
-        return self._stock.get(loader) or super().loaded(loader)
+        return self._stock_models.get(loader) or super().loaded(loader)
 
     def predict(self, books: list[dict[str, str]]) -> dict[str, Any]:
         return ratings.predict(self, ratings.PredictRequest(books=books))
@@ -113,7 +121,7 @@ class StockSnapshot(Snapshot):
 @bentoml.service(workers=1)
 class Stock:
     def __init__(self) -> None:
-        self.snapshot = StockSnapshot(frames=True)
+        self.snapshot = StockSnapshot(use_dataframes=True)
 
     @bentoml.api(route="/v1/ratings/predict")
     def predict(self, books: list[dict[str, str]]) -> dict[str, Any]:
@@ -127,7 +135,7 @@ class Stock:
 @bentoml.service(workers=1, metrics={"enabled": False}, logging={"access": {"enabled": False}})
 class Tuned:
     def __init__(self) -> None:
-        self.snapshot = StockSnapshot(frames=False)
+        self.snapshot = StockSnapshot(use_dataframes=False)
 
     @bentoml.api(route="/v1/ratings/predict")
     async def predict(self, books: list[dict[str, str]]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Every route and command, timed once on a copy of a home, awkward inputs included.
+"""Time every route and command on a copy of a home, including large and selective requests.
 
 python benchmarks/everything.py HOME [routes] [commands] [history]
 """
@@ -17,9 +17,8 @@ import numpy as np
 import pandas as pd
 import requests
 
-from harness import BIN, serving, timed, with_redis
-from shelfwise import paths
-from shelfwise.cli.evaluate import show
+from harness import BIN, serving_shelfwise, timed, with_redis
+from shelfwise.cli.evaluate import print_table
 from shelfwise.home.folder import Home
 from shelfwise.home.layout import TIMESTAMP
 from shelfwise.home.release import ResultTable
@@ -30,58 +29,63 @@ SHELFWISE = BIN / "shelfwise"
 rng = np.random.default_rng(1)
 
 
-def requests_for(settings: Settings) -> dict[str, tuple[str, Callable[[], dict[str, Any]]]]:
+def request_generators(settings: Settings) -> dict[str, tuple[str, Callable[[], dict[str, Any]]]]:
     catalogue = Home(settings.home).current().catalogue()
     books, events = catalogue.books, catalogue.events
 
-    def some(column: pd.Series, count: int = 1) -> list[Any]:
+    def sample(column: pd.Series, count: int = 1) -> list[Any]:
         return column.iloc[rng.integers(len(column), size=count)].tolist()
 
-    def book(count: int) -> list[dict[str, str]]:
-        return [{"book_id": book_id} for book_id in some(events.book_id, count)]
+    def book_refs(count: int) -> list[dict[str, str]]:
+        return [{"book_id": book_id} for book_id in sample(events.book_id, count)]
 
-    def reader(**more: Any) -> dict[str, Any]:
-        return {"reader_id": some(readers)[0], **more}
+    def reader(**fields: Any) -> dict[str, Any]:
+        return {"reader_id": sample(readers)[0], **fields}
 
-    def described() -> dict[str, Any]:
-        return {"title": f"{some(books.title)[0]} again", "authors": list(some(books.authors)[0])}
+    def described_book() -> dict[str, Any]:
+        return {
+            "title": f"{sample(books.title)[0]} again",
+            "authors": list(sample(books.authors)[0]),
+        }
 
     readers = events.reader_id.drop_duplicates()
     predict, recommend = "/v1/ratings/predict", "/v1/recommendations"
     models = ("ranker", "popular", "user-knn", "item-item", "lightfm", "content")
     return {
-        "predict 1,000 books": (predict, lambda: {"books": book(1000)}),
-        "predict a described book": (predict, lambda: {"books": [described()]}),
-        "predict and explain": (predict, lambda: {"books": book(1), "explain": True}),
-        "a reader's rating of 10 books": (predict, lambda: reader(books=book(10))),
+        "predict 1,000 books": (predict, lambda: {"books": book_refs(1000)}),
+        "predict a described book": (predict, lambda: {"books": [described_book()]}),
+        "predict and explain": (predict, lambda: {"books": book_refs(1), "explain": True}),
+        "a reader's rating of 10 books": (predict, lambda: reader(books=book_refs(10))),
         **{f"top 10, {m}": (recommend, lambda m=m: reader(model=m)) for m in models},
         "top 100": (recommend, lambda: reader(n=100)),
-        "top 10, history of 50": (recommend, lambda: {"history": book(50)}),
-        "top 10, history of 5,000": (recommend, lambda: {"history": book(5000)}),
+        "top 10, history of 50": (recommend, lambda: {"history": book_refs(50)}),
+        "top 10, history of 5,000": (recommend, lambda: {"history": book_refs(5000)}),
         "top 10 of 50 books in stock": (
             recommend,
-            lambda: reader(only_book_ids=some(books.book_id, 50)),
+            lambda: reader(only_book_ids=sample(books.book_id, 50)),
         ),
-        "top 10 by one author": (recommend, lambda: reader(authors=list(some(books.authors)[0]))),
-        "similar": ("/v1/similar", lambda: book(1)[0]),
-        "rerank 100": ("/v1/rerank", lambda: reader(book_ids=some(events.book_id, 100))),
-        "audience of 100": ("/v1/audience", lambda: book(1)[0]),
-        "search": ("/v1/search", lambda: {"q": some(books.title)[0][:14]}),
+        "top 10 by one author": (recommend, lambda: reader(authors=list(sample(books.authors)[0]))),
+        "similar": ("/v1/similar", lambda: book_refs(1)[0]),
+        "rerank 100": ("/v1/rerank", lambda: reader(book_ids=sample(events.book_id, 100))),
+        "audience of 100": ("/v1/audience", lambda: book_refs(1)[0]),
+        "search": ("/v1/search", lambda: {"q": sample(books.title)[0][:14]}),
     }
 
 
 def time_routes(settings: Settings, _: Path) -> Iterator[dict[str, Any]]:
     timed([SHELFWISE, "materialize"], settings)
-    with serving("combined:Shelfwise", paths.ROOT / "services", settings) as server:
+    with serving_shelfwise(settings) as server:
         session = requests.Session()
         session.trust_env, session.headers["authorization"] = False, "Bearer benchmark"
-        for name, (path, make) in requests_for(settings).items():
+        for name, (path, make_body) in request_generators(settings).items():
             times = []
-            for body in [make() for _ in range(40)]:
-                how = ("GET", "params") if path == "/v1/search" else ("POST", "json")
-                answer = session.request(how[0], server.url + path, **{how[1]: body})
-                answer.raise_for_status()
-                times.append(answer.elapsed.total_seconds() * 1000)
+            for body in [make_body() for _ in range(40)]:
+                if path == "/v1/search":
+                    response = session.get(server.url + path, params=body)
+                else:
+                    response = session.post(server.url + path, json=body)
+                response.raise_for_status()
+                times.append(response.elapsed.total_seconds() * 1000)
             yield {"route": name, "median ms": statistics.median(times), "slowest ms": max(times)}
         for size in (1, 100):
             events = (
@@ -110,17 +114,17 @@ def time_commands(settings: Settings, folder: Path) -> Iterator[dict[str, Any]]:
 
 
 def time_history(settings: Settings, folder: Path) -> Iterator[dict[str, Any]]:
-    """A million rows at random times, after 30 nights that each changed 3% of every view.
+    """A million rows at random times, after 30 nightly updates of 3% of each view.
 
-    The nights are written by the function that builds use, without the builds around it.
+    The updates are written directly with `history.record`, without running builds.
     """
     release, names = Home(settings.home).current(), ("book", "work", "author", "reader")
     for view in map(release.layout.views.get, names):
         batches = history.latest(release.history / view.name, view, release.as_of)
         frame = pd.concat([batch.to_pandas() for batch in batches], ignore_index=True)
-        changing = next(f.name for f in view.features if f.name.endswith("_count"))
+        count_feature = next(f.name for f in view.features if f.name.endswith("_count"))
         for night in range(1, 31):
-            frame.loc[rng.random(len(frame)) < 0.03, changing] = night
+            frame.loc[rng.random(len(frame)) < 0.03, count_feature] = night
             history.record(
                 release.history / view.name, view, frame, release.as_of + timedelta(night)
             )
@@ -146,7 +150,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             home = shutil.copytree(options.home, Path(folder) / "home", symlinks=True)
             with with_redis(home) as settings:
-                show(ResultTable(name, list(parts[name](settings, Path(folder)))))
+                print_table(ResultTable(name, list(parts[name](settings, Path(folder)))))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the speed benchmarks stand on: a Redis, servers, timed commands and wrk."""
+"""Shared by the speed benchmarks: Redis and server processes, timed commands, and wrk."""
 
 import json
 import socket
@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,15 @@ from typing import Any
 import psutil
 import requests
 
+from shelfwise import paths
 from shelfwise.settings import Settings, environment
 from shelfwise.store.private_redis import redis_program
 
 HERE = Path(__file__).resolve().parent
 BIN = Path(sys.executable).parent
 CONNECTIONS = 4
-# A child's peak starts at its parent's, so a small process stands between.
-_PEAK = """
+# A child inherits its parent's peak RSS, so commands are started from this small process.
+_PRINT_PEAK_RSS = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
@@ -53,7 +54,7 @@ def with_redis(home: Path) -> Iterator[Settings]:
         yield Settings(home=home, redis_url=f"redis://127.0.0.1:{port}", admin_key="benchmark")
 
 
-def variables(settings: Settings) -> dict[str, str]:
+def child_environment(settings: Settings) -> dict[str, str]:
     url = settings.redis_url.get_secret_value()
     return environment(settings, url) | {"BENTOML_DO_NOT_TRACK": "true", "PYTHONWARNINGS": "ignore"}
 
@@ -61,25 +62,27 @@ def variables(settings: Settings) -> dict[str, str]:
 def timed(command: Sequence[Any], settings: Settings) -> dict[str, float]:
     """A command's wall time and peak memory."""
     started = time.perf_counter()
-    measured = [sys.executable, "-c", _PEAK, *map(str, command)]
-    done = subprocess.run(measured, env=variables(settings), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
-    return {"seconds": time.perf_counter() - started, "peak MB": int(done.stdout) // 1024}
+    measured = [sys.executable, "-c", _PRINT_PEAK_RSS, *map(str, command)]
+    result = subprocess.run(
+        measured, env=child_environment(settings), capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr[-3000:]
+    return {"seconds": time.perf_counter() - started, "peak MB": int(result.stdout) // 1024}
 
 
 @dataclass(frozen=True)
 class Server:
     url: str
     process: psutil.Process
-    start_up: float
+    start_up_seconds: float
 
     def post(self, path: str, body: Any) -> Any:
-        answer = requests.post(self.url + path, json=body, timeout=120)
-        answer.raise_for_status()
-        return answer.json()
+        response = requests.post(self.url + path, json=body, timeout=120)
+        response.raise_for_status()
+        return response.json()
 
     def load(self, path: str, bodies: Iterable[Any], seconds: int, pause_ms: float = 0) -> Any:
-        """Requests a second, and latencies in ms."""
+        """Run wrk. Returns `rate` in requests a second, and latencies `p50` and `p99` in ms."""
         with tempfile.NamedTemporaryFile("w") as file:
             file.writelines(json.dumps(body) + "\n" for body in bodies)
             file.flush()
@@ -102,13 +105,17 @@ def serving(service: str, folder: Path, settings: Settings) -> Iterator[Server]:
     command += ["--host", "127.0.0.1", "--port", port]
     with (
         tempfile.TemporaryDirectory() as home,
-        running(command, env=variables(settings) | {"BENTOML_HOME": home}) as process,
+        running(command, env=child_environment(settings) | {"BENTOML_HOME": home}) as process,
     ):
         url = f"http://127.0.0.1:{port}"
         while not _ready(url):
             assert process.poll() is None, f"{service} stopped"
             time.sleep(0.1)
         yield Server(url, process, time.perf_counter() - started)
+
+
+def serving_shelfwise(settings: Settings) -> AbstractContextManager[Server]:
+    return serving("combined:Shelfwise", paths.ROOT / "services", settings)
 
 
 def _ready(url: str) -> bool:

@@ -15,7 +15,7 @@ function request()
   return wrk.format("POST", nil, { ["Content-Type"] = "application/json" }, bodies[sent] or "")
 end
 
--- wrk's pauses are whole milliseconds, so the fraction is paid at random.
+-- wrk's pauses are whole milliseconds, so round stochastically to keep the mean.
 function delay() return math.floor(pause + math.random()) end
 
 function done(summary, latency)

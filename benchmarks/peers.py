@@ -2,8 +2,8 @@
 
     python benchmarks/peers.py
 
-It reads the current release of SHELFWISE_HOME. The peers are given works rather than editions, are
-bound by no rule but "nothing already read", and each is shown at the best of a small grid.
+It reads the current release of SHELFWISE_HOME. The other libraries train on works rather than
+editions and only filter out works already read. Each is reported at its best NDCG on a small grid.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,13 +17,13 @@ from shelfwise.training.train_recommenders import compare_models, evaluation, re
 
 from shelfwise.api import programs
 from shelfwise.arrays import Array, top_k
-from shelfwise.cli.evaluate import show
+from shelfwise.cli.evaluate import print_table
 from shelfwise.home.folder import Home
 from shelfwise.progress import step
 from shelfwise.recommend.evaluation import K, RankingMetrics
 from shelfwise.settings import load_settings
 
-# EASE holds the square of this many works, in four bytes each.
+# EASE keeps a dense float32 matrix of shape (EASE_WORKS, EASE_WORKS).
 EASE_WORKS = 15_000
 
 Scorer = Callable[[int], Array]
@@ -77,7 +77,7 @@ def main() -> None:
         with step("Shelfwise"):
             results = compare_models(validation)
         train = validation.split.train
-        # Most read first. A work with one reader tells a collaborative model nothing.
+        # Most read first. A work with one reader has no collaborative signal.
         works = top_k(train.per_work, np.count_nonzero(train.per_work > 1))
         entries = train.matrix()[:, works].tocoo()
         matrix = sparse.csr_matrix((entries.data, entries.coords), entries.shape)
@@ -93,7 +93,7 @@ def main() -> None:
             with step(name):
                 results[name] = max(map(metrics, grid(matrix)), key=lambda m: m.ndcg.mean())
     for table in result_tables(validation, results):
-        show(table)
+        print_table(table)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Build and serve made-up catalogues of several sizes, in multiples of Book-Crossing.
+"""Build and serve synthetic catalogues of several sizes, in multiples of Book-Crossing.
 
 python benchmarks/scaling.py FOLDER [SCALE ...]
 """
@@ -20,9 +20,8 @@ import psutil
 import pyarrow.parquet as pq
 import requests
 
-from harness import BIN, HERE, serving, variables, with_redis
-from shelfwise import paths
-from shelfwise.cli.evaluate import show
+from harness import BIN, HERE, child_environment, serving_shelfwise, with_redis
+from shelfwise.cli.evaluate import print_table
 from shelfwise.home.folder import Home
 from shelfwise.home.release import ResultTable
 from shelfwise.settings import Settings
@@ -35,31 +34,33 @@ rng = np.random.default_rng(0)
 
 
 def build(settings: Settings, source: Path) -> Iterator[Row]:
-    """Each stage that one `shelfwise build` announces, with the most memory held during it."""
+    """The time and peak RSS of each stage that `shelfwise build` logs."""
     command = [BIN / "shelfwise", "build", source]
-    process = psutil.Popen(command, env=variables(settings), stderr=subprocess.PIPE, text=True)
-    held, began, started = [0], {}, time.perf_counter()
+    process = psutil.Popen(
+        command, env=child_environment(settings), stderr=subprocess.PIPE, text=True
+    )
+    rss_mb, first_sample, started = [0], {}, time.perf_counter()
 
-    def watch() -> None:
+    def sample_rss() -> None:
         with suppress(psutil.Error):
             while True:
-                held.append(process.memory_info().rss >> 20)
+                rss_mb.append(process.memory_info().rss >> 20)
                 time.sleep(0.1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=sample_rss, daemon=True).start()
     for line in process.stderr:
         print(line, end="", flush=True)
         if line.endswith(" ...\n"):
-            began[line.removesuffix(" ...\n")] = len(held) - 1
-        elif done := re.fullmatch(r"(.+): ([\d.]+) s\n", line):
-            peak = max(held[began[done[1]] :])
-            yield {"stage": done[1], "seconds": float(done[2]), "peak MB": peak}
+            first_sample[line.removesuffix(" ...\n")] = len(rss_mb) - 1
+        elif match := re.fullmatch(r"(.+): ([\d.]+) s\n", line):
+            peak = max(rss_mb[first_sample[match[1]] :])
+            yield {"stage": match[1], "seconds": float(match[2]), "peak MB": peak}
     assert process.wait() == 0, "The build failed"
-    yield {"stage": "whole build", "seconds": time.perf_counter() - started, "peak MB": max(held)}
+    yield {"stage": "whole build", "seconds": time.perf_counter() - started, "peak MB": max(rss_mb)}
 
 
-def answer(settings: Settings) -> Row:
-    """Median ms of one request at a time, for readers and books that were not asked for before."""
+def latencies(settings: Settings) -> Row:
+    """Median ms of one request at a time, with no reader or book requested twice."""
     release = Home(settings.home).current()
     readers = pq.read_table(release.tables / "events.parquet", columns=["reader_id"])[0].unique()
     books = release.index.books
@@ -73,13 +74,13 @@ def answer(settings: Settings) -> Row:
             for book in books.take(rng.permutation(len(books))[:_REQUESTS])
         ],
     }
-    with serving("combined:Shelfwise", paths.ROOT / "services", settings) as server:
+    with serving_shelfwise(settings) as server:
         session = requests.Session()
-        session.trust_env, row = False, {"start-up s": server.start_up}
-        for path, asked in bodies.items():
-            answers = [session.post(server.url + path, json=body) for body in asked]
-            assert all(each.ok for each in answers)
-            row[path] = statistics.median(1000 * each.elapsed.total_seconds() for each in answers)
+        session.trust_env, row = False, {"start-up s": server.start_up_seconds}
+        for path, path_bodies in bodies.items():
+            responses = [session.post(server.url + path, json=body) for body in path_bodies]
+            assert all(response.ok for response in responses)
+            row[path] = statistics.median(1000 * r.elapsed.total_seconds() for r in responses)
         return row | {"worker's RSS MB": server.worker_memory()[0].rss >> 20}
 
 
@@ -88,8 +89,8 @@ def sizes(settings: Settings) -> Row:
     release = Home(settings.home).current()
     redis = RedisClient(settings.redis_url.get_secret_value()).stock
     readers = release.index.readers
-    some = readers.take(rng.permutation(len(readers))[:20_000])
-    keys = wire.entity_keys("reader_id", some, release.project)
+    sample = readers.take(rng.permutation(len(readers))[:20_000])
+    keys = wire.entity_keys("reader_id", sample, release.project)
     per_reader = statistics.mean(redis.memory_usage(key, samples=0) for key in keys)
     used = redis.info()["used_memory"]
     return release.manifest.rows | {
@@ -111,9 +112,9 @@ def main() -> None:
         subprocess.run(generate, check=True)
         shutil.rmtree(home, ignore_errors=True)
         with with_redis(home) as settings:
-            show(ResultTable(f"Build at {scale}×", list(build(settings, source))))
-            show(ResultTable(f"Sizes at {scale}×", [sizes(settings)]))
-            show(ResultTable(f"Median ms at {scale}×", [answer(settings)]))
+            print_table(ResultTable(f"Build at {scale}×", list(build(settings, source))))
+            print_table(ResultTable(f"Sizes at {scale}×", [sizes(settings)]))
+            print_table(ResultTable(f"Median ms at {scale}×", [latencies(settings)]))
 
 
 if __name__ == "__main__":

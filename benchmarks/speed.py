@@ -1,4 +1,4 @@
-"""Shelfwise beside stock Feast and BentoML, on one Redis and one release.
+"""Shelfwise compared with stock Feast and BentoML, on one Redis and one release.
 
     python benchmarks/speed.py HOME [serving] [reading] [materializing]
 
@@ -20,9 +20,9 @@ import yaml
 from feast import FeatureStore
 
 from baseline import StockFeatures, stock_online_store
-from harness import BIN, CONNECTIONS, HERE, Server, serving, timed, with_redis
+from harness import BIN, CONNECTIONS, HERE, Server, serving, serving_shelfwise, timed, with_redis
 from shelfwise import paths
-from shelfwise.cli.evaluate import show
+from shelfwise.cli.evaluate import print_table
 from shelfwise.home.release import ResultTable
 from shelfwise.ratings.books import BookRater
 from shelfwise.settings import Settings
@@ -35,7 +35,7 @@ PREDICT, RECOMMEND = "/v1/ratings/predict", "/v1/recommendations"
 Workloads = dict[str, tuple[str, list[dict[str, Any]]]]
 
 
-def workloads(snapshot: Snapshot) -> Workloads:
+def make_workloads(snapshot: Snapshot) -> Workloads:
     """Requests that never repeat: every book, random batches, and every reader with an event."""
     rng = np.random.default_rng(0)
     books = [{"book_id": book} for book in rng.permutation(snapshot.index.books.all()).tolist()]
@@ -48,47 +48,48 @@ def workloads(snapshot: Snapshot) -> Workloads:
     }
 
 
-def contenders(settings: Settings) -> Iterator[tuple[str, Any]]:
-    def ours(**options: int) -> Any:
+def servers(settings: Settings) -> Iterator[tuple[str, Any]]:
+    def shelfwise_with(**options: int) -> Any:
         changed = settings.model_copy(
             update={"serving": settings.serving.model_copy(update=options)}
         )
-        return serving("combined:Shelfwise", paths.ROOT / "services", changed)
+        return serving_shelfwise(changed)
 
     yield "baseline", serving("baseline:Stock", HERE, settings)
     yield "tuned baseline", serving("baseline:Tuned", HERE, settings)
-    yield "Shelfwise, cache off", ours(feature_cache_mb=0)
-    yield "Shelfwise", ours()
-    yield "Shelfwise, 2 workers", ours(workers=2)
+    yield "Shelfwise, cache off", shelfwise_with(feature_cache_mb=0)
+    yield "Shelfwise", shelfwise_with()
+    yield "Shelfwise, 2 workers", shelfwise_with(workers=2)
 
 
-def answers(server: Server, loads: Workloads) -> list[Any]:
-    """To the last requests of each workload, which no timed run reaches."""
-    found = [server.post(path, body) for path, bodies in loads.values() for body in bodies[-20:]]
-    return [answer.get("predictions", answer.get("items")) for answer in found]
+def results(server: Server, workloads: Workloads) -> list[Any]:
+    """The results of the last 20 requests of each workload, which no timed run reaches."""
+    responses = [
+        server.post(path, body) for path, bodies in workloads.values() for body in bodies[-20:]
+    ]
+    return [response.get("predictions", response.get("items")) for response in responses]
 
 
 def measure_serving(snapshot: Snapshot, seconds: int) -> Iterator[ResultTable]:
-    loads, rates, paced, memory = workloads(snapshot), [], [], []
+    workloads, rates, paced, memory = make_workloads(snapshot), [], [], []
     expected, baseline = None, {}
-    for name, launch in contenders(snapshot.settings):
+    for name, launch in servers(snapshot.settings):
         with launch as server:
-            expected = expected or answers(server, loads)
-            assert answers(server, loads) == expected, f"{name} answers differently"
+            expected = expected or results(server, workloads)
+            assert results(server, workloads) == expected, f"{name} answers differently"
             if name in ("Shelfwise", "Shelfwise, 2 workers"):
-                fill_cache(server, loads)
-            for workload, (path, bodies) in loads.items():
-                timed_bodies, paced_bodies = (
-                    bodies[: len(bodies) * 2 // 3],
-                    bodies[len(bodies) * 2 // 3 :],
-                )
-                server.load(path, paced_bodies[::-1], 1)
+                fill_cache(server, workloads)
+            for workload, (path, bodies) in workloads.items():
+                split = len(bodies) * 2 // 3
+                timed_bodies, paced_bodies = bodies[:split], bodies[split:]
+                server.load(path, paced_bodies[::-1], 1)  # warm-up
                 if "workers" in name:
                     continue
                 full = server.load(path, timed_bodies, seconds)
-                times = full["rate"] / baseline.setdefault(workload, full["rate"])
-                rates.append({"workload": workload, "server": name, **full, "times": times})
+                speedup = full["rate"] / baseline.setdefault(workload, full["rate"])
+                rates.append({"workload": workload, "server": name, **full, "times": speedup})
                 if name == "Shelfwise":
+                    # The pause between a connection's requests that gives about half the full rate.
                     pause = 1000 * (2 * CONNECTIONS - 1.3) / full["rate"]
                     half = server.load(path, paced_bodies, seconds, pause)
                     share, tail = half["rate"] / full["rate"], half["p99"] / half["p50"]
@@ -97,7 +98,7 @@ def measure_serving(snapshot: Snapshot, seconds: int) -> Iterator[ResultTable]:
             memory.append(
                 {
                     "server": name,
-                    "start-up s": server.start_up,
+                    "start-up s": server.start_up_seconds,
                     "largest worker's RSS MB": max(worker.rss for worker in workers) >> 20,
                     "all workers' PSS MB": sum(worker.pss for worker in workers) >> 20,
                 }
@@ -109,15 +110,15 @@ def measure_serving(snapshot: Snapshot, seconds: int) -> Iterator[ResultTable]:
     yield ResultTable("Memory", memory)
 
 
-def fill_cache(server: Server, loads: Workloads) -> None:
-    """The steady state: each book has been scored before. Only features are cached."""
-    books = [body["books"][0] for body in loads["predict 1"][1]]
+def fill_cache(server: Server, workloads: Workloads) -> None:
+    """Score every book, repeatedly with several workers, to fill each one's feature cache."""
+    books = [body["books"][0] for body in workloads["predict 1"][1]]
     for _, start in itertools.product(
         range(len(server.worker_memory()) ** 2), range(0, len(books), 5000)
     ):
-        server.post(PREDICT, {"books": (some := books[start : start + 5000])})
-        ranked = {"history": some[:1], "book_ids": [book["book_id"] for book in some]}
-        server.post("/v1/rerank", ranked)
+        server.post(PREDICT, {"books": (batch := books[start : start + 5000])})
+        rerank_body = {"history": batch[:1], "book_ids": [book["book_id"] for book in batch]}
+        server.post("/v1/rerank", rerank_body)
 
 
 def measure_reading(snapshot: Snapshot, _: int) -> Iterator[ResultTable]:
@@ -127,18 +128,22 @@ def measure_reading(snapshot: Snapshot, _: int) -> Iterator[ResultTable]:
     stock, ours = StockFeatures(release, store, False), OnlineFeatures(release, snapshot.backend, 0)
     refs, rows = list(stock.columns(service)), []
     for size in (1, 100, 1000):
-        drawn = rng.integers(len(release.index.books), size=(2, 100 if size < 1000 else 20, size))
-        asked = [stock.entity_rows(service, release.index.of_books(books)) for books in drawn[0]]
-        theirs = [ms(store.get_online_features, refs, entities, True) for entities in asked]
-        mine = [ms(ours.matrix, service, release.index.of_books(books)) for books in drawn[1]]
-        keys = release.index.of_books(drawn[1, 0])
+        repeats, of_books = 100 if size < 1000 else 20, release.index.of_books
+        stock_batches, our_batches = rng.integers(len(release.index.books), size=(2, repeats, size))
+        entity_rows = [stock.entity_rows(service, of_books(books)) for books in stock_batches]
+        stock_ms = [elapsed_ms(store.get_online_features, refs, e, True) for e in entity_rows]
+        our_ms = [elapsed_ms(ours.matrix, service, of_books(books)) for books in our_batches]
+        keys = of_books(our_batches[0])
         assert np.array_equal(stock.matrix(service, keys), ours.matrix(service, keys), True)
-        slow, fast = statistics.median(theirs), statistics.median(mine)
-        rows.append({"rows": size, "Feast": slow, "Shelfwise": fast, "times": slow / fast})
+        stock_median, our_median = statistics.median(stock_ms), statistics.median(our_ms)
+        speedup = stock_median / our_median
+        rows.append(
+            {"rows": size, "Feast": stock_median, "Shelfwise": our_median, "times": speedup}
+        )
     yield ResultTable(f"Online read of {len(refs)} features, cache off, median ms", rows)
 
 
-def ms(function: Any, *arguments: Any) -> float:
+def elapsed_ms(function: Any, *arguments: Any) -> float:
     started = time.perf_counter()
     function(*arguments)
     return 1000 * (time.perf_counter() - started)
@@ -160,9 +165,9 @@ def measure_materializing(snapshot: Snapshot, _: int) -> Iterator[ResultTable]:
             cost = timed(
                 [BIN / "feast", "-c", repo, "materialize", "1971-01-01", "2100-01-01"], settings
             )
-            times = (rows[0] if rows else cost)["seconds"] / cost["seconds"]
-            held = {"keys": client.dbsize(), "Redis MB": client.info()["used_memory"] >> 20}
-            rows.append({"engine": name, **cost, **held, "times": times})
+            speedup = (rows[0] if rows else cost)["seconds"] / cost["seconds"]
+            redis_size = {"keys": client.dbsize(), "Redis MB": client.info()["used_memory"] >> 20}
+            rows.append({"engine": name, **cost, **redis_size, "times": speedup})
     yield ResultTable("feast materialize", rows)
 
 
@@ -180,7 +185,7 @@ def main() -> None:
     with with_redis(options.home) as settings, open_snapshot(settings) as snapshot:
         for name in filter(options.parts.__contains__, parts):
             for table in parts[name](snapshot, options.seconds):
-                show(table)
+                print_table(table)
 
 
 if __name__ == "__main__":

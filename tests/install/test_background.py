@@ -1,4 +1,4 @@
-"""The tests themselves, run as a shell's background job."""
+"""A shell's background job starts with SIGINT ignored. The test suite must restore it."""
 
 import signal
 import subprocess
@@ -10,7 +10,7 @@ def test_a_child_process_can_be_interrupted():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_that_holds_when_the_tests_start_with_interrupts_ignored(pytestconfig):
+def test_a_child_can_be_interrupted_when_pytest_starts_with_sigint_ignored(pytestconfig):
     inner = [sys.executable, "-m", "pytest", f"{__file__}::test_a_child_process_can_be_interrupted"]
     subprocess.run(
         inner, check=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)

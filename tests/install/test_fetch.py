@@ -28,11 +28,11 @@ def test_every_file_comes_from_a_pinned_commit(tmp_path, monkeypatch, name, file
 
 
 @pytest.mark.parametrize(
-    "fault", [Answer(404, b"Gone"), Answer(200, b"cut", {"Content-Length": 99})]
+    "failure", [Answer(404, b"Gone"), Answer(200, b"cut", {"Content-Length": 99})]
 )
-def test_a_failed_download_leaves_no_file_and_the_next_run_keeps_the_rest(tmp_path, fault):
+def test_a_failed_download_leaves_no_file_and_the_next_run_keeps_the_rest(tmp_path, failure):
     def failing(request):
-        return fault if "works.csv" in request.path else Answer(200, b"first")
+        return failure if "works.csv" in request.path else Answer(200, b"first")
 
     with local_site(failing) as url, pytest.raises(ShelfwiseError, match=r"works\.csv could not"):
         fetch("goodreads", tmp_path, url)

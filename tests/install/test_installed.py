@@ -1,4 +1,4 @@
-"""Shelfwise as a newcomer gets it: a wheel, a git URL, a bento, and the demo from each."""
+"""Packaging: the wheel, installation from a git URL, the bento and the Compose file."""
 
 import json
 import os
@@ -16,24 +16,24 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 UV = ROOT / "scripts/uv"
-PROGRAMS = Path(sys.executable).parent
+BIN = Path(sys.executable).parent
 
 
 def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
 
 
-def sources(*folders):
-    """The files that git has, or would add."""
+def repository_files(*folders):
+    """Files that are tracked, or untracked and not ignored."""
     listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", *folders]
     return {name for name in run(*listing, cwd=ROOT).splitlines() if (ROOT / name).exists()}
 
 
 @contextmanager
 def demo(shelfwise, folder, port, **variables):
-    """Run the demo until it has printed its curl line, and give all that it printed."""
+    """Run the demo until it has printed its curl line, and yield its output so far."""
     with subprocess.Popen(
         [shelfwise, "demo", "--port", str(port)],
         cwd=folder,
@@ -43,11 +43,11 @@ def demo(shelfwise, folder, port, **variables):
         text=True,
     ) as process:
         try:
-            printed = ""
-            while "\ncurl " not in printed:
-                printed += (line := process.stdout.readline())
-                assert line, printed
-            yield printed
+            output = ""
+            while "\ncurl " not in output:
+                output += (line := process.stdout.readline())
+                assert line, output
+            yield output
         finally:
             process.send_signal(signal.SIGINT)
             try:
@@ -57,10 +57,10 @@ def demo(shelfwise, folder, port, **variables):
     assert process.returncode == 0
 
 
-def follow_curl_line(printed):
-    answer = json.loads(run(*shlex.split(printed.splitlines()[-1]), "--noproxy", "*"))
-    assert len(answer["items"]) == 3
-    return answer
+def run_printed_curl(output):
+    response = json.loads(run(*shlex.split(output.splitlines()[-1]), "--noproxy", "*"))
+    assert len(response["items"]) == 3
+    return response
 
 
 @pytest.fixture(scope="module")
@@ -70,38 +70,38 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-def test_the_wheel_holds_the_package_the_three_folders_and_nothing_else(wheel):
+def test_the_wheel_contains_exactly_the_source_files(wheel):
     names = set(zipfile.ZipFile(wheel).namelist())
     metadata = {name for name in names if ".dist-info/" in name}
-    expected = sources("src", "feature_repo", "services", "training")
+    expected = repository_files("src", "feature_repo", "services", "training")
     assert names - metadata == {f"shelfwise/{n.removeprefix('src/shelfwise/')}" for n in expected}
     assert any(name.endswith("/LICENSE") for name in metadata)
 
 
-def test_the_lock_pins_versions_and_names_no_server():
+def test_the_lock_file_pins_versions_and_has_no_urls():
     lines = (ROOT / "requirements.lock").read_text().splitlines()
     assert lines
     assert all("==" in line and "/" not in line for line in lines)
 
 
 @pytest.mark.slow
-def test_the_wheels_demo_keeps_to_its_own_home_and_builds_once(wheel, tmp_path, free_tcp_port):
+def test_the_demo_ignores_user_settings_and_builds_once(wheel, tmp_path, free_tcp_port):
     site, folder = tmp_path / "site", tmp_path / "user"
     run(UV, "pip", "install", "--no-deps", "--python", sys.executable, "--target", site, wheel)
     folder.mkdir()
     (folder / "shelfwise.toml").write_text('home = "mine"\n[source]\nno_such_setting = 1\n')
     variables = {
-        "PYTHONPATH": str(site),  # ahead of the checkout, with the libraries that are here already
+        "PYTHONPATH": str(site),  # shadows the checkout, and reuses the installed dependencies
         "SHELFWISE_HOME": str(folder / "mine"),
         "SHELFWISE_REDIS_URL": f"unix://{folder}/users-redis.sock",
         "SHELFWISE_API_KEY": "the user's key",
     }
-    answers = []
+    responses = []
     for _ in range(2):
-        with demo(site / "bin/shelfwise", folder, free_tcp_port, **variables) as printed:
-            assert "simulated" in printed
-            answers.append(follow_curl_line(printed))
-    assert answers[0] == answers[1]  # which names the release
+        with demo(site / "bin/shelfwise", folder, free_tcp_port, **variables) as output:
+            assert "simulated" in output
+            responses.append(run_printed_curl(output))
+    assert responses[0] == responses[1]  # including the release name, so there was no second build
     assert {path.name for path in folder.iterdir()} == {"shelfwise.toml", ".shelfwise-demo"}
 
 
@@ -113,19 +113,19 @@ def test_the_demo_serves_from_an_installation(origin, wheel, tmp_path, free_tcp_
     package = wheel if origin == "wheel" else f"shelfwise @ git+{ROOT.as_uri()}"
     run(UV, "pip", "install", "--compile-bytecode", "--python", venv, package, cwd=tmp_path)
 
-    answers = []
+    responses = []
     for path, uses_sqlite in ((os.environ["PATH"], False), (str(venv / "bin"), True)):
-        with demo(venv / "bin/shelfwise", tmp_path, free_tcp_port, PATH=path) as printed:
-            assert ("SQLite" in printed) == uses_sqlite
-            answers.append(follow_curl_line(printed))
+        with demo(venv / "bin/shelfwise", tmp_path, free_tcp_port, PATH=path) as output:
+            assert ("SQLite" in output) == uses_sqlite
+            responses.append(run_printed_curl(output))
             console = httpx.get(f"http://127.0.0.1:{free_tcp_port}/static/app.js", trust_env=False)
             assert console.status_code == 200
-    assert answers[0] == answers[1]
+    assert responses[0] == responses[1]
 
 
 def test_bentoml_builds_a_bento_of_the_code_alone(tmp_path):
     variables = os.environ | {"BENTOML_HOME": str(tmp_path), "BENTOML_DO_NOT_TRACK": "true"}
-    run(PROGRAMS / "bentoml", "build", cwd=ROOT, env=variables)
+    run(BIN / "bentoml", "build", cwd=ROOT, env=variables)
     [code] = tmp_path.glob("bentos/*/*/src")
     assert (code / "services/console_files/index.html").exists()
     assert {path.name for path in code.iterdir() if path.is_dir()} == {
