@@ -1,11 +1,11 @@
-# The full image has the compiler that LightFM needs on Arm.
-FROM python:3.12-bookworm AS install
+# The full image has the compiler that LightFM needs.
+FROM python:3.14-bookworm AS install
 RUN pip install --no-cache-dir uv && uv venv /opt/shelfwise
 COPY . /source
 RUN uv pip install --no-cache --compile-bytecode --python /opt/shelfwise/bin/python \
     --constraints /source/requirements.lock /source
 
-FROM python:3.12-slim-bookworm
+FROM python:3.14-slim-bookworm
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/* \

@@ -26,7 +26,7 @@ lint: $(VENV)/.installed-dev
 	@$(RUN) lint-imports --no-cache
 
 lock:
-	@scripts/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+	@scripts/uv pip compile --quiet --universal --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml --output-file requirements.lock $(ARGS)
 
 redis:

@@ -30,7 +30,7 @@ from shelfwise.store.snapshot import Snapshot
 
 def stock_online_store(settings: Settings) -> dict[str, str]:
     """Feast's own Redis store, on the benchmark's Redis."""
-    address = RedisClient(settings.redis_url.get_secret_value()).stock.get_connection_kwargs()
+    address = RedisClient(settings.redis_url.get_secret_value()).redis_py.get_connection_kwargs()
     return {"type": "redis", "connection_string": f"{address['host']}:{address['port']}"}
 
 
@@ -108,7 +108,7 @@ class StockSnapshot(Snapshot):
         }
 
     def loaded(self, loader: Callable[[Release], Any]) -> Any:
-        return self._stock_models.get(loader) or super().loaded(loader)
+        return self._stock_models.get(loader) or super().cached(loader)
 
     def predict(self, books: list[dict[str, str]]) -> dict[str, Any]:
         return ratings.predict(self, ratings.PredictRequest(books=books))

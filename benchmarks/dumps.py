@@ -16,7 +16,7 @@ from pathlib import Path
 from stdnum.ean import calc_check_digit
 from stdnum.isbn import to_isbn10
 
-from shelfwise.openlibrary.dumps import read_claims, read_records
+from shelfwise.openlibrary.dumps import read_candidates, read_records
 from shelfwise.openlibrary.records import Book
 
 CATALOGUE_SIZE = 10_000
@@ -60,7 +60,7 @@ def main(count: int) -> None:
     books = {isbn(number): Book("") for number in in_catalogue}
     keys = {f"OL{number}W" for number in in_catalogue}
     parsers = {
-        "edition": lambda path: len(read_claims(path, books)),
+        "edition": lambda path: len(read_candidates(path, books)),
         "work": lambda path: sum(1 for _ in read_records(path, "work", keys)),
     }
     with tempfile.TemporaryDirectory() as folder:

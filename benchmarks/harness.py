@@ -16,7 +16,7 @@ import psutil
 import requests
 
 from shelfwise import paths
-from shelfwise.settings import Settings, environment
+from shelfwise.settings import Settings, child_environment
 from shelfwise.store.private_redis import redis_program
 
 HERE = Path(__file__).resolve().parent
@@ -54,18 +54,19 @@ def with_redis(home: Path) -> Iterator[Settings]:
         yield Settings(home=home, redis_url=f"redis://127.0.0.1:{port}", admin_key="benchmark")
 
 
-def child_environment(settings: Settings) -> dict[str, str]:
+def variables(settings: Settings) -> dict[str, str]:
     url = settings.redis_url.get_secret_value()
-    return environment(settings, url) | {"BENTOML_DO_NOT_TRACK": "true", "PYTHONWARNINGS": "ignore"}
+    return child_environment(settings, url) | {
+        "BENTOML_DO_NOT_TRACK": "true",
+        "PYTHONWARNINGS": "ignore",
+    }
 
 
 def timed(command: Sequence[Any], settings: Settings) -> dict[str, float]:
     """A command's wall time and peak memory."""
     started = time.perf_counter()
     measured = [sys.executable, "-c", _PRINT_PEAK_RSS, *map(str, command)]
-    result = subprocess.run(
-        measured, env=child_environment(settings), capture_output=True, text=True
-    )
+    result = subprocess.run(measured, env=variables(settings), capture_output=True, text=True)
     assert result.returncode == 0, result.stderr[-3000:]
     return {"seconds": time.perf_counter() - started, "peak MB": int(result.stdout) // 1024}
 
@@ -105,7 +106,7 @@ def serving(service: str, folder: Path, settings: Settings) -> Iterator[Server]:
     command += ["--host", "127.0.0.1", "--port", port]
     with (
         tempfile.TemporaryDirectory() as home,
-        running(command, env=child_environment(settings) | {"BENTOML_HOME": home}) as process,
+        running(command, env=variables(settings) | {"BENTOML_HOME": home}) as process,
     ):
         url = f"http://127.0.0.1:{port}"
         while not _ready(url):

@@ -73,7 +73,7 @@ def main() -> None:
     settings = load_settings()
     home = Home(settings.home)
     definitions = programs().definitions(settings)
-    with home.writing(), evaluation(home.current(), settings, definitions) as validation:
+    with home.write_lock(), evaluation(home.current(), settings, definitions) as validation:
         with step("Shelfwise"):
             results = compare_models(validation)
         train = validation.split.train

@@ -20,7 +20,7 @@ import psutil
 import pyarrow.parquet as pq
 import requests
 
-from harness import BIN, HERE, child_environment, serving_shelfwise, with_redis
+from harness import BIN, HERE, serving_shelfwise, variables, with_redis
 from shelfwise.cli.evaluate import print_table
 from shelfwise.home.folder import Home
 from shelfwise.home.release import ResultTable
@@ -36,9 +36,7 @@ rng = np.random.default_rng(0)
 def build(settings: Settings, source: Path) -> Iterator[Row]:
     """The time and peak RSS of each stage that `shelfwise build` logs."""
     command = [BIN / "shelfwise", "build", source]
-    process = psutil.Popen(
-        command, env=child_environment(settings), stderr=subprocess.PIPE, text=True
-    )
+    process = psutil.Popen(command, env=variables(settings), stderr=subprocess.PIPE, text=True)
     rss_mb, first_sample, started = [0], {}, time.perf_counter()
 
     def sample_rss() -> None:
@@ -87,7 +85,7 @@ def latencies(settings: Settings) -> Row:
 def sizes(settings: Settings) -> Row:
     """A book's share of Redis includes that of its work, author and publisher."""
     release = Home(settings.home).current()
-    redis = RedisClient(settings.redis_url.get_secret_value()).stock
+    redis = RedisClient(settings.redis_url.get_secret_value()).redis_py
     readers = release.index.readers
     sample = readers.take(rng.permutation(len(readers))[:20_000])
     keys = wire.entity_keys("reader_id", sample, release.project)

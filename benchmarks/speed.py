@@ -123,17 +123,17 @@ def fill_cache(server: Server, workloads: Workloads) -> None:
 
 def measure_reading(snapshot: Snapshot, _: int) -> Iterator[ResultTable]:
     release, rng = snapshot.release, np.random.default_rng(0)
-    service = snapshot.loaded(BookRater.load).columns.features
+    service = snapshot.cached(BookRater.load).columns.features
     store = open_store(release, FeatureStore, stock_online_store(snapshot.settings))
     stock, ours = StockFeatures(release, store, False), OnlineFeatures(release, snapshot.backend, 0)
     refs, rows = list(stock.columns(service)), []
     for size in (1, 100, 1000):
-        repeats, of_books = 100 if size < 1000 else 20, release.index.of_books
+        repeats, keys_of_books = 100 if size < 1000 else 20, release.index.keys_of_books
         stock_batches, our_batches = rng.integers(len(release.index.books), size=(2, repeats, size))
-        entity_rows = [stock.entity_rows(service, of_books(books)) for books in stock_batches]
+        entity_rows = [stock.entity_rows(service, keys_of_books(books)) for books in stock_batches]
         stock_ms = [elapsed_ms(store.get_online_features, refs, e, True) for e in entity_rows]
-        our_ms = [elapsed_ms(ours.matrix, service, of_books(books)) for books in our_batches]
-        keys = of_books(our_batches[0])
+        our_ms = [elapsed_ms(ours.matrix, service, keys_of_books(books)) for books in our_batches]
+        keys = keys_of_books(our_batches[0])
         assert np.array_equal(stock.matrix(service, keys), ours.matrix(service, keys), True)
         stock_median, our_median = statistics.median(stock_ms), statistics.median(our_ms)
         speedup = stock_median / our_median
@@ -152,7 +152,7 @@ def elapsed_ms(function: Any, *arguments: Any) -> float:
 def measure_materializing(snapshot: Snapshot, _: int) -> Iterator[ResultTable]:
     """The whole `feast materialize` command into an empty Redis, with and without our engine."""
     settings, rows = snapshot.settings, []
-    client = RedisClient(settings.redis_url.get_secret_value()).stock
+    client = RedisClient(settings.redis_url.get_secret_value()).redis_py
     with tempfile.TemporaryDirectory() as folder:
         repo = shutil.copytree(paths.ROOT / "feature_repo", Path(folder) / "repo")
         ours = yaml.safe_load((repo / "feature_store.yaml").read_text())

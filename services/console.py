@@ -5,10 +5,9 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import numpy as np
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from shelfwise.arrays import NO_ROW
 from shelfwise.books import TAG_KINDS
@@ -18,7 +17,7 @@ from shelfwise.home.folder import Home
 from shelfwise.home.layout import View
 from shelfwise.home.release import Release
 from shelfwise.ratings.books import BookRater
-from shelfwise.ratings.predictions import plain
+from shelfwise.ratings.predictions import rounded_list
 from shelfwise.recommend.ranking.features import DESCRIPTIONS
 from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.recommend.registry import RANKER
@@ -115,10 +114,10 @@ def console_status(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
         for release in Home(snapshot.settings.home).releases()
     ]
     return {
-        "simulated": snapshot.loaded(tables.is_simulated),
+        "simulated": snapshot.cached(tables.is_simulated),
         "rating_scale": snapshot.index.rating_scale,
         "models": _model_names(snapshot),
-        "newest_event": snapshot.loaded(tables.newest_event),
+        "newest_event": snapshot.cached(tables.newest_event),
         "releases": releases,
         "import_report": json.loads((snapshot.release.tables / "report.json").read_text()),
         "notes": snapshot.release.manifest.notes,
@@ -178,10 +177,10 @@ def console_insights(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
     release = snapshot.release
     sample = tables.sample_of_works(release, SCATTER_POINTS)
     counts = {name: f"work:{name}" for name in ("ratings_count", "engagement")}
-    evaluation = Home(snapshot.settings.home).evaluation(release.name)
+    evaluation = Home(snapshot.settings.home).evaluation_file(release.name)
     return {
         "engagement": [w for w in _with_features(snapshot, sample, **counts) if w["engagement"]],
-        "importance": snapshot.loaded(_importance),
+        "importance": snapshot.cached(_importance),
         "metrics": {name: asdict(metric) for name, metric in release.manifest.metrics.items()},
         "tables": json.loads(evaluation.read_text()) if evaluation.exists() else [],
     }
@@ -200,7 +199,7 @@ def console_export(snapshot: Snapshot, export: ExportRequest) -> dict[str, Any]:
             book | {"rating": rating}
             for book, (_, rating) in zip(index.describe(rows), match.history, strict=True)
         ],
-        "given_up_work_ids": index.works.take(index.works_of(match.given_up)),
+        "given_up_work_ids": index.works.take(index.works_of(match.abandoned)),
         "unmatched": [{"title": e.book.title, "authors": e.book.authors} for e in match.unmatched],
     }
 
@@ -208,7 +207,7 @@ def console_export(snapshot: Snapshot, export: ExportRequest) -> dict[str, Any]:
 def _entity_ids(snapshot: Snapshot, book: int) -> dict[str, str]:
     """The ids of a book and of its work, author and publisher, where known, by join key."""
     index = snapshot.index
-    keys = index.of_books(np.array([book]))
+    keys = index.keys_of_books(np.array([book]))
     return {key: index.ids[key][row] for key, (row,) in keys.items() if row != NO_ROW}
 
 
@@ -227,7 +226,7 @@ def _view_details(snapshot: Snapshot, view: View, entity_id: str) -> Row:
 
 
 def _jsonable(value: Any) -> Any:
-    return plain(value) if isinstance(value, np.ndarray) else value
+    return rounded_list(value) if isinstance(value, np.ndarray) else value
 
 
 def _with_features(snapshot: Snapshot, works: list[Row], **refs: str) -> list[Row]:
@@ -235,16 +234,16 @@ def _with_features(snapshot: Snapshot, works: list[Row], **refs: str) -> list[Ro
     if not works:
         return []
     rows = snapshot.index.works.rows(work["work_id"] for work in works)
-    matrix = snapshot.features.matrix(",".join(refs.values()), snapshot.index.of_works(rows))
+    matrix = snapshot.features.matrix(",".join(refs.values()), snapshot.index.keys_of_works(rows))
     return [
         work | dict(zip(refs, values, strict=True))
-        for work, values in zip(works, plain(matrix), strict=True)
+        for work, values in zip(works, rounded_list(matrix), strict=True)
     ]
 
 
 def _model_names(snapshot: Snapshot) -> list[str]:
     try:
-        return [RANKER, *snapshot.loaded(Recommenders.load).served]
+        return [RANKER, *snapshot.cached(Recommenders.load).served]
     except ModelUnavailableError:
         return []
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, Field
 
 from shelfwise.arrays import NO_ROW
-from shelfwise.books.text import tidy
+from shelfwise.books.text import clean_text
 from shelfwise.log.database import MAX_ID_LENGTH
 from shelfwise.log.entries import Entry
 from shelfwise.serving.openapi import Problem
@@ -19,7 +19,7 @@ _CLOCK_SKEW = 86_400  # a caller may send local time as if it were UTC
 
 
 def _normalised(text: str) -> str:
-    if not 0 < len(text := tidy(text)) <= MAX_ID_LENGTH:
+    if not 0 < len(text := clean_text(text)) <= MAX_ID_LENGTH:
         raise ValueError(f"an id needs 1 to {MAX_ID_LENGTH} visible characters")
     return text
 

@@ -27,22 +27,22 @@ class RedisNode:
     def url(self):
         return f"redis://:{PASSWORD}@127.0.0.1:{self.port}"
 
-    def say(self, *command):
+    def execute(self, *command):
         with redis.Redis.from_url(self.url, decode_responses=True) as client:
             return client.execute_command(*command)
 
     def responds(self):
         assert self.process.poll() is None, "Redis stopped"
         with suppress(redis.ConnectionError):
-            return self.say("PING")
+            return self.execute("PING")
 
     @property
     def id(self):
-        return self.say("CLUSTER", "MYID")
+        return self.execute("CLUSTER", "MYID")
 
     @property
     def is_healthy(self):
-        return "cluster_state:ok" in self.say("CLUSTER", "INFO")
+        return "cluster_state:ok" in self.execute("CLUSTER", "INFO")
 
 
 @contextmanager
@@ -51,15 +51,15 @@ def redis_cluster(folder):
     with ExitStack() as stack:
         nodes = [stack.enter_context(_redis_node(folder)) for _ in range(6)]
         for n, node in enumerate(nodes[:3]):
-            node.say("CLUSTER", "SET-CONFIG-EPOCH", n + 1)
-            node.say("CLUSTER", "ADDSLOTSRANGE", n * _SLOTS // 3, (n + 1) * _SLOTS // 3 - 1)
+            node.execute("CLUSTER", "SET-CONFIG-EPOCH", n + 1)
+            node.execute("CLUSTER", "ADDSLOTSRANGE", n * _SLOTS // 3, (n + 1) * _SLOTS // 3 - 1)
         for node in nodes[1:]:
-            node.say("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, nodes[0].bus_port)
+            node.execute("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, nodes[0].bus_port)
         eventually(lambda: all(node.is_healthy for node in nodes))
         for primary, replica in zip(nodes[:3], nodes[3:], strict=True):
-            replica.say("CLUSTER", "REPLICATE", primary.id)
-        eventually(lambda: all(n.say("ROLE")[3] == "connected" for n in nodes[3:]))
-        eventually(lambda: all(n.say("CLUSTER", "NODES").count("slave") == 3 for n in nodes))
+            replica.execute("CLUSTER", "REPLICATE", primary.id)
+        eventually(lambda: all(n.execute("ROLE")[3] == "connected" for n in nodes[3:]))
+        eventually(lambda: all(n.execute("CLUSTER", "NODES").count("slave") == 3 for n in nodes))
         yield nodes
 
 

@@ -19,7 +19,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Response:
     status: int
     body: object
     headers: dict = field(default_factory=dict)
@@ -70,12 +70,12 @@ class OpenLibrary:
         if fault := self.faults.get(len(self.requests)):
             return fault
         if "@" not in request.user_agent:
-            return Answer(403, b"<html>Forbidden</html>")
+            return Response(403, b"<html>Forbidden</html>")
         if request.path == "/search.json":
-            return Answer(200, self._search(request.query))
+            return Response(200, self._search(request.query))
         if record := self.records.get(request.path.removesuffix(".json")):
-            return Answer(200, record)
-        return Answer(404, b"<html>Not found</html>")
+            return Response(200, record)
+        return Response(404, b"<html>Not found</html>")
 
     @property
     def searched_isbns(self):

@@ -19,7 +19,7 @@ from typer.testing import CliRunner
 from shelfwise.api import programs
 from shelfwise.cli import app
 from shelfwise.serving.site import Site
-from shelfwise.settings import Settings, environment
+from shelfwise.settings import Settings, child_environment
 from shelfwise.store.redis_client import RedisClient
 
 SHELFWISE = [sys.executable, "-m", "shelfwise"]
@@ -71,7 +71,7 @@ def command(settings, *arguments):
 
 
 def variables(settings):
-    return environment(settings, settings.redis_url and settings.redis_url.get_secret_value())
+    return child_environment(settings, settings.redis_url and settings.redis_url.get_secret_value())
 
 
 def shelfwise(settings, *arguments, check=True, **options):

@@ -38,7 +38,7 @@ class Residuals:
     covariates: Array
 
     @classmethod
-    def of(cls, model: RatingModel, held_out: BookRows, *, dropout: bool = False) -> "Residuals":
+    def of(cls, model: RatingModel, held_out: BookRows, *, dropout: bool = False) -> Residuals:
         matrix = held_out.inputs(model.inputs)
         matrix = with_topic_dropout(model.inputs, matrix) if dropout else matrix
         errors = held_out.ratings - model.predict(matrix)
@@ -58,7 +58,7 @@ class KnownWorks:
     @classmethod
     def of(
         cls, release: Release, model: RatingModel, held_out: BookRows, definitions: Definitions
-    ) -> "KnownWorks":
+    ) -> KnownWorks:
         catalogue = release.catalogue()
         books = catalogue.books
         event_means = books.book_id.map(catalogue.events.groupby("book_id").rating.mean())
@@ -70,8 +70,8 @@ class KnownWorks:
         counts = books.ratings_count.mask(is_held_out)
         masked = replace(masked, books=masked.books.assign(ratings_count=counts))
         columns = BookColumns.of(release.layout, "observed_rating")
-        with holdout(release, masked, definitions.only([columns.features])) as scratch:
-            keys = release.index.of_works(held_out.works)
+        with holdout(release, masked, definitions.for_services([columns.features])) as scratch:
+            keys = release.index.keys_of_works(held_out.works)
             matrix = HistoricalFeatures(scratch).matrix(columns.features, keys)
         average, count = columns.observed(matrix)
         estimate, rated = model.predict(held_out.inputs(model.inputs)), ~np.isnan(average + labels)

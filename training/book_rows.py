@@ -54,24 +54,24 @@ class BookRows:
     def of(cls, release: Release, offline: Features, features: str) -> Self:
         """Every edition that is not removed."""
         columns = BookColumns.of(release.layout, features)
-        keys = release.index.of_books(np.flatnonzero(~release.index.removed_books))
+        keys = release.index.keys_of_books(np.flatnonzero(~release.index.removed_books))
         matrix = offline.matrix(columns.features, keys)
         return cls(columns, keys["book_id"], keys["work_id"], matrix, *columns.observed(matrix))
 
     def __len__(self) -> int:
         return len(self.books)
 
-    def __getitem__(self, rows: Array) -> "BookRows":
+    def __getitem__(self, rows: Array) -> BookRows:
         arrays = self.books, self.works, self.matrix, self.ratings, self.counts
         return BookRows(self.columns, *(array[rows] for array in arrays))
 
-    def rated(self) -> "BookRows":
+    def rated(self) -> BookRows:
         return self[~np.isnan(self.ratings)]
 
-    def one_per_work(self) -> "BookRows":
+    def one_per_work(self) -> BookRows:
         return self[np.unique(self.works, return_index=True)[1]]
 
-    def without_counts(self) -> "BookRows":
+    def without_counts(self) -> BookRows:
         blank = np.full(len(self), np.nan)
         return replace(self, matrix=self.columns.without_counts(self.matrix), counts=blank)
 
@@ -80,8 +80,7 @@ class BookRows:
 
     def edition_weights(self) -> Array:
         """1 / sqrt(editions of the work), so that works with many editions do not dominate."""
-        weights: Array = np.bincount(self.works)[self.works] ** -0.5
-        return weights
+        return np.bincount(self.works)[self.works] ** -0.5
 
     def examples(self, inputs: ModelInputs, settings: Settings) -> Examples:
         """Each book twice: complete, and at half weight with no counts and with topic dropout."""
@@ -110,8 +109,9 @@ def split(
     held_out = folds_of(index.works.all()) < HELD_OUT_FOLDS
     rated = editions.rated()
     masked = without_ratings(release.catalogue(), held_out[index.book_keys["work_id"]])
-    with holdout(release, masked, definitions.only([columns.features])) as scratch:
-        matrix = HistoricalFeatures(scratch).matrix(columns.features, index.of_books(rated.books))
+    with holdout(release, masked, definitions.for_services([columns.features])) as scratch:
+        keys = index.keys_of_books(rated.books)
+        matrix = HistoricalFeatures(scratch).matrix(columns.features, keys)
     # Restore the counts: where they come from events, masking the ratings removed them too.
     matrix[:, columns.counts] = rated.matrix[:, columns.counts]
     rows = replace(rated, matrix=matrix)

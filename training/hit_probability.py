@@ -75,7 +75,7 @@ def _hit_labels(editions: BookRows, settings: Settings) -> Array:
 def _author_folds(release: Release, works: Array) -> Array:
     """The fold of each work's author, or its own fold if it has no author."""
     index = release.index
-    authors = index.of_works(works)["author_id"]
+    authors = index.keys_of_works(works)["author_id"]
     folds = folds_of(index.works.take(works))
     folds[authors != NO_ROW] = folds_of(index.ids["author_id"].take(authors[authors != NO_ROW]))
     return folds

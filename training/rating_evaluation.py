@@ -107,7 +107,7 @@ def _book_tables(
         inputs = rating_inputs(release, settings, experiment.features)
         cases = [held_out, held_out.without_counts()]
         if experiment.model == "mean":
-            estimates = [training.one_per_work().ratings.mean()] * len(cases)
+            estimates: list[Any] = [training.one_per_work().ratings.mean()] * len(cases)
         elif experiment.model == "linear":
             estimates = _linear(settings, inputs, training, cases)
         elif experiment.model == "categories":
@@ -152,7 +152,7 @@ def _with_categories(
     all_inputs = ModelInputs([*inputs.names, *CATEGORIES], [*inputs.topics, *CATEGORIES], added=[])
 
     def with_codes(editions: BookRows) -> BookRows:
-        keys, columns = release.index.of_books(editions.books), editions.columns
+        keys, columns = release.index.keys_of_books(editions.books), editions.columns
         codes = np.column_stack([keys[key] for key in CATEGORIES]).astype(np.float32)
         places = {key: editions.matrix.shape[1] + n for n, key in enumerate(CATEGORIES)}
         matrix = np.column_stack([editions.matrix, np.where(codes == NO_ROW, np.nan, codes)])
@@ -186,7 +186,7 @@ def _served_tables(
     return [
         ResultTable("Average rating of new editions of known works", known_works),
         ResultTable("Intervals for new works", _coverage(settings, model, held_out)),
-        ResultTable("What the rating model leans on", importance),
+        ResultTable("Feature importance", importance),
     ]
 
 

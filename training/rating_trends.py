@@ -33,7 +33,7 @@ def trend_tables(release: Release) -> list[ResultTable]:
     }
     correlations = [row for name, pair in pairs.items() if (row := _correlation(name, *pair))]
     return [
-        ResultTable("What goes with popularity", correlations),
+        ResultTable("Correlations with popularity", correlations),
         ResultTable("Engagement by popularity", _by_quartile(works.dropna(subset="engagement"))),
     ]
 

@@ -92,7 +92,8 @@ def fit_reader_model(
         groups = queries.groups.copy()
         groups[new_work, GROUPS.index("work")] = groups[new_groups] = NO_ROW
         books = np.where(new_work, NO_ROW, data.books[folds == fold])
-        stored = offline.matrix(FEATURES, release.index.of_books(books) | {"reader_id": readers})
+        keys = release.index.keys_of_books(books) | {"reader_id": readers}
+        stored = offline.matrix(FEATURES, keys)
         unused_row = len(release.index.readers)
         queries = replace(queries, readers=np.where(new_reader, unused_row, readers), groups=groups)
         bias_model = data.bias_model(settings, history)

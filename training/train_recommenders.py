@@ -108,7 +108,7 @@ def train(release: Release, settings: Settings, definitions: Definitions) -> Tra
         if default == RANKER:
             save(validation.recommenders.ranker, release.model(FOLDER) / RANKER)
     if default != RANKER:
-        notes.append(f"Too little data for the ranker to win, so {default} answers in its place.")
+        notes.append(f"There is too little data to train a better ranker, so {default} answers.")
     save(default, release.model(FOLDER) / "default")
     return TrainingResult(metrics, notes, dict.fromkeys(fitted, bool(metrics)))
 
@@ -137,7 +137,7 @@ def _save(release: Release, recommenders: Recommenders) -> None:
 
 
 def names(release: Release) -> list[str]:
-    return [EVALUATION]
+    return [EVALUATION, *served_names(release.settings.recommendations)]
 
 
 def evaluate(
@@ -208,7 +208,7 @@ def _validation(
     terms: TermMatrices,
 ) -> Iterator[Validation]:
     fitted = fit_recommenders(TrainingData.of(split.catalogue, release.index, options, terms))
-    with holdout(release, split.catalogue, definitions.only(_services(options))) as scratch:
+    with holdout(release, split.catalogue, definitions.for_services(_services(options))) as scratch:
         # Memory-mapped as in a service, so that numba compiles for one kind of array.
         fitted.save(scratch)
         fitted = Recommenders.load(scratch, options)

@@ -9,7 +9,8 @@ export const get = (path, query) =>
   call("GET", query ? `${path}?${new URLSearchParams(query)}` : path);
 export const post = (path, body) => call("POST", path, body);
 
-export function send(method, url, body, key = sessionStorage.getItem(STORAGE_KEY)) {
+function send(method, url, body) {
+  const key = sessionStorage.getItem(STORAGE_KEY);
   const headers = {
     ...(key && { Authorization: `Bearer ${key}` }),
     ...(body && { "Content-Type": "application/json" }),
@@ -84,7 +85,7 @@ export function apiCall(data) {
 }
 
 /** Indented JSON, with each array truncated to 20 items. */
-export function shortened(data) {
+function shortened(data) {
   const truncate = (_, value) =>
     Array.isArray(value) && value.length > 20
       ? [...value.slice(0, 20), `… ${value.length - 20} more`]

@@ -86,8 +86,7 @@ class Lookup:
 
     def rows(self, keys: Sequence[str]) -> Array:
         """The row of each key, or NO_ROW."""
-        rows: Array = _interpolation_search(self.hashes, self.targets, text_hashes(keys))
-        return rows
+        return _interpolation_search(self.hashes, self.targets, text_hashes(keys))
 
     def row(self, key: str | None) -> int:
         return NO_ROW if key is None else int(self.rows([key])[0])
@@ -127,8 +126,7 @@ def top_k(scores: Array, count: int) -> Array:
         if len(scores) > count:
             indexes = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
         return indexes[np.argsort(-scores[indexes], kind="stable")[:count]]
-    best: Array = _insertion_top_k(scores, count)
-    return best
+    return _insertion_top_k(scores, count)
 
 
 @numba.njit(cache=True)

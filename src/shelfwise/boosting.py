@@ -3,8 +3,6 @@
 LightGBM is imported only to train or to explain. Predictions come from `forest.Forest`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

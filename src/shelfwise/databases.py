@@ -27,7 +27,7 @@ def parse_url(text: str, name: str) -> sa.URL:
     """`name` labels the URL in errors, which never quote it: any part may be the password."""
     try:
         url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = None
     if url is None or url.get_backend_name() not in _DRIVERS:
         raise InputError(

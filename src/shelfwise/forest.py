@@ -5,8 +5,6 @@ reach. A row's leaf is the leftmost one that no such mask excludes. No step bran
 so the inner loop runs on SIMD instructions.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -62,8 +60,7 @@ class Forest:
 
     def predict(self, matrix: Array) -> Array:
         """Raw scores, as `Booster.predict(matrix, raw_score=True)` gives for float32 rows."""
-        scores: Array = _score(np.ascontiguousarray(matrix, np.float32), *vars(self).values())
-        return scores
+        return _score(np.ascontiguousarray(matrix, np.float32), *vars(self).values())
 
 
 def _flatten(

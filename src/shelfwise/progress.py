@@ -27,7 +27,7 @@ def step(label: str) -> Iterator[None]:
 
 
 @contextmanager
-def counting(label: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a progress bar. Without a terminal, log every 10%."""
     done = 0
 

@@ -1,7 +1,5 @@
 """Finding a book by words of its title, series or authors, or by its ISBN."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import partial
@@ -110,4 +108,4 @@ class SearchIndex:
 
 
 def search_books(snapshot: Snapshot, query: str, count: int) -> dict[str, Any]:
-    return {"items": snapshot.index.describe(snapshot.loaded(SearchIndex.load).find(query, count))}
+    return {"items": snapshot.index.describe(snapshot.cached(SearchIndex.load).find(query, count))}

@@ -1,5 +1,6 @@
 """Sparse matrices: products whose cost follows the entries visited, and TF-IDF."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from shelfwise.arrays import NO_ROW, Array, top_k
+from shelfwise.arrays import NO_ROW, Array, Lookup, top_k
 
 # An odd multiplier permutes the low bits, so a table as wide as its keys has no collisions.
 _HASH_MULTIPLIER = 40503
@@ -33,8 +34,7 @@ class SparseVector:
 
     def positions(self, indices: Array) -> Array:
         """The position of each index in this vector, or NO_ROW."""
-        positions: Array = _find(self.table, self.indices, indices.astype(np.int32))
-        return positions
+        return _find(self.table, self.indices, indices.astype(np.int32))
 
     def at(self, indices: Array) -> Array:
         return self.values[self.positions(indices)]
@@ -87,8 +87,7 @@ class CsrMatrix:
     def dot(self, rows: Array, vector: SparseVector) -> Array:
         """The matrix-vector product `matrix[rows] @ vector`."""
         matrix, rows = (self.indptr, self.indices, self.data), rows.astype(np.int32)
-        products: Array = _dot_rows(*matrix, rows, vector.table, vector.indices, vector.values)
-        return products
+        return _dot_rows(*matrix, rows, vector.table, vector.indices, vector.values)
 
     def without_rows(self, rows: Array) -> Self:
         return self._zeroed(np.repeat(np.isin(np.arange(len(self)), rows), np.diff(self.indptr)))
@@ -128,12 +127,29 @@ def inverse_document_frequency(counts: Array, documents: int, *, smooth: bool) -
     return np.asarray(np.log((1 + documents) / np.maximum(counts, 1)))
 
 
-def tf_idf(coords: Sequence[Array], tf: Array | float, idf: Array, rows: int) -> sparse.csr_array:
-    """Float32 rows of unit length, from the (row, term) coordinates and their term frequencies."""
-    weights = tf * idf[coords[1]]
-    lengths = np.sqrt(np.bincount(coords[0], weights**2, rows))
-    values = (weights / lengths[coords[0]]).astype(np.float32)
-    return sparse.csr_array((values, coords), (rows, len(idf)))
+@dataclass(frozen=True)
+class TfIdfVectorizer:
+    """A fitted vocabulary that turns sets of distinct tags or words into TF-IDF vectors."""
+
+    terms: Lookup
+    idf: Array
+
+    @classmethod
+    def fit(cls, sets: Sequence[Sequence[str]]) -> Self:
+        """A term that only one set has is dropped, as it adds to no similarity between sets."""
+        frequencies = Counter(term for terms in sets for term in terms)
+        shared = sorted(term for term, count in frequencies.items() if count > 1)
+        counts = np.array([frequencies[term] for term in shared])
+        return cls(Lookup.of(shared), inverse_document_frequency(counts, len(sets), smooth=True))
+
+    def vectors(self, sets: Sequence[Sequence[str]]) -> sparse.csr_array:
+        """A row for each set. Unknown terms are ignored."""
+        columns = self.terms.rows([term for terms in sets for term in terms])
+        rows = np.repeat(np.arange(len(sets), dtype=np.int32), [len(terms) for terms in sets])
+        rows, columns = rows[columns != NO_ROW], columns[columns != NO_ROW]
+        lengths = np.sqrt(np.bincount(rows, self.idf[columns] ** 2, len(sets)))
+        values = (self.idf[columns] / lengths[rows]).astype(np.float32)
+        return sparse.csr_array((values, (rows, columns)), (len(sets), len(self.idf)))
 
 
 def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:

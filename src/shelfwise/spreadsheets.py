@@ -4,9 +4,11 @@ import csv
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TextIO
 
+from shelfwise.atomic import replacing
 from shelfwise.errors import InputError
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
@@ -15,7 +17,7 @@ _NUMBER = re.compile(r"-\d+(?:\.\d+)?")
 _AFTER_SEPARATOR = re.compile(r'(?<=[;\t\r\n])(?=[ "]*[=+\-@])')
 
 
-def defused(text: str) -> str:
+def escape_formulas(text: str) -> str:
     """The text, with an apostrophe before anything that a spreadsheet could run as a formula."""
     text = _AFTER_SEPARATOR.sub("'", text)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
@@ -30,17 +32,14 @@ def write_csv(
         return
     # A pipe or a device, such as /dev/stdout, is written to and must not be replaced.
     in_place = target.is_symlink() or (target.exists() and not target.is_file())
-    partial = target if in_place else target.with_name(f".{target.name}.partial")
     try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
+        with (
+            nullcontext(target) if in_place else replacing(target) as path,
+            path.open("w", encoding="utf-8", newline="") as file,
+        ):
             _write(file, header, rows)
-        if not in_place:
-            partial.replace(target)
     except OSError as error:
         raise InputError(f"{target} cannot be written: {error.strerror}.") from None
-    finally:
-        if not in_place and partial.exists():
-            partial.unlink()
 
 
 def _write(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -52,5 +51,5 @@ def _write(stream: TextIO, header: Sequence[str], rows: Iterable[Iterable[object
 def _cell(value: object) -> object:
     if isinstance(value, str):
         # The writer quotes only its own line end, and a bare carriage return would end the row.
-        return defused(value.replace("\r\n", "\n").replace("\r", "\n"))
+        return escape_formulas(value.replace("\r\n", "\n").replace("\r", "\n"))
     return None if isinstance(value, float) and math.isnan(value) else value

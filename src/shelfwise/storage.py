@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 from scipy import sparse
 
-T = TypeVar("T")
+from shelfwise.atomic import PARTIAL_SUFFIX, replacing
 
 _CSR_ARRAYS = ("data", "indices", "indptr", "shape")
 
@@ -28,15 +28,16 @@ def save(value: object, path: Path) -> None:
             save(member, path / name)
     elif value is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with (partial := Path(f"{path}.partial")).open("wb") as file:
-            if is_array := isinstance(value, np.ndarray):
+        is_array = isinstance(value, np.ndarray)
+        target = Path(f"{path}.npy" if is_array else f"{path}.json")
+        with replacing(target) as partial, partial.open("wb") as file:
+            if is_array:
                 np.save(file, np.ascontiguousarray(value), allow_pickle=False)
             else:
                 file.write(json.dumps(value, default=lambda number: number.item()).encode())
-        partial.replace(f"{path}.npy" if is_array else f"{path}.json")
 
 
-def load(kind: type[T], path: Path) -> T:
+def load[T](kind: type[T], path: Path) -> T:
     """What `save` wrote. The classes come from `kind` and its type hints, never from the files."""
     return cast(T, _load(kind, path))
 
@@ -69,5 +70,6 @@ def _load(kind: Any, path: Path) -> Any:
     if is_dataclass(kind):
         hints, build = get_type_hints(kind), cast(Any, kind)
         return build(**{f.name: _load(hints[f.name], path / f.name) for f in fields(kind)})
-    names = sorted(entry.name if entry.is_dir() else entry.stem for entry in path.iterdir())
+    entries = (entry for entry in path.iterdir() if entry.suffix != PARTIAL_SUFFIX)
+    names = sorted(entry.name if entry.is_dir() else entry.stem for entry in entries)
     return {name: _load(get_args(kind)[1], path / name) for name in names}

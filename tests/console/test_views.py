@@ -162,12 +162,12 @@ def test_status_shows_the_release_and_the_import_report(visit, sample_server, sn
 def test_the_api_page_lists_every_route_and_tries_one(visit, sample_server):
     paths = sample_server.client.get("/openapi.json").json()["paths"]
     with visit(sample_server, "/docs") as page:
-        expect(page.locator(".route")).to_have_count(sum(map(len, paths.values())))
-        route = page.locator(".route", has_text="GET/v1/search")
-        route.locator("summary").first.click()
-        route.get_by_label("q", exact=True).fill("hobbit")
-        route.get_by_role("button", name="Send").click()
-        expect(route.locator("pre")).to_contain_text("The Hobbit")
+        expect(page.locator(".opblock")).to_have_count(sum(map(len, paths.values())))
+        route = page.locator(".opblock", has_text="/v1/search")
+        route.locator(".opblock-summary").click()
+        route.get_by_placeholder("q", exact=True).fill("hobbit")
+        route.get_by_role("button", name="Execute").click()
+        expect(route.locator(".live-responses-table")).to_contain_text("The Hobbit")
 
 
 def test_every_view_fits_a_phone_screen_in_dark_mode(visit, sample_server):

@@ -48,7 +48,7 @@ def test_a_goodreads_export(identities):
 
 def test_a_storygraph_export(identities):
     match = match_export(read_export(STORYGRAPH), identities, (1, 5))
-    assert (match.history, match.given_up, match.to_read) == ([("2", 4.75)], ["1"], ["3"])
+    assert (match.history, match.abandoned, match.to_read) == ([("2", 4.75)], ["1"], ["3"])
 
 
 def test_an_export_with_no_rows():

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from shelfwise.errors import InputError
-from shelfwise.importing import has_readers, import_catalogue, read_descriptions, read_table
+from shelfwise.importing import has_readers, import_catalogue, read_descriptions, read_reader_ids
 
 BOOKS = """\
 book_id,title,authors,isbn,year,pages,average_rating,ratings_count
@@ -201,9 +201,9 @@ def test_predict_and_recommend_inputs_are_read_by_the_same_rules(settings, tmp_p
 
     (pairs := tmp_path / "pairs.csv").write_text("User ID;ISBN\n01;080442957x\n01;080442957x\n")
     assert has_readers(pairs, settings) and not has_readers(books, settings)
-    assert read_table(pairs, settings, "reader_id", "book_id") == [("01", "080442957X")] * 2
+    assert read_reader_ids(pairs, settings) == ["01", "01"]
 
     (readers := tmp_path / "readers.csv").write_text("Who to mail\n\nreader_id\n900\n007\n")
-    assert read_table(readers, settings, "reader_id") == [("900",), ("007",)]
+    assert read_reader_ids(readers, settings) == ["900", "007"]
     with pytest.raises(InputError, match="no book_id, isbn or title column"):
         read_descriptions(readers, settings)

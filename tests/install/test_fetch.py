@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from local_sites import Answer, local_site
+from local_sites import Response, local_site
 from shelfwise.cli.data import fetch
 from shelfwise.errors import ShelfwiseError
 
@@ -20,7 +20,7 @@ def contents(folder):
 )
 def test_every_file_comes_from_a_pinned_commit(tmp_path, monkeypatch, name, files):
     monkeypatch.chdir(tmp_path)
-    with local_site(lambda request: Answer(200, request.path.encode())) as url:
+    with local_site(lambda request: Response(200, request.path.encode())) as url:
         fetch(name, mirror=url)
     fetched = contents(tmp_path / "data" / name)
     assert fetched.keys() == files
@@ -28,17 +28,17 @@ def test_every_file_comes_from_a_pinned_commit(tmp_path, monkeypatch, name, file
 
 
 @pytest.mark.parametrize(
-    "failure", [Answer(404, b"Gone"), Answer(200, b"cut", {"Content-Length": 99})]
+    "failure", [Response(404, b"Gone"), Response(200, b"cut", {"Content-Length": 99})]
 )
 def test_a_failed_download_leaves_no_file_and_the_next_run_keeps_the_rest(tmp_path, failure):
     def failing(request):
-        return failure if "works.csv" in request.path else Answer(200, b"first")
+        return failure if "works.csv" in request.path else Response(200, b"first")
 
     with local_site(failing) as url, pytest.raises(ShelfwiseError, match=r"works\.csv could not"):
         fetch("goodreads", tmp_path, url)
     assert contents(tmp_path) == {"books.csv": "first"}
 
-    answers = iter([Answer(503, b"Busy"), Answer(200, b"second"), Answer(200, b"second")])
+    answers = iter([Response(503, b"Busy"), Response(200, b"second"), Response(200, b"second")])
     with local_site(lambda _: next(answers)) as url:
         fetch("goodreads", tmp_path, url)
     assert contents(tmp_path) == {"books.csv": "first", "works.csv": "second", "tags.csv": "second"}

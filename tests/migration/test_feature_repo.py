@@ -1,6 +1,5 @@
 """A user's feature repo holds only their own views. Format 1 copied the built-in ones into it."""
 
-
 import pytest
 
 from format_1 import contents, unpack

@@ -144,7 +144,7 @@ def test_build_finishes_a_migration_that_was_killed_and_clears_the_old_keys(
     # The registry names the folder in which the home was built, and that was this one.
     (settings.home / "current/registry.db").write_text(f"{settings.home}/current/history")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(migration, "_move_in", killed)
+        patch.setattr(migration, "_install_staged_releases", killed)
         build(settings)
     shutil.rmtree(settings.home / "releases")  # the furthest that moving in can have come
     with pytest.raises(MigrationNeededError):

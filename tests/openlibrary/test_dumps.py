@@ -87,7 +87,7 @@ def test_a_truncated_dump_is_named_and_the_editions_are_not_read_again(
     with pytest.raises(InputError, match=r"ol_dump_works.*Download it again"):
         workspace.enrich(dump_folder)
     works.write_bytes(intact)
-    monkeypatch.delattr(dumps, "read_claims")
+    monkeypatch.delattr(dumps, "read_candidates")
     assert workspace.enrich(dump_folder).found == 4
 
 
@@ -105,7 +105,9 @@ def test_memory_does_not_grow_with_the_dump(tmp_path, isbns):
         )
         write_dumps(tmp_path, lines)
         tracemalloc.start()
-        dumps.read_claims(tmp_path / "ol_dump_editions_latest.txt.gz", {isbns[0]: Book("Tides")})
+        dumps.read_candidates(
+            tmp_path / "ol_dump_editions_latest.txt.gz", {isbns[0]: Book("Tides")}
+        )
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak

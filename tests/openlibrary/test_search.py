@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from local_sites import Answer
+from local_sites import Response
 from shelfwise.books.isbn import isbn13
 from shelfwise.cli import app
 from shelfwise.errors import InputError, ShelfwiseError
@@ -106,12 +106,12 @@ def test_an_answer_longer_than_a_page_is_read_to_its_end(workspace, isbns):
 @pytest.mark.parametrize(
     "fault",
     [
-        Answer(200, {}),
-        Answer(200, b"<html>Internal error</html>"),
-        Answer(200, b'{"docs": [', {"Content-Length": 99}),
-        Answer(502, b"<html>Bad gateway</html>"),
-        Answer(200, {"numFound": 0, "numFoundExact": False, "docs": []}),
-        Answer(200, {"numFound": 2, "docs": []}),
+        Response(200, {}),
+        Response(200, b"<html>Internal error</html>"),
+        Response(200, b'{"docs": [', {"Content-Length": 99}),
+        Response(502, b"<html>Bad gateway</html>"),
+        Response(200, {"numFound": 0, "numFoundExact": False, "docs": []}),
+        Response(200, {"numFound": 2, "docs": []}),
     ],
 )
 def test_a_failed_answer_is_retried_and_never_cached_as_a_miss(five_books, fault):
@@ -123,8 +123,8 @@ def test_a_failed_answer_is_retried_and_never_cached_as_a_miss(five_books, fault
 
 
 def test_429_backs_off_exponentially_or_by_retry_after(five_books, sleeps):
-    busy = Answer(429, {"status": 429, "message": "Use the dumps"})
-    five_books.site.faults = {1: busy, 2: busy, 3: Answer(429, {}, {"Retry-After": 120})}
+    busy = Response(429, {"status": 429, "message": "Use the dumps"})
+    five_books.site.faults = {1: busy, 2: busy, 3: Response(429, {}, {"Retry-After": 120})}
     assert five_books.enrich(backoff_seconds=2).found == 5
     first, second, retry_after = [wait for wait in sleeps if wait > 0.1]
     assert 2 <= first <= 3 < 4 <= second <= 5
@@ -139,7 +139,7 @@ def test_requests_are_a_second_apart(five_books, sleeps, monkeypatch):
 
 @pytest.mark.parametrize("status", [403, 404, 422])
 def test_a_client_error_stops_the_run_and_keeps_its_progress(five_books, isbns, status):
-    five_books.site.faults = {2: Answer(status, b"<html>No</html>")}
+    five_books.site.faults = {2: Response(status, b"<html>No</html>")}
     with pytest.raises(OpenLibraryError, match="is kept"):
         five_books.enrich(isbns_per_request=2)
     assert len(five_books.site.requests) == 2
@@ -211,7 +211,7 @@ def test_a_recorded_response_is_parsed(workspace, real_data):
     answer = json.loads((real_data / "openlibrary/search.json").read_text())
     recorded = answer["docs"][0]
     workspace.write_books({recorded["isbn"][0]: recorded["title"]})
-    workspace.site.faults = {1: Answer(200, answer)}
+    workspace.site.faults = {1: Response(200, answer)}
     assert workspace.enrich().found == 1
     assert (
         workspace.tags(recorded["key"].removeprefix("/works/"))["subjects"] == recorded["subject"]

@@ -79,7 +79,7 @@ def test_a_removed_book_is_in_no_response_but_still_counts_as_read(build_home):
 
 
 def test_two_releases_are_kept_and_only_our_own_keys_are_dropped(build_home, redis_url):
-    client = RedisClient(redis_url).stock
+    client = RedisClient(redis_url).redis_py
     settings = build_home(BOOKS, RATINGS)
     first, store = Home(settings.home).current(), shelfwise.feature_store(settings)
     client.set("a neighbour's key", "safe")
@@ -117,7 +117,7 @@ def test_a_failed_import_changes_nothing(build_home):
 
 
 def test_a_second_writer_is_refused(sample_settings):
-    with Home(sample_settings.home).writing(), pytest.raises(ShelfwiseError, match="Another"):
+    with Home(sample_settings.home).write_lock(), pytest.raises(ShelfwiseError, match="Another"):
         build(sample_settings)
 
 

@@ -59,9 +59,9 @@ def test_a_popular_authors_next_book_is_likelier_to_be_a_hit(
 
 
 def test_online_and_historical_features_and_predictions_are_equal(planted_snapshot, predict):
-    rater, index = planted_snapshot.loaded(BookRater.load), planted_snapshot.index
+    rater, index = planted_snapshot.cached(BookRater.load), planted_snapshot.index
     books = np.random.default_rng(0).choice(len(index.books), 1000, replace=False)
-    keys = index.of_books(books)
+    keys = index.keys_of_books(books)
     offline = HistoricalFeatures(planted_snapshot.release)
     for features in (rater.columns.features, "rating_plain,rating_aggregates"):
         online = planted_snapshot.features.matrix(features, keys)
@@ -76,9 +76,9 @@ def test_online_and_historical_features_and_predictions_are_equal(planted_snapsh
 
 def test_a_described_copy_has_the_features_of_the_catalogues_book(planted_snapshot, planted_books):
     rows = planted_books[1:100].drop(columns="book_id").to_dict("records")
-    features = planted_snapshot.loaded(BookRater.load).columns.features
+    features = planted_snapshot.cached(BookRater.load).columns.features
     copies = PredictionBatch.of(planted_snapshot, [None] * len(rows), lambda n: describe(rows[n]))
-    originals = planted_snapshot.index.of_books(
+    originals = planted_snapshot.index.keys_of_books(
         planted_snapshot.index.books.rows(planted_books.book_id[1:100])
     )
     np.testing.assert_array_equal(
@@ -98,7 +98,7 @@ def test_a_book_has_one_value_alone_in_a_batch_or_reordered(
 
 
 def test_a_new_author_or_publisher_has_missing_features(planted_snapshot):
-    features = f"{planted_snapshot.loaded(BookRater.load).columns.features},rating_aggregates"
+    features = f"{planted_snapshot.cached(BookRater.load).columns.features},rating_aggregates"
     books = [{"title": "Driftwood", "authors": "Zed Quill", "publisher": "Nowhere Else"}]
     matrix = PredictionBatch.of(planted_snapshot, [None], lambda n: describe(books[n])).matrix(
         features

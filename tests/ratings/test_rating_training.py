@@ -54,7 +54,9 @@ def test_the_built_in_experiments_find_what_was_planted(planted_snapshot):
     assert min(auc["track-record"], auc["base+track-record"]) > auc["base"] + 0.2
     readers = tables["A reader's rating"]
     assert readers["biases+trees"]["rmse"] < readers["biases"]["rmse"] < readers["mean"]["rmse"]
-    assert len(tables["What goes with popularity"]) == len(tables["Engagement by popularity"]) == 4
+    assert (
+        len(tables["Correlations with popularity"]) == len(tables["Engagement by popularity"]) == 4
+    )
 
 
 def test_shuffled_ratings_cannot_be_predicted(build_ratings, planted_books):
@@ -80,7 +82,7 @@ def test_a_users_own_service_is_trained_served_and_compared(
         loser, winner, new = predict(
             snapshot, [{"book_id": "b0"}, {"book_id": "b1"}, {"title": "New"}]
         )
-        assert snapshot.loaded(BookRater.load).rating.inputs.names == ["awards:prize"]
+        assert snapshot.cached(BookRater.load).rating.inputs.names == ["awards:prize"]
         assert "mine" in train_ratings.names(snapshot.release)
         rows = evaluation_tables(snapshot, "mine", "book_rating")["Average rating of new works"]
     assert [a["estimate"] for a in (loser, new, winner)] == pytest.approx([3, 3.5, 4], abs=0.2)

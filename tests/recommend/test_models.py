@@ -15,7 +15,7 @@ from shelfwise.recommend.history import DAY, WeightedHistory
 from shelfwise.recommend.models.item_item import fit_ease
 from shelfwise.recommend.models.popular import Popular
 from shelfwise.recommend.models.user_knn import UserKnn
-from shelfwise.recommend.ranking.groups import GroupFeatures
+from shelfwise.recommend.ranking.features import GroupFeatures
 from shelfwise.settings.models import RecommendationSettings
 from shelfwise.sparse import CsrMatrix
 

@@ -36,9 +36,9 @@ def test_nothing_hidden_reaches_the_models_or_the_features(library):
         library.release, library.settings, definitions(library.settings)
     ) as validation:
         split, works = validation.split, np.arange(len(library.index.works))
-        counts = validation.features.matrix("work:reader_count", library.index.of_works(works))[
-            :, 0
-        ]
+        counts = validation.features.matrix(
+            "work:reader_count", library.index.keys_of_works(works)
+        )[:, 0]
         assert list(counts) == list(validation.recommenders.items.popularity.readers)
         assert list(counts) == list(split.train.per_work)
         assert len(split.test_positives) > 1000
@@ -123,7 +123,7 @@ def test_the_ranker_trains_serves_and_is_compared_on_a_feature_service_of_ones_o
     own = {"ranker": {"feature_service": "ranker,work:edition_count"}}
     settings = build_home(planted_library.books(), planted_library.ratings(), recommendations=own)
     with open_snapshot(settings) as snapshot:
-        assert snapshot.loaded(Recommenders.load).ranker.trees.inputs[-1] == "work:edition_count"
+        assert snapshot.cached(Recommenders.load).ranker.trees.inputs[-1] == "work:edition_count"
         assert recommend(snapshot, reader_id="crime-3")["model"] == "ranker"
         overall, _ = train_recommenders.evaluate(snapshot.release, settings, definitions(settings))
     compared = [row["model"] for row in overall.rows[-2:]]

@@ -47,7 +47,7 @@ def run_and_kill_a_worker(cluster, settings, *arguments):
 def redis_hashes(settings):
     """The hashes of the current release, by their keys without the project's name."""
     project = Home(settings.home).current().project.encode()
-    redis = RedisClient(settings.redis_url.get_secret_value()).stock
+    redis = RedisClient(settings.redis_url.get_secret_value()).redis_py
     keys = redis.scan_iter(b"*" + project, _type="hash")
     return {key.removesuffix(project): redis.hgetall(key) for key in keys}
 

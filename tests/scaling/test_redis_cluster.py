@@ -42,13 +42,13 @@ def lists(client):
 )
 def test_serving_feedback_and_publishing_outlive_a_failover(settings, nodes, client, fault):
     expected = lists(client)
-    assert all(node.say("DBSIZE") > 100 for node in nodes[:3])
+    assert all(node.execute("DBSIZE") > 100 for node in nodes[:3])
     with site_client(settings) as clustered:
         assert lists(clustered) == expected
 
         nodes[0].process.send_signal(fault)
 
-        eventually(lambda: nodes[3].say("ROLE")[0] == "master" and lists(clustered) == expected)
+        eventually(lambda: nodes[3].execute("ROLE")[0] == "master" and lists(clustered) == expected)
         event = {"reader_id": READERS[0], "book_id": expected[0][0]["book_id"]}
         assert clustered.post("/v1/feedback", json={"events": [event]}).json()["accepted"] == 1
         assert event["book_id"] not in [item["book_id"] for item in lists(clustered)[0]]
@@ -61,7 +61,7 @@ def test_serving_feedback_and_publishing_outlive_a_failover(settings, nodes, cli
 
 def test_a_fill_waits_for_the_failover_and_a_stock_store_reads_it(settings, nodes, snapshot):
     for node in nodes[:3]:
-        node.say("FLUSHALL")
+        node.execute("FLUSHALL")
     nodes[2].process.kill()
 
     refill(settings)
@@ -70,20 +70,20 @@ def test_a_fill_waits_for_the_failover_and_a_stock_store_reads_it(settings, node
     pages = [snapshot.values("book", ["dune"])[0]["pages"]]
     assert store.get_online_features(*asked).to_dict()["pages"] == pages
     assert asyncio.run(store.get_online_features_async(*asked)).to_dict()["pages"] == pages
-    assert nodes[5].say("DBSIZE") > 100
+    assert nodes[5].execute("DBSIZE") > 100
 
 
 def test_a_slot_that_moves_is_followed_and_an_emptied_primary_is_refilled(settings, nodes, client):
     [key] = wire.entity_keys("reader_id", READERS[:1], Home(settings.home).current().project)
     slot = key_slot(key)
-    source = next(n for n in nodes[:3] if n.say("CLUSTER", "COUNTKEYSINSLOT", slot))
+    source = next(n for n in nodes[:3] if n.execute("CLUSTER", "COUNTKEYSINSLOT", slot))
     target = next(n for n in nodes[:3] if n is not source)
     with site_client(settings) as clustered:
-        target.say("CLUSTER", "SETSLOT", slot, "IMPORTING", source.id)
-        source.say("FLUSHALL")
+        target.execute("CLUSTER", "SETSLOT", slot, "IMPORTING", source.id)
+        source.execute("FLUSHALL")
         for node in (target, *nodes[:3]):
-            node.say("CLUSTER", "SETSLOT", slot, "NODE", target.id)
+            node.execute("CLUSTER", "SETSLOT", slot, "NODE", target.id)
 
         eventually(lambda: lists(clustered) == lists(client))
 
-    assert target.say("EXISTS", key)
+    assert target.execute("EXISTS", key)

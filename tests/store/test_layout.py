@@ -115,7 +115,7 @@ def test_our_bytes_in_redis_equal_feasts(on_redis, redis_url, rows):
 
     def contents():
         keys = redis_keys(redis_url, f"*{store.project}")
-        hashes = {key: backend.client.stock.hgetall(key) for key in keys}
+        hashes = {key: backend.client.redis_py.hgetall(key) for key in keys}
         backend.drop()
         return hashes
 
@@ -144,7 +144,7 @@ def test_our_reads_equal_get_online_features(stores, rows):
 
     for column, feature in enumerate(VIEW.features):
         actual = [wire.decode(cell, feature.type) for cell in all_values[column :: len(refs)]]
-        assert all(map(values_equal, actual, from_feast[feature.name])), feature.name
+        assert all(map(values_equal, actual, from_feast[feature.name], strict=True)), feature.name
     expected = np.array([from_feast[f.name] for f in numeric], float).T.astype(np.float32)
     assert np.array_equal(wire.decode_matrix(numeric_values, numeric), expected, equal_nan=True)
 

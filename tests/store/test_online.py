@@ -18,7 +18,7 @@ def test_every_numeric_feature_is_the_same_online_and_offline(snapshot, cache_mb
     online = OnlineFeatures(release, snapshot.backend, cache_mb)
     offline = HistoricalFeatures(release)
     for size in (1, 50, 1000):
-        keys = release.index.of_books(rng.integers(NO_ROW, len(release.index.books), size))
+        keys = release.index.keys_of_books(rng.integers(NO_ROW, len(release.index.books), size))
         keys["reader_id"] = rng.integers(NO_ROW, len(release.index.readers), size)
         expected = offline.matrix(numeric_refs, keys)
         assert np.array_equal(online.matrix(numeric_refs, keys), expected, equal_nan=True)
@@ -66,7 +66,7 @@ def test_a_catalogue_with_one_publisher_has_missing_values_for_books_with_none(b
         {"book_id": "b", "title": "Flood"},
     ]
     with open_snapshot(build_home(books)) as snapshot:
-        keys = snapshot.index.of_books(snapshot.index.books.rows(["b", "a"]))
+        keys = snapshot.index.keys_of_books(snapshot.index.books.rows(["b", "a"]))
         for _ in range(2):  # from Redis, then from the cache
             counts = snapshot.features.matrix("publisher:work_count", keys)
             np.testing.assert_array_equal(counts, [[np.nan], [1]])

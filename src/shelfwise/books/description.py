@@ -7,7 +7,7 @@ from typing import Any
 from shelfwise.books import TAG_KINDS, values
 from shelfwise.books.isbn import isbn13
 from shelfwise.books.names import CommaUse, split_authors
-from shelfwise.books.text import is_blank, tidy
+from shelfwise.books.text import clean_text, is_blank
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,12 @@ class Description:
 FIELDS = tuple(field.name for field in fields(Description))
 
 PARSERS: Mapping[str, Callable[[str], Any]] = {
-    "work_id": tidy,
-    "publisher": tidy,
+    "work_id": clean_text,
+    "publisher": clean_text,
     "year": values.year,
     "pages": values.pages,
     "language": values.language,
-    "series": tidy,
+    "series": clean_text,
     "series_position": values.series_position,
     "ratings_count": values.count,
     "text_reviews_count": values.count,
@@ -61,7 +61,7 @@ def describe(raw: Mapping[str, Any]) -> Description:
         if (value := raw.get(name)) is None:
             continue
         items = list(map(str, value)) if isinstance(value, list | tuple) else None
-        text = tidy(str(value) if items is None else "; ".join(items))
+        text = clean_text(str(value) if items is None else "; ".join(items))
         if name in ("book_id", "title"):  # "NULL" and "N/A" are valid ids and titles.
             parsed[name] = text or None
         elif is_blank(text):

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from shelfwise.books.text import is_blank, tidy, words
+from shelfwise.books.text import clean_text, is_blank, words
 
 CommaUse = Literal["either", "between names", "within names"]
 """Where a source puts commas. "either" allows `Austen, Jane` and `Jane Austen, Tony Tanner`."""
@@ -36,7 +36,7 @@ _ABBREVIATIONS = {"univ": "university", "amer": "american", "intl": "internation
 
 def split_authors(cell: str, commas: CommaUse = "either") -> tuple[str, ...]:
     """The distinct names in a cell, given name first, without placeholders such as "Unknown"."""
-    if is_blank(cell := tidy(cell)):
+    if is_blank(cell := clean_text(cell)):
         return ()
     if not _PUNCTUATED.search(cell):
         return (" ".join(cell.split()),) if author_key(cell) else ()

@@ -1,4 +1,4 @@
-"""Text normalisation: `tidy` for display, and `words` for comparison."""
+"""Text normalisation: `clean_text` for display, and `words` for comparison."""
 
 import html
 import re
@@ -20,7 +20,7 @@ _NULL_MARKERS = frozenset(
 )
 
 
-def tidy(text: str) -> str:
+def clean_text(text: str) -> str:
     """The text in NFC, on one line, without invisible characters or outer spaces."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _BREAKS.sub(" ", _INVISIBLE.sub("", text)))

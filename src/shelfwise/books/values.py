@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import langcodes
 
-from shelfwise.books.text import is_blank, tidy
+from shelfwise.books.text import clean_text, is_blank
 
 _MIN_YEAR = -3000
 _MAX_YEARS_AHEAD = 2
@@ -81,7 +81,7 @@ def yes_or_no(text: str) -> bool | None:
 
 def label(text: str) -> str | None:
     """A categorical value, such as a format, in lower case and with single spaces."""
-    return " ".join(tidy(text).lower().split()) or None
+    return " ".join(clean_text(text).lower().split()) or None
 
 
 @lru_cache(maxsize=1024)
@@ -102,7 +102,7 @@ def parse_list(cell: str) -> list[str] | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return [str(item) for item in ast.literal_eval(cell) if item is not None]
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+    except ValueError, SyntaxError, TypeError, MemoryError, RecursionError:
         return None
 
 

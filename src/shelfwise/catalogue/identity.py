@@ -1,7 +1,5 @@
 """Entity resolution: matching a described book to the catalogue's works, authors and series."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping

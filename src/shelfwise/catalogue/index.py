@@ -3,8 +3,6 @@
 A book's, work's or reader's row is its position in its table. Rows differ between releases.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -28,8 +26,8 @@ JOIN_KEYS = ("book_id", "work_id", "author_id", "publisher_id", "author_publishe
 _AUTHOR_SEPARATOR = "\x1f"
 
 
-def author_publisher_id(author_id: str | None, publisher_id: str | None) -> str | None:
-    return f"{author_id}|{publisher_id}" if author_id and publisher_id else None
+def author_publisher_ids(authors: Iterable[Any], publishers: Iterable[Any]) -> list[str | None]:
+    return [f"{a}|{p}" if a and p else None for a, p in zip(authors, publishers, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -101,16 +99,16 @@ class CatalogueIndex:
     def readers(self) -> Ids:
         return self.ids["reader_id"]
 
-    def readers_with(self, digests: Sequence[str]) -> list[str]:
+    def readers_by_digest(self, digests: Sequence[str]) -> list[str]:
         """The ids of the readers who have these digests and have not been purged."""
         rows = self.reader_digests.rows(digests)
         return list(filter(None, self.readers.take(rows[rows != NO_ROW])))
 
-    def of_books(self, rows: Array) -> dict[str, Array]:
+    def keys_of_books(self, rows: Array) -> dict[str, Array]:
         """All join keys of these book rows."""
         return {"book_id": rows, **_take_keys(self.book_keys, rows)}
 
-    def of_works(self, rows: Array) -> dict[str, Array]:
+    def keys_of_works(self, rows: Array) -> dict[str, Array]:
         """All join keys of these work rows."""
         return {"work_id": rows, **_take_keys(self.work_keys, rows)}
 
@@ -141,7 +139,7 @@ class CatalogueIndex:
     def authors(self, book: int) -> list[str]:
         return byline.split(_AUTHOR_SEPARATOR) if (byline := self.bylines[book]) else []
 
-    def works_since(self, earlier: CatalogueIndex) -> Array:
+    def map_works_from(self, earlier: CatalogueIndex) -> Array:
         """For each work of an earlier release, its row here, or NO_ROW.
 
         A work whose id is gone was merged, and maps to the work that now has one of its editions.
@@ -172,12 +170,12 @@ def build_index(catalogue: Catalogue, reader_digest: Callable[[str], str] = str)
         "work_id": books.work_id,
         "author_id": book_authors,
         "publisher_id": books.publisher_id,
-        "author_publisher_id": list(map(author_publisher_id, book_authors, books.publisher_id)),
+        "author_publisher_id": author_publisher_ids(book_authors, books.publisher_id),
     }
     work_columns = {
         "author_id": works.author_id,
         "publisher_id": works.publisher_id,
-        "author_publisher_id": list(map(author_publisher_id, works.author_id, works.publisher_id)),
+        "author_publisher_id": author_publisher_ids(works.author_id, works.publisher_id),
     }
     ids = {key: Ids.of([*work_columns[key], *book_columns[key]]) for key in work_columns} | {
         "book_id": Ids.of(books.book_id),

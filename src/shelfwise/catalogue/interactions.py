@@ -5,8 +5,6 @@ latest event and the latest rating that was given. Undated events come before da
 events of equal time are in the order of their rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -186,5 +184,4 @@ class Popularity:
 
     def log(self, works: Array) -> Array:
         """Log popularity, from both the readers and the source's count."""
-        popularity: Array = np.log1p(self.readers[works]) + np.log1p(self.ratings_count[works])
-        return popularity
+        return np.log1p(self.readers[works]) + np.log1p(self.ratings_count[works])

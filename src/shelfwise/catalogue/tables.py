@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shelfwise.arrays import Array
+from shelfwise.atomic import replacing
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.scales import Scale
 
@@ -142,10 +143,10 @@ class Catalogue:
                 files[folder / part / name] = frame, SOURCE_SCHEMAS[name]
         for path, (frame, schema) in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            pq.write_table(_to_arrow(frame, schema), partial := path.with_suffix(".partial"))
-            partial.replace(path.with_suffix(".parquet"))
-        (partial := folder / "rating_scale.partial").write_text(json.dumps(self.rating_scale))
-        partial.replace(folder / "rating_scale.json")
+            with replacing(path.with_suffix(".parquet")) as partial:
+                pq.write_table(_to_arrow(frame, schema), partial)
+        with replacing(folder / "rating_scale.json") as partial:
+            partial.write_text(json.dumps(self.rating_scale))
 
     def as_stored(self) -> Self:
         """With exactly the types that saving and loading would give."""
@@ -191,7 +192,7 @@ def _to_frames(names: Iterable[str], read: Callable[[str], pa.Table]) -> dict[st
     pool: dict[object, object] = {}
 
     def interned(values: list[Any]) -> Array:
-        return np.fromiter(map(pool.setdefault, values, values), object, len(values))
+        return np.fromiter(map(pool.setdefault, values, values, strict=True), object, len(values))
 
     def texts(column: pa.Array) -> Array:
         encoded = column.dictionary_encode()

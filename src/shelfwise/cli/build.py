@@ -38,13 +38,13 @@ Force = Annotated[
 
 
 @contextmanager
-def locked_home() -> Iterator[tuple[Settings, "Home"]]:
+def locked_home() -> Iterator[tuple[Settings, Home]]:
     """Load the settings, and hold their home's write lock until the block ends."""
     from shelfwise.home.folder import Home
 
     settings = load_settings()
     home = Home(settings.home)
-    with home.writing():
+    with home.write_lock():
         yield settings, home
 
 
@@ -78,12 +78,12 @@ def import_(
     as_of: AsOf = None,
 ) -> None:
     """Read the sources into a draft's tables. --append adds to the draft, if there is one."""
-    from shelfwise.pipeline.draft import live_draft
+    from shelfwise.pipeline.draft import usable_draft
     from shelfwise.pipeline.stages import import_sources
 
     with locked_home() as (settings, home):
         base = home.current_if_any()
-        if append and (draft := live_draft(home)) and not draft.manifest.refused:
+        if append and (draft := usable_draft(home)) and not draft.manifest.refused:
             say(f"Adding to the draft, which has {', '.join(draft.manifest.all_sources)}.")
             base = draft
         import_sources(
@@ -132,11 +132,11 @@ def materialize(
     ] = False,
 ) -> None:
     """Write the draft to the online store and publish it. With no draft, refill the store."""
-    from shelfwise.pipeline.draft import draft_after, live_draft
+    from shelfwise.pipeline.draft import draft_after, usable_draft
     from shelfwise.pipeline.publish import publish, refill
 
     with locked_home() as (settings, home):
-        if live_draft(home) and not current:
+        if usable_draft(home) and not current:
             publish(settings, programs(), draft_after(home, "features"), force=force)
         else:
             refill(settings)

@@ -32,7 +32,7 @@ def doctor() -> None:
     for name, check in checks.items():
         try:
             print(f"ok     {name}: {check(settings)}")
-        except (ShelfwiseError, OSError) as error:
+        except (ShelfwiseError, OSError, ImportError) as error:
             healthy = False
             print(f"FAULT  {name}: {error}")
     raise typer.Exit(0 if healthy else 1)
@@ -77,7 +77,7 @@ def _files(settings: Settings) -> str:
 def _privacy(settings: Settings) -> str:
     from shelfwise.home.folder import Home
 
-    if exposed := Home(settings.home).exposed():
+    if exposed := Home(settings.home).world_accessible_entries():
         raise ShelfwiseError(f"Any user can read {exposed[0]}. Run `chmod 700 {settings.home}`.")
     return "other users cannot read the home."
 

@@ -46,7 +46,7 @@ def evaluate(
                     tables += program.evaluate(release, settings, definitions, selected)
         results = json.loads(orjson.dumps(tables, option=orjson.OPT_SERIALIZE_NUMPY))
         # Saved for the console. A table replaces one of the same title from an earlier run.
-        results_file = home.evaluation(release.name)
+        results_file = home.evaluation_file(release.name)
         earlier = json.loads(results_file.read_text()) if results_file.exists() else []
         results_file.parent.mkdir(exist_ok=True)
         by_title = {table["title"]: table for table in earlier + results}
@@ -58,7 +58,7 @@ def evaluate(
             print_table(table)
 
 
-def print_table(table: "ResultTable") -> None:
+def print_table(table: ResultTable) -> None:
     columns = list(dict.fromkeys(column for row in table.rows for column in row))
     rendered = rich.table.Table(title=table.title, title_justify="left", box=box.SIMPLE_HEAD)
     for column in columns:

@@ -45,7 +45,7 @@ def predict(
     output: CsvOutput = None,
 ) -> None:
     """Predict how books will be rated, on average or by given readers."""
-    from shelfwise.importing import has_readers, read_descriptions, read_table
+    from shelfwise.importing import has_readers, read_descriptions, read_reader_ids
     from shelfwise.ratings.batch import PredictionBatch
     from shelfwise.ratings.predictions import predict_books, predict_for_readers
     from shelfwise.store.snapshot import open_snapshot
@@ -53,7 +53,7 @@ def predict(
     settings = load_settings()
     descriptions = read_descriptions(books, settings)
     per_reader = has_readers(books, settings)
-    reader_ids = [row[0] for row in read_table(books, settings, "reader_id")] if per_reader else []
+    reader_ids = read_reader_ids(books, settings) if per_reader else []
     errors: list[str] = []
 
     def rows() -> Iterator[dict[str, Any]]:

@@ -1,7 +1,5 @@
 """`shelfwise recommend`."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -41,7 +39,7 @@ def recommend(
             dir_okay=False,
         ),
     ] = None,
-    everybody: Annotated[bool, typer.Option("--all", help="Every reader with a history.")] = False,
+    all_readers: Annotated[bool, typer.Option("--all", help="Every known reader.")] = False,
     n: Annotated[int, typer.Option("-n", "--n", min=1, help="Books in each list.")] = 10,
     model: Annotated[
         str, typer.Option(help=f"{', '.join(served_names())}, or one of your own.")
@@ -62,12 +60,12 @@ def recommend(
     max_year: Annotated[int | None, typer.Option(rich_help_panel="Filters")] = None,
 ) -> None:
     """Write what each reader should read next."""
-    from shelfwise.importing import read_table
+    from shelfwise.importing import read_reader_ids
     from shelfwise.importing.exports import is_export
     from shelfwise.recommend.batches import COLUMNS
     from shelfwise.store.snapshot import open_snapshot
 
-    if everybody == (readers is not None):
+    if all_readers == (readers is not None):
         raise InputError("Give either a file of readers or --all.")
     filters = Filters(
         languages=tuple(languages or ()),
@@ -87,7 +85,7 @@ def recommend(
     with open_snapshot(settings) as snapshot:
         if readers is None:
             reader_ids = dict.fromkeys([*snapshot.index.readers.all(), *snapshot.log.reader_ids()])
-            rows = _reader_rows(snapshot, list(reader_ids), options, everybody=True)
+            rows = _reader_rows(snapshot, list(reader_ids), options, all_readers=True)
         elif is_export(readers):
             rows = _export_rows(snapshot, readers, options)
             if output is None:
@@ -95,27 +93,27 @@ def recommend(
                     print("{rank:>3}. {title}, by {authors}\n     {reason}".format_map(row))
                 return
         else:
-            reader_ids = dict.fromkeys(r[0] for r in read_table(readers, settings, "reader_id"))
-            rows = _reader_rows(snapshot, list(reader_ids), options, everybody=False)
+            reader_ids = dict.fromkeys(read_reader_ids(readers, settings))
+            rows = _reader_rows(snapshot, list(reader_ids), options, all_readers=False)
         columns = COLUMNS.names
         write_csv(output or sys.stdout, columns, (map(row.get, columns) for row in rows))
 
 
 def _reader_rows(
-    snapshot: Snapshot, reader_ids: Sequence[str], options: ListOptions, everybody: bool
+    snapshot: Snapshot, reader_ids: Sequence[str], options: ListOptions, all_readers: bool
 ) -> Iterator[Row]:
     import pyarrow as pa
 
     from shelfwise.parallel import map_batches
-    from shelfwise.recommend.batches import lists
+    from shelfwise.recommend.batches import recommend_batch
 
-    ray_address = snapshot.settings.ray_address if everybody else None
+    ray_address = snapshot.settings.ray_address if all_readers else None
     if ray_address and not snapshot.settings.redis_url:
         raise InputError("Ray's workers need a shared Redis. Set SHELFWISE_REDIS_URL.")
     readers, list_count, fallback_count = pa.table({"reader_id": reader_ids}), 0, 0
     batch_size = -(-_MAX_BATCH_ROWS // options.n)
-    recommend_batch = partial(lists, snapshot, options, everybody)
-    for batch in map_batches(recommend_batch, readers, batch_size, ray_address):
+    lists_of = partial(recommend_batch, snapshot, options, all_readers)
+    for batch in map_batches(lists_of, readers, batch_size, ray_address):
         for row in batch.to_pylist():
             list_count += row["rank"] == 1
             fallback_count += row["rank"] == 1 and row["fallback"] is not None
@@ -139,7 +137,7 @@ def _export_rows(snapshot: Snapshot, export: Path, options: ListOptions) -> Iter
     say(f"{len(match.history):,} of the {total:,} books read are in the catalogue.")
     for entry in sorted(match.unmatched, key=lambda entry: entry.line):
         say(f"Not matched, line {entry.line}: {entry.book.title}, {'; '.join(entry.book.authors)}")
-    abandoned = tuple(index.works.take(index.works_of(match.given_up)))
+    abandoned = tuple(index.works.take(index.works_of(match.abandoned)))
     options = replace(options, filters=replace(options.filters, exclude_work_ids=abandoned))
     answer = answers.recommend(snapshot, Query.of(snapshot, None, match.history), options)
     if answer["fallback"]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from shelfwise.api import programs
-from shelfwise.books.text import tidy
+from shelfwise.books.text import clean_text
 from shelfwise.cli.build import locked_home
 from shelfwise.progress import say
 from shelfwise.settings import load_settings
@@ -71,6 +71,6 @@ def erase(
     # Logged before taking the lock, so that services apply the erasure even during a build.
     with FeedbackLog(load_settings()) as log:
         for reader_id in reader_ids or ():
-            log.erase(tidy(reader_id))
+            log.erase(clean_text(reader_id))
     with locked_home() as (settings, _):
         say(f"Readers removed from the releases: {purge_now(settings)}.")

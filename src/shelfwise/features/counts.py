@@ -36,7 +36,7 @@ def edition_counts(context: Context) -> pd.DataFrame:
 
 def work_counts(context: Context) -> pd.DataFrame:
     """One row per row of `works`. Removed editions still count."""
-    catalogue, editions = context.catalogue, context.once(edition_counts)
+    catalogue, editions = context.catalogue, context.cached(edition_counts)
     rows = pd.RangeIndex(len(catalogue.works))
     from_events = _event_statistics(context, "work", len(rows))
     as_listed = editions.assign(ratings_count=catalogue.books.ratings_count.to_numpy(float))
@@ -117,7 +117,7 @@ def interaction_rows(events: pd.DataFrame, item: str) -> pd.DataFrame:
 
 def _event_statistics(context: Context, item: str, size: int) -> pd.DataFrame:
     """Reader counts and rating statistics for each of `size` items. `item` is "book" or "work"."""
-    events = context.once(event_rows)
+    events = context.cached(event_rows)
     ratings = interaction_rows(events, item).groupby(item).rating
     counts = {
         "reader_count": ratings.size(),

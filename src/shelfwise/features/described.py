@@ -10,7 +10,7 @@ from shelfwise.arrays import NO_ROW, Array, Lookup
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.description import FIELDS, Description
 from shelfwise.catalogue.identity import BookIdentity
-from shelfwise.catalogue.index import Keys, author_publisher_id
+from shelfwise.catalogue.index import Keys, author_publisher_ids
 from shelfwise.features.editions import LANGUAGE_SHARES, edition_columns
 from shelfwise.features.tag_map import TagMap, load_tag_maps, tag_columns
 from shelfwise.features.target_encoding import ALL_FOLDS, ENCODER_FOLDER, TargetEncoder, folds_of
@@ -81,7 +81,7 @@ class BookDescriber:
             "work_id": [identity.work_id for identity in identities],
             "author_id": authors,
             "publisher_id": publishers,
-            "author_publisher_id": list(map(author_publisher_id, authors, publishers)),
+            "author_publisher_id": author_publisher_ids(authors, publishers),
         }
         return {key: self._index.ids[key].rows(texts) for key, texts in ids.items()}
 

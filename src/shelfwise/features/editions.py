@@ -15,16 +15,14 @@ _DEFAULT_COUNT = 100  # ratings assumed behind an average that has no count
 
 def engagement(reviews: Array, ratings: Array) -> Array:
     """Text reviews per rating; missing where nobody rated."""
-    per_rating: Array = reviews / np.where(ratings > 0, ratings, np.nan)
-    return per_rating
+    return reviews / np.where(ratings > 0, ratings, np.nan)
 
 
 def shrinkage_weight(counts: Array, prior: float) -> Array:
     """n / (n + prior): the weight of an average of n ratings against `prior` pseudo-ratings."""
     # Some sources list an average with a count of 0, or with none.
     ratings = np.where(np.isnan(counts), _DEFAULT_COUNT, np.maximum(counts, 1))
-    weights: Array = ratings / (ratings + prior)
-    return weights
+    return ratings / (ratings + prior)
 
 
 def edition_columns(metadata: Metadata, language_shares: Mapping[str, float]) -> dict[str, Array]:

@@ -9,7 +9,7 @@ from shelfwise.store.definitions import Context
 
 
 def reader_features(context: Context) -> pd.DataFrame:
-    readers, events = context.catalogue.readers, context.once(event_rows)
+    readers, events = context.catalogue.readers, context.cached(event_rows)
     ratings = interaction_rows(events, "work").groupby("reader").rating
     statistics = ratings.agg(["count", "mean", "std"]).reindex(range(len(readers)))
     events = events.sort_values(["reader", "time"], na_position="first", kind="stable")

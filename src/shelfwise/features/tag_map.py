@@ -13,7 +13,7 @@ from scipy import sparse
 
 from shelfwise.arrays import Array
 from shelfwise.books import TAG_KINDS
-from shelfwise.features.tf_idf import TfIdfVectorizer
+from shelfwise.sparse import TfIdfVectorizer
 from shelfwise.storage import load
 
 TagSets = Sequence[Sequence[str]]

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from shelfwise.arrays import Array, text_hashes
 from shelfwise.features.tag_map import AXES, TagMap, TagSets, distinct_tags, most_similar
-from shelfwise.features.tf_idf import TfIdfVectorizer
 from shelfwise.settings.models import FeatureSettings
+from shelfwise.sparse import TfIdfVectorizer
 
 # UMAP's curve 1 / (1 + a d^2b) at its default min_dist of 0.1, and its other defaults.
 _A, _B = 1.577, 0.895

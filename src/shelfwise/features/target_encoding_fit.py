@@ -29,12 +29,12 @@ from shelfwise.store.definitions import Context
 
 def target_encoding_features(context: Context) -> pd.DataFrame:
     books, works = context.catalogue.books, context.catalogue.works
-    work = context.once(edition_counts).work.to_numpy()
+    work = context.cached(edition_counts).work.to_numpy()
     work_columns = {name: works[name].to_numpy()[work] for name in ("series_id", *TAG_KINDS)}
     metadata = dict(books.items()) | work_columns
     book_tokens = hashed_tokens({name: metadata[name].tolist() for name in TOKEN_COLUMNS})
 
-    counts, settings = context.once(work_counts), context.settings.features
+    counts, settings = context.cached(work_counts), context.settings.features
     work_labels = {
         "work": np.arange(len(works)),
         "fold": folds_of(works.work_id),
@@ -86,8 +86,7 @@ def _group_means(members: pd.DataFrame, label: str, size: int, prior: float) -> 
     def sums(values: pd.Series | None) -> Array:
         per_fold = np.bincount(cells, values, size * (FOLDS + 1)).reshape(size, FOLDS + 1)
         # Sum the other folds. Subtracting from the total would leak the fold through rounding.
-        out_of_fold: Array = per_fold @ (1 - np.eye(FOLDS + 1))
-        return out_of_fold
+        return per_fold @ (1 - np.eye(FOLDS + 1))
 
     works, weight, total = sums(None), sums(members.weight), sums(members.weight * members[label])
     overall = total.sum(axis=0) / weight.sum(axis=0).clip(min=1e-9)

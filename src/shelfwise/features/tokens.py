@@ -36,7 +36,7 @@ class HashedTokens:
 
 def hashed_tokens(metadata: Metadata) -> dict[str, HashedTokens]:
     return {
-        kind: HashedTokens.of(map(tokenize, *(metadata[column] for column in columns)))
+        kind: HashedTokens.of(map(tokenize, *(metadata[column] for column in columns), strict=True))
         for kind, (tokenize, *columns) in _TOKENIZERS.items()
     }
 

@@ -16,7 +16,7 @@ from shelfwise.store.definitions import Context
 
 def book_features(context: Context) -> pd.DataFrame:
     books = context.catalogue.books.reset_index(drop=True)
-    books = books.assign(**context.once(edition_counts)[COUNTS])[~books.removed]
+    books = books.assign(**context.cached(edition_counts)[COUNTS])[~books.removed]
     shares = books.language.value_counts(normalize=True).to_dict()
     save(shares, context.artifacts / LANGUAGE_SHARES)
     columns = edition_columns({name: books[name].tolist() for name in EDITION_INPUTS}, shares)
@@ -25,8 +25,8 @@ def book_features(context: Context) -> pd.DataFrame:
 
 def work_features(context: Context) -> pd.DataFrame:
     books, works = context.catalogue.books, context.catalogue.works
-    counts = context.once(work_counts).drop(columns="popularity")
-    edition_works = context.once(edition_counts).work[~books.removed.to_numpy(bool)]
+    counts = context.cached(work_counts).drop(columns="popularity")
+    edition_works = context.cached(edition_counts).work[~books.removed.to_numpy(bool)]
     columns = counts.assign(
         edition_count=np.bincount(edition_works, minlength=len(works)).astype(float),
         engagement=engagement(counts.text_reviews_count, counts.ratings_count),
@@ -36,7 +36,7 @@ def work_features(context: Context) -> pd.DataFrame:
 
 
 def work_tag_features(context: Context) -> pd.DataFrame:
-    return _view_rows(context, context.once(tag_coordinates))
+    return _view_rows(context, context.cached(tag_coordinates))
 
 
 def tag_coordinates(context: Context) -> pd.DataFrame:
@@ -57,7 +57,7 @@ def _view_rows(context: Context, columns: pd.DataFrame) -> pd.DataFrame:
 
 def track_record_features(context: Context) -> pd.DataFrame:
     """Leave-one-out statistics of each work's author. The full ones are saved for new works."""
-    popularity = context.once(work_counts).popularity.to_numpy()
+    popularity = context.cached(work_counts).popularity.to_numpy()
     authors, author_ids = pd.factorize(context.catalogue.works.author_id)
     # Integers only, so that subtracting a work's terms from the totals leaks no rounding error.
     terms = np.nan_to_num(

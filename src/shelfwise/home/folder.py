@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from shelfwise.atomic import replacing
 from shelfwise.errors import (
     DamagedReleaseError,
     MigrationNeededError,
@@ -72,7 +73,7 @@ class Home:
         return project_name(self.copy_id, release_name)
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def write_lock(self) -> Iterator[None]:
         """Create the home if necessary and hold its exclusive write lock."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
@@ -89,7 +90,7 @@ class Home:
             _ = self.stored_identity  # Raises if home.json is damaged or has a newer format.
             yield
 
-    def exposed(self) -> list[Path]:
+    def world_accessible_entries(self) -> list[Path]:
         """The world-accessible entries that hold private data."""
         entries = [entry for pattern in _PRIVATE for entry in self.path.glob(pattern)]
         return (
@@ -106,7 +107,7 @@ class Home:
         if is_dedicated and _is_world_accessible(self.path):
             with suppress(PermissionError):
                 self.path.chmod(0o700)
-        for entry in self.exposed():
+        for entry in self.world_accessible_entries():
             with suppress(FileNotFoundError):  # SQLite may have deleted its -wal or -shm file.
                 entry.chmod(entry.stat().st_mode & stat.S_IRWXU)
 
@@ -154,9 +155,9 @@ class Home:
 
     def remove_release(self, name: str) -> None:
         shutil.rmtree(self.path / "releases" / name)
-        self.evaluation(name).unlink(missing_ok=True)
+        self.evaluation_file(name).unlink(missing_ok=True)
 
-    def evaluation(self, name: str) -> Path:
+    def evaluation_file(self, name: str) -> Path:
         """The results of `shelfwise evaluate`, stored outside the immutable release folder."""
         return self.path / "evaluations" / f"{name}.json"
 
@@ -174,10 +175,9 @@ class Home:
 
     def set_current(self, release: Release) -> None:
         """Replace the `current` symlink atomically."""
-        link = self.path / "current.partial"
-        link.unlink(missing_ok=True)
-        link.symlink_to(Path("releases") / release.name)
-        link.replace(self.path / "current")
+        with replacing(self.path / "current") as link:
+            link.unlink(missing_ok=True)
+            link.symlink_to(Path("releases") / release.name)
         fsync(self.path)
 
     def _no_release_error(self) -> NoReleaseError:

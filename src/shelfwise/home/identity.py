@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from shelfwise.atomic import replacing
 from shelfwise.errors import DamagedReleaseError, ShelfwiseError
 
 FORMAT = 2
@@ -42,9 +43,9 @@ class HomeIdentity:
         return cls(**saved)
 
     def save(self, home: Path) -> None:
-        (partial := home / "home.partial").write_text(json.dumps(asdict(self)))
-        fsync(partial)
-        partial.replace(home / IDENTITY_FILE)
+        with replacing(home / IDENTITY_FILE) as partial:
+            partial.write_text(json.dumps(asdict(self)))
+            fsync(partial)
         fsync(home)
 
     def reader_digest(self, reader_id: str) -> str:

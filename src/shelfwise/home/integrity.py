@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from shelfwise.atomic import replacing
+
 _SIZES_FILE = "files.json"
 
 
@@ -15,15 +17,15 @@ def record_sizes(folder: Path) -> None:
         for file in folder.rglob("*")
         if file.is_file() and file.name != _SIZES_FILE and not file.name.startswith("online.")
     }
-    (partial := folder / "files.partial").write_text(json.dumps(sizes, indent=0))
-    partial.replace(folder / _SIZES_FILE)
+    with replacing(folder / _SIZES_FILE) as partial:
+        partial.write_text(json.dumps(sizes, indent=0))
 
 
 def damaged_files(folder: Path) -> list[str]:
     """The missing or truncated files of a published release, as paths relative to `folder`."""
     try:
         sizes = json.loads((folder / _SIZES_FILE).read_text())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return [_SIZES_FILE]
     return [name for name, size in sizes.items() if _is_damaged(folder / name, size)]
 
@@ -46,6 +48,6 @@ def _is_damaged(file: Path, size: int) -> bool:
                 case ".json":
                     json.load(content)
                     return False
-    except (OSError, ValueError, EOFError):
+    except OSError, ValueError, EOFError:
         pass
     return True

@@ -1,7 +1,5 @@
 """A release: one immutable set of features, with its models and its manifest."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil
@@ -12,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from shelfwise.atomic import replacing
 from shelfwise.books.scales import Scale
 from shelfwise.catalogue.identity import Identities
 from shelfwise.catalogue.index import CatalogueIndex
@@ -120,9 +119,8 @@ class Release:
     def save_manifest(self, **changes: Any) -> Self:
         """Write the manifest with `changes` applied, and return the updated release."""
         manifest = replace(self.manifest, **changes)
-        partial = self.path / "release.partial"
-        partial.write_text(json.dumps(asdict(manifest), indent=1, default=float))
-        partial.replace(self.path / "release.json")
+        with replacing(self.path / "release.json") as partial:
+            partial.write_text(json.dumps(asdict(manifest), indent=1, default=float))
         return replace(self, manifest=manifest)
 
     @property

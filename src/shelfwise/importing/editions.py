@@ -12,7 +12,7 @@ import pandas as pd
 from shelfwise.books import TAG_KINDS, values
 from shelfwise.books.description import FIELDS, PARSERS, is_comma_separated, parse_authors
 from shelfwise.books.isbn import isbns
-from shelfwise.books.text import is_blank, tidy, words
+from shelfwise.books.text import clean_text, is_blank, words
 from shelfwise.catalogue.tables import SCHEMAS, SOURCE_SCHEMAS
 from shelfwise.importing.events import BookFinder
 from shelfwise.importing.report import ImportReport, TableCleaner
@@ -34,7 +34,7 @@ def read_editions(
         cleaner = TableCleaner(table, "books", report)
         ids = book_ids(table) if known is None else _updated_ids(table, known)
         cleaner.reject(ids == "", "no book_id", "title")
-        untitled = map_unique(table["title"], tidy) == ""
+        untitled = map_unique(table["title"], clean_text) == ""
         if known is None:
             cleaner.reject(untitled, "no title", "book_id")
         else:
@@ -66,8 +66,10 @@ def _updated_ids(table: TextTable, known: pd.DataFrame) -> pd.Series:
 def book_ids(table: TextTable) -> pd.Series:
     """The `book_id` column or, if there is none, the first ISBN as written, in upper case."""
     if "book_id" in table:
-        return map_unique(table["book_id"], tidy)
-    return map_unique(table["isbn"], lambda cell: tidy(cell).split(";")[0].strip('=" ').upper())
+        return map_unique(table["book_id"], clean_text)
+    return map_unique(
+        table["isbn"], lambda cell: clean_text(cell).split(";")[0].strip('=" ').upper()
+    )
 
 
 def clean_editions(cleaner: TableCleaner) -> pd.DataFrame:
@@ -80,7 +82,7 @@ def clean_editions(cleaner: TableCleaner) -> pd.DataFrame:
     authors = partial(parse_authors, commas=table.data_set.author_commas)
     columns = {
         "book_id": book_ids(table),
-        "title": map_unique(table["title"], tidy),
+        "title": map_unique(table["title"], clean_text),
         "authors": map_unique(table["authors"], authors),
         "isbn": pd.Series([next(iter(row), None) for row in row_isbns], row_isbns.index, object),
         **{name: cleaner.parse(name, parser) for name, parser in PARSERS.items()},

@@ -10,7 +10,7 @@ import pandas as pd
 from shelfwise.books import values
 from shelfwise.books.isbn import isbns
 from shelfwise.books.scales import Scale
-from shelfwise.books.text import tidy
+from shelfwise.books.text import clean_text
 from shelfwise.catalogue.tables import SOURCE_SCHEMAS, Catalogue
 from shelfwise.errors import InputError
 from shelfwise.importing.appending import KEYS
@@ -33,7 +33,7 @@ class BookFinder:
     def by_id(self, text: str) -> str | None:
         # A column of numbers with a gap in it is saved as 12.0 by many programs.
         if text not in self._ids:
-            text = tidy(text) if tidy(text) in self._ids else text.removesuffix(".0")
+            text = clean_text(text) if clean_text(text) in self._ids else text.removesuffix(".0")
         return text if text in self._ids else None
 
     def by_isbn(self, text: str) -> str | None:
@@ -94,7 +94,7 @@ def duplicated_events(events: pd.DataFrame) -> pd.Series:
 def _clean_events(
     cleaner: TableCleaner, finder: BookFinder, settings: SourceSettings
 ) -> pd.DataFrame:
-    cleaner.reject(map_unique(cleaner.table["reader_id"], tidy) == "", "no reader_id")
+    cleaner.reject(map_unique(cleaner.table["reader_id"], clean_text) == "", "no reader_id")
     table = cleaner.table
     reference = "book_id" if "book_id" in table else "isbn"
     book_ids = map_unique(table[reference], finder.by_id)
@@ -115,7 +115,7 @@ def _clean_events(
     times = parse_times(table["timestamp"], table.name, settings.day_first)
     cleaner.report_unparsed("timestamp", times.isna())
     columns = {
-        "reader_id": map_unique(table["reader_id"], tidy),
+        "reader_id": map_unique(table["reader_id"], clean_text),
         "book_id": book_ids.dropna(),
         "rating": cleaner.parse("rating", _parse_rating).astype(float),
         "timestamp": times,
@@ -133,13 +133,13 @@ def read_readers(tables: Sequence[TextTable], report: ImportReport) -> pd.DataFr
     readers = pd.DataFrame({"reader_id": [], "age": [], "location": []}, dtype=object)
     for table in tables:
         cleaner = TableCleaner(table, "readers", report)
-        ids = map_unique(table["reader_id"], tidy)
+        ids = map_unique(table["reader_id"], clean_text)
         cleaner.reject(ids == "", "no reader_id")
         cleaner.reject(ids.duplicated() | ids.isin(readers.reader_id), "reader_id seen before")
         columns = {
             "reader_id": ids.loc[cleaner.table.cells.index],
             "age": cleaner.parse("age", values.age),
-            "location": cleaner.parse("location", tidy),
+            "location": cleaner.parse("location", clean_text),
         }
         readers = pd.concat([readers, pd.DataFrame(columns)], ignore_index=True)
     return readers.astype({"age": float})

@@ -64,7 +64,7 @@ class ExportMatch:
     """The book id of each book read, with its rating on the catalogue's scale; oldest first."""
     unmatched: list[ExportEntry]
     """Read, but not found in the catalogue."""
-    given_up: list[str]
+    abandoned: list[str]
     """Books begun and not finished. They are left out of both history and recommendations."""
     to_read: list[str]
 
@@ -103,7 +103,7 @@ def match_export(
         elif entry.read:
             match.history.append((book_id, entry.stars and rescale(entry.stars, STARS, scale)))
         elif entry.shelf in ("did-not-finish", "dnf", "abandoned"):
-            match.given_up.append(book_id)
+            match.abandoned.append(book_id)
         else:
             match.to_read.append(book_id)
     return match

@@ -79,7 +79,7 @@ def open_bytes(name: str, data: bytes, settings: SourceSettings) -> list[RawTabl
             return _open_xlsx(name, data, settings, check)
     except InputError:
         raise
-    except (OSError, EOFError, KeyError, ValueError, BadZipFile, zlib.error, pa.ArrowException):
+    except OSError, EOFError, KeyError, ValueError, BadZipFile, zlib.error, pa.ArrowException:
         raise InputError(
             f"{name} is damaged, or not what its name says. Export it again."
         ) from None

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shelfwise.books.description import FIELDS, Description
-from shelfwise.books.text import tidy
+from shelfwise.books.text import clean_text
 from shelfwise.errors import InputError
 from shelfwise.importing.columns import count_known_names, match_columns, quote_names
-from shelfwise.importing.editions import book_ids, clean_editions
+from shelfwise.importing.editions import clean_editions
 from shelfwise.importing.files import open_file
 from shelfwise.importing.report import ImportReport, TableCleaner
 from shelfwise.importing.table import RawTable, TextTable, load_table, map_unique, raise_if_bad
@@ -34,11 +34,10 @@ def has_readers(path: Path, settings: Settings) -> bool:
     return "reader_id" in match_columns("ratings", _open(path, settings).header, settings.source)
 
 
-def read_table(path: Path, settings: Settings, *columns: str) -> list[tuple[str, ...]]:
-    """Each row's `reader_id`, or its `reader_id` and `book_id`, as text and in order."""
-    table = _load(path, "ratings" if "book_id" in columns else "readers", settings, columns)
-    cells = [book_ids(table) if c == "book_id" else map_unique(table[c], tidy) for c in columns]
-    return list(zip(*cells, strict=True))
+def read_reader_ids(path: Path, settings: Settings) -> list[str]:
+    """Each row's `reader_id`, in order."""
+    table = _load(path, "readers", settings, ["reader_id"])
+    return list(map_unique(table["reader_id"], clean_text))
 
 
 def _open(path: Path, settings: Settings) -> RawTable:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from shelfwise.books.text import is_blank, tidy
+from shelfwise.books.text import clean_text, is_blank
 from shelfwise.importing.table import TextTable, map_unique
 from shelfwise.spreadsheets import write_csv
 
@@ -112,7 +112,7 @@ class TableCleaner:
     def _add_problems(self, rows: pd.Series, outcome: str, reason: str, column: str | None) -> int:
         lines = self.table.cells.index.intersection(rows.index[rows])
         values = self.table[column].loc[lines].str[:_MAX_VALUE_LENGTH].tolist() if column else None
-        readers = map(tidy, self.table["reader_id"].loc[lines])
+        readers = map(clean_text, self.table["reader_id"].loc[lines])
         self._problems += [
             Problem(self.table.name, line, outcome, reason, value, reader)
             for line, value, reader in zip(lines, values or repeat(""), readers, strict=False)

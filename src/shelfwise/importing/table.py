@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -83,7 +83,7 @@ def read_cells(raw: RawTable, limits: Mapping[int, int]) -> tuple[pd.DataFrame, 
     rows = _padded_rows(raw, bad_lines)
     lines: list[Array] = [np.empty(0, np.int64)]
     chunks: dict[int, list[pa.Array]] = {position: [] for position in limits}
-    while batch := list(islice(rows, _BATCH_ROWS)):
+    for batch in batched(rows, _BATCH_ROWS):
         lines.append(np.array([line for line, _ in batch]))
         for position, chunk in chunks.items():
             column = pa.array([cells[position] for _, cells in batch], pa.large_string())

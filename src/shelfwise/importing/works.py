@@ -62,11 +62,12 @@ def _work_ids(books: pd.DataFrame, previous: Catalogue | None) -> pd.Series:
         grouped.book_id,
         grouped.parsed_title,
         map_unique(grouped.authors, lambda names: initial_and_surname(names[0]) if names else ""),
-        map(_volume, grouped.parsed_title, grouped.column_series),
+        map(_volume, grouped.parsed_title, grouped.column_series, strict=True),
         grouped.work_id,
         grouped.work_key,
         grouped.language,
         previous_ids[~has_sibling],
+        strict=True,
     )
     ids = pd.Series(work_ids(list(editions), old.work_id), grouped.index, object)
     new_ids = dict(zip(previous_ids[~has_sibling], ids, strict=True))
@@ -83,7 +84,7 @@ def _reused_ids(books: pd.DataFrame, old: pd.DataFrame) -> pd.Series:
         column.to_numpy()[retitled]
         for column in (before.title, before.authors, books.title, books.authors)
     )
-    reused[retitled] = list(map(titles.is_another_book, *columns))
+    reused[retitled] = list(map(titles.is_another_book, *columns, strict=True))
     return pd.Series(reused, books.index)
 
 

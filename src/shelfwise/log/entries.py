@@ -32,7 +32,7 @@ def events_of(
 ) -> list[Event]:
     """Events from parallel columns, in which NaN is a missing rating or time."""
     columns = ([None if math.isnan(n) else float(n) for n in column] for column in (ratings, times))
-    return list(map(Event, book_ids, *columns))
+    return list(map(Event, book_ids, *columns, strict=True))
 
 
 def effective_indexes(entries: Sequence[Entry]) -> list[int]:

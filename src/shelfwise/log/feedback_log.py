@@ -8,9 +8,9 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from itertools import groupby, islice
+from itertools import batched, groupby
 from operator import attrgetter
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import sqlalchemy as sql
 
@@ -21,7 +21,6 @@ from shelfwise.log.database import ENTRIES, ERASURES, Database
 from shelfwise.log.entries import Entry, effective_indexes
 from shelfwise.settings import Settings
 
-T = TypeVar("T")
 Row = sql.Row[*tuple[Any, ...]]
 Select = sql.Select[*tuple[Any, ...]]
 
@@ -90,7 +89,7 @@ class FeedbackLog:
                 bounds = {"scale_low": low, "scale_high": high}
                 db.execute(ENTRIES.insert(), [entry._asdict() | bounds for entry in inserts])
             # All writers delete in the same order, so that they cannot deadlock.
-            for positions in batched(sorted(superseded)):
+            for positions in batched(sorted(superseded), _KEYS_PER_QUERY):
                 db.execute(_DELETE_ENTRIES, {"keys": positions})
 
     def entries(self, reader_ids: Sequence[str], scale: Scale | None) -> list[Entry]:
@@ -161,7 +160,7 @@ class FeedbackLog:
         since = ERASURES.c.time >= release.manifest.imported_at
         with self._database.transaction() as db:
             digests = list(db.scalars(sql.select(ERASURES.c.digest).where(since).distinct()))
-        return release.index.readers_with(digests)
+        return release.index.readers_by_digest(digests)
 
     def has_erasures(self) -> bool:
         with self._database.transaction() as db:
@@ -226,10 +225,5 @@ def _rows_by_pair(
 
 
 def _select_by_keys(db: sql.Connection, query: Select, keys: Sequence[str]) -> list[Any]:
-    return [row for batch in batched(keys) for row in db.execute(query, {"keys": batch})]
-
-
-def batched(items: Iterable[T], size: int = _KEYS_PER_QUERY) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
+    batches = batched(keys, _KEYS_PER_QUERY)
+    return [row for batch in batches for row in db.execute(query, {"keys": batch})]

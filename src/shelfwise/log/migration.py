@@ -7,7 +7,7 @@ from itertools import groupby
 import sqlalchemy as sql
 
 from shelfwise.books.scales import STARS, Scale
-from shelfwise.books.text import tidy
+from shelfwise.books.text import clean_text
 from shelfwise.home.folder import Home
 from shelfwise.log.database import ENTRIES, ERASURES, Database, missing_columns
 from shelfwise.log.feedback_log import COMMAND_TIMEOUT
@@ -40,13 +40,13 @@ def migrate_log(settings: Settings, scale: Callable[[], Scale | None]) -> bool:
 def _normalise_ids(db: sql.Connection, digest: Callable[[str], str]) -> None:
     for column in (ENTRIES.c.reader_id, ENTRIES.c.book_id):
         for raw_id in db.scalars(sql.select(column).distinct()).all():
-            if tidy(raw_id) in (raw_id, ""):
+            if (clean_id := clean_text(raw_id)) in (raw_id, ""):
                 continue
             if column is ENTRIES.c.reader_id:  # Apply past erasures of the normalised id.
                 erased_at = sql.select(sql.func.max(ERASURES.c.time))
-                until = erased_at.where(ERASURES.c.digest == digest(tidy(raw_id))).scalar_subquery()
+                until = erased_at.where(ERASURES.c.digest == digest(clean_id)).scalar_subquery()
                 db.execute(ENTRIES.delete().where(column == raw_id, ENTRIES.c.time <= until))
-            db.execute(ENTRIES.update().where(column == raw_id).values({column: tidy(raw_id)}))
+            db.execute(ENTRIES.update().where(column == raw_id).values({column: clean_id}))
 
 
 def _separate_tied_times(db: sql.Connection) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import batched
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from shelfwise.catalogue.interactions import oldest_first, unix_seconds
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.home.release import Release
 from shelfwise.log.entries import Entry, Event, events_of, merge
-from shelfwise.log.feedback_log import FeedbackLog, batched
+from shelfwise.log.feedback_log import FeedbackLog
 
 _ROWS_PER_FRAME = 200_000
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
+from shelfwise.atomic import replacing
 from shelfwise.catalogue.tables import SCHEMAS
 from shelfwise.errors import ShelfwiseError
 from shelfwise.openlibrary.records import Work
@@ -93,9 +94,8 @@ class Cache:
             "links": [{"isbn": isbn, "work_key": key} for isbn, key in self.links().items()],
         }
         for name, rows in tables.items():
-            partial = self.folder / f"{name}.partial"
-            pq.write_table(pa.Table.from_pylist(rows, SCHEMAS[name]), partial)
-            partial.replace(self.folder / f"{name}.parquet")
+            with replacing(self.folder / f"{name}.parquet") as partial:
+                pq.write_table(pa.Table.from_pylist(rows, SCHEMAS[name]), partial)
 
 
 @contextmanager

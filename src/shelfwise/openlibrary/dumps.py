@@ -11,11 +11,12 @@ from pathlib import Path
 
 import orjson
 
+from shelfwise.atomic import replacing
 from shelfwise.errors import InputError
 from shelfwise.openlibrary import records
 from shelfwise.openlibrary.cache import Cache
 from shelfwise.openlibrary.records import Book, Record, Work, bare_key, texts
-from shelfwise.progress import counting, say
+from shelfwise.progress import progress_bar, say
 
 _BLOCK_BYTES = 1 << 20
 
@@ -50,7 +51,7 @@ def read_dumps(books: Mapping[str, Book], cache: Cache, folder: Path) -> None:
     checkpoint.unlink()
 
 
-def read_claims(editions: Path, books: Mapping[str, Book]) -> dict[str, list[Candidate]]:
+def read_candidates(editions: Path, books: Mapping[str, Book]) -> dict[str, list[Candidate]]:
     # These nine digits are the same in ISBN-10 and ISBN-13, so they are a cheap prefilter.
     isbn_bodies = {isbn[3:12] for isbn in books}
     candidates = defaultdict(list)
@@ -82,7 +83,7 @@ def read_records(path: Path, kind: str, keys: Container[str] | None = None) -> I
             line_kind, key, _revision, _modified, body = line.split(b"\t", 4)
             if line_kind == record_type and (keys is None or bare_key(key.decode()) in keys):
                 yield {**orjson.loads(body), "key": key.decode()}
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             broken += 1
     if broken:
         say(f"{path.name}: {broken:,} broken lines were skipped.")
@@ -93,7 +94,7 @@ def _lines(path: Path) -> Iterator[bytes]:
         with (
             path.open("rb") as compressed,
             io.BufferedReader(gzip.GzipFile(fileobj=compressed), _BLOCK_BYTES) as file,
-            counting(f"Reading {path.name}", path.stat().st_size) as advance,
+            progress_bar(f"Reading {path.name}", path.stat().st_size) as advance,
         ):
             position = 0
             while lines := file.readlines(_BLOCK_BYTES):
@@ -127,9 +128,9 @@ def _checkpointed_candidates(
             isbn: [Candidate(Work(**c["edition"]), c["work_key"]) for c in group]
             for isbn, group in saved.items()
         }
-    candidates = read_claims(editions, books)
-    (partial := checkpoint.with_suffix(".partial")).write_bytes(orjson.dumps({digest: candidates}))
-    partial.replace(checkpoint)
+    candidates = read_candidates(editions, books)
+    with replacing(checkpoint) as partial:
+        partial.write_bytes(orjson.dumps({digest: candidates}))
     return candidates
 
 

@@ -9,7 +9,7 @@ from shelfwise.openlibrary import records
 from shelfwise.openlibrary.cache import Cache
 from shelfwise.openlibrary.client import Client
 from shelfwise.openlibrary.records import SEARCH_TAGS, Book, Record, Work, bare_key, texts
-from shelfwise.progress import counting
+from shelfwise.progress import progress_bar
 from shelfwise.settings.sections import OpenLibrarySettings
 
 
@@ -22,7 +22,7 @@ def search_all(books: Mapping[str, Book], cache: Cache, settings: OpenLibrarySet
             "redirects dumps, and run `shelfwise enrich --dumps FOLDER`."
         )
     client, isbns, size = Client(settings), list(books), settings.isbns_per_request
-    with counting("Searching Open Library", len(isbns)) as advance:
+    with progress_bar("Searching Open Library", len(isbns)) as advance:
         for start in range(0, len(isbns), size):
             batch = {isbn: books[isbn] for isbn in isbns[start : start + size]}
             _search_batch(batch, client, cache)

@@ -12,6 +12,7 @@ from shelfwise.pipeline.programs import Programs
 from shelfwise.pipeline.publish import publish
 from shelfwise.pipeline.stages import compute_features, import_sources, train_models
 from shelfwise.progress import say
+from shelfwise.recommend.registry import check_models
 from shelfwise.settings import Settings
 
 
@@ -30,7 +31,9 @@ def build_release(
 
     It starts from the current release, never from a draft.
     """
-    with (home := Home(settings.home)).writing():
+    if train:
+        check_models(settings.recommendations)
+    with (home := Home(settings.home)).write_lock():
         migrate(settings, programs)
         current = home.current_if_any() if train else home.current()
         draft = import_sources(

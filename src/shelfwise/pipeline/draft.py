@@ -16,7 +16,7 @@ from shelfwise.storage import save
 STAGE_FOLDERS = {"import": ("catalogue", "identities"), "features": ("history", "artifacts")}
 
 
-def live_draft(home: Home) -> Release | None:
+def usable_draft(home: Home) -> Release | None:
     """The draft, unless its import was interrupted or its parent is no longer current."""
     draft = home.draft()
     usable = draft and draft.manifest.stages and draft.manifest.parent == home.current_name()
@@ -25,7 +25,7 @@ def live_draft(home: Home) -> Release | None:
 
 def draft_after(home: Home, stage: str) -> Release:
     """The draft, which must have completed `stage`, or else a new one from the current release."""
-    if draft := live_draft(home):
+    if draft := usable_draft(home):
         if stage not in draft.manifest.stages:
             raise InputError(f"The draft has no {stage} yet. Run `shelfwise {stage}` first.")
         return draft

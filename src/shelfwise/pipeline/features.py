@@ -34,7 +34,7 @@ def write_features(
     for feast_view in definitions.views:
         view, folder = layout.views[feast_view.name], release.history / feast_view.name
         if isinstance(feast_view, CatalogueView):
-            frame = context.once(feast_view.compute)
+            frame = context.cached(feast_view.compute)
             history.record(folder, view, frame, release.as_of)
         elif (copy := folder / "own.parquet").exists():
             frame = pd.read_parquet(copy)
@@ -92,7 +92,7 @@ def backfill(
         for feast_view, names in dated_views.items():
             if cutoff < starts[feast_view.name]:
                 view = layout.views[feast_view.name]
-                frame = context.once(feast_view.compute)
+                frame = context.cached(feast_view.compute)
                 undated = {f.name: None for f in view.features if f.name not in names}
                 history.record(release.history / view.name, view, frame.assign(**undated), cutoff)
                 written_times.append(cutoff)

@@ -25,7 +25,9 @@ def gate_failures(new: Manifest, current: Manifest, limits: ReleaseSettings) -> 
                 failures.append(f"The values of {feature} fell from {previous:,} to {count:,}.")
 
     # Models with too little data for a hold-out are exempt: whether they are fitted is chance.
-    missing = [n for n, measured in current.models.items() if measured and n not in new.models]
+    own_before, own_now = (m.settings["recommendations"]["models"].keys() for m in (current, new))
+    expected = [n for n, measured in current.models.items() if measured]
+    missing = [n for n in expected if n not in new.models and n not in own_before - own_now]
     if missing and "train" in new.stages:
         failures.append(f"Its data are not enough for these models: {', '.join(missing)}.")
 

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shelfwise.books import TAG_KINDS
-from shelfwise.books.text import tidy
+from shelfwise.books.text import clean_text
 from shelfwise.catalogue.tables import SCHEMAS, SOURCE_SCHEMAS, Catalogue
 from shelfwise.errors import DamagedReleaseError, ShelfwiseError
 from shelfwise.home.folder import Home
@@ -45,7 +45,7 @@ _FORMAT_1_ESTIMATE_WEIGHT = 5
 
 
 def migrate(settings: Settings, programs: Programs) -> bool:
-    """Returns whether anything was of an older format. The caller holds `Home.writing()`."""
+    """Returns whether anything was of an older format. The caller holds `Home.write_lock()`."""
     home, copies = Home(settings.home), feature_repo.outdated_copies(settings.feature_repo)
     scale = home.path / "current/catalogue/rating_scale.json"
     log_was_old = migrate_log(settings, lambda: _read_json(scale) if scale.exists() else None)
@@ -53,7 +53,7 @@ def migrate(settings: Settings, programs: Programs) -> bool:
         with step(f"Migrating to format {FORMAT}"), shared_redis(settings) as client:
             if not home.migration_folder.exists():
                 _stage_releases(settings, programs, home, client)
-            _move_in(home)
+            _install_staged_releases(home)
             if client is not None and (current := home.current_if_any()):
                 fill(settings, current, client)
     feature_repo.replace_copies(copies)
@@ -83,7 +83,7 @@ def _stage_releases(
         shutil.rmtree(staging.path, ignore_errors=True)
 
 
-def _move_in(home: Home) -> None:
+def _install_staged_releases(home: Home) -> None:
     """Install the staged releases. Idempotent. The format changes first, locking out old code."""
     replace(home.stored_identity, format=FORMAT).save(home.path)
     if (migrated := home.migration_folder / "releases").exists():
@@ -107,7 +107,7 @@ def _rebuild_release(settings: Settings, programs: Programs, old: Path, staging:
             sources = previous["sources"]
             catalogue = _with_appended(catalogue, _read_tables(parent))
     # Drop readers with unnormalised ids: the log has their events, under the normalised ids.
-    raw_ids = [reader for reader in catalogue.readers.reader_id if reader != tidy(reader)]
+    raw_ids = [reader for reader in catalogue.readers.reader_id if reader != clean_text(reader)]
     catalogue = without_erased(catalogue, dict.fromkeys(raw_ids, float("inf")))
 
     # The old build's settings, with the current default weight and feature repo path.
@@ -186,7 +186,7 @@ def _normalise_reader_ids(folder: Path, reader_ids: list[str], settings: Setting
         if "reader_id" in (table := pq.read_table(file)).column_names:
             keys = table.select(["reader_id", TIMESTAMP]).to_pandas()
             is_renamed, is_erased = keys.reader_id.isin(reader_ids), keys.reader_id.isin(erased)
-            keys.loc[is_renamed, "reader_id"] = keys.reader_id[is_renamed].map(tidy)
+            keys.loc[is_renamed, "reader_id"] = keys.reader_id[is_renamed].map(clean_text)
             # Where the normalised id has a row of the same time, that row stays.
             is_repeated = is_renamed & keys[~is_erased].duplicated(keep=False)
             position = table.schema.get_field_index("reader_id")

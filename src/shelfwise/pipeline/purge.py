@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 
 from shelfwise.arrays import NO_ROW
 from shelfwise.catalogue.interactions import unix_seconds
+from shelfwise.errors import ShelfwiseError
 from shelfwise.home.folder import Home
 from shelfwise.home.integrity import damaged_files
 from shelfwise.home.layout import READER_HISTORY, TIMESTAMP
@@ -25,8 +26,9 @@ from shelfwise.log.feedback_log import Erasure, FeedbackLog
 from shelfwise.log.tables import released_tables, without_events_before
 from shelfwise.progress import say
 from shelfwise.recommend.recommenders import forget_readers
+from shelfwise.recommend.registry import check_models
 from shelfwise.settings import Settings
-from shelfwise.spreadsheets import defused, write_csv
+from shelfwise.spreadsheets import escape_formulas, write_csv
 from shelfwise.storage import save
 from shelfwise.store import history
 from shelfwise.store.online import backend_for
@@ -47,7 +49,7 @@ def purge(settings: Settings, client: RedisClient | None) -> int:
     cutoff = retention_cutoff(settings, home.current().manifest.imported_at)
     with FeedbackLog(settings) as log:
         if (has_erasures := log.has_erasures()) or cutoff:
-            _drop_damaged(home)
+            _drop_unreadable(home)
         for release in filter(None, [*home.releases(), home.draft()]) if has_erasures else ():
             if erasures := log.erasures(_stored_reader_ids(release)):
                 purged_ids |= _erase(release, erasures, log, client)
@@ -59,14 +61,18 @@ def purge(settings: Settings, client: RedisClient | None) -> int:
     return len(purged_ids)
 
 
-def _drop_damaged(home: Home) -> None:
-    """Delete old releases with a damaged file, which cannot be searched for a reader's data."""
+def _drop_unreadable(home: Home) -> None:
+    """Delete old releases that cannot be purged, as a file is damaged or a model's code is gone."""
     for folder in home.release_folders():
-        if damage := damaged_files(folder):
-            if folder.name == home.current_name():
+        try:
+            if damage := damaged_files(folder):
                 raise damage_error(folder, damage[0])
+            check_models(Release.open(folder).settings.recommendations)
+        except ShelfwiseError as error:
+            if folder.name == home.current_name():
+                raise
             home.remove_release(folder.name)
-            say(f"Release {folder.name} was deleted, as {damage[0]} is missing or truncated.")
+            say(f"Release {folder.name} was deleted, as it cannot be purged: {error}")
 
 
 def _drop_unfinished_builds(home: Home) -> None:
@@ -168,11 +174,10 @@ def _rejected_reader_ids(folder: Path) -> set[str]:
 
 def _drop_rejected_rows(folder: Path, readers: Set[str]) -> None:
     header, *rows = _read_rejected_rows(folder)
-    escaped_ids = set(map(defused, readers))
+    escaped_ids = set(map(escape_formulas, readers))
     other_rows = [row for row in rows if row[header.index("reader_id")] not in escaped_ids]
     if len(other_rows) < len(rows):
-        write_csv(partial := folder / "rejected.partial", header, other_rows)
-        partial.replace(folder / "rejected.csv")
+        write_csv(folder / "rejected.csv", header, other_rows)
 
 
 def _read_rejected_rows(folder: Path) -> list[list[str]]:

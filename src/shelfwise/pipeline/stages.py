@@ -1,6 +1,6 @@
 """The stages of a build. Each updates the home's draft, using the previous stage's output.
 
-The caller holds `Home.writing()`.
+The caller holds `Home.write_lock()`.
 """
 
 import shutil
@@ -146,7 +146,7 @@ def _inherit_history(parent: Release, draft: Release, force: bool) -> None:
         if file.startswith("history/"):
             if not force:
                 raise DamagedReleaseError(
-                    f"{parent.path / file} is missing or cut short. Restore it from a backup, or "
+                    f"{parent.path / file} is missing or truncated. Restore it from a backup, or "
                     "run `shelfwise build --force` to go on without that part of the history."
                 )
             (draft.path / file).unlink(missing_ok=True)

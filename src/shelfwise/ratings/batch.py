@@ -39,9 +39,9 @@ class PredictionBatch:
         rows = _current_rows(index, book_ids)
         missing = np.flatnonzero(rows == NO_ROW).tolist()
         if not missing:
-            return cls(snapshot, book_ids, index.of_books(rows))
+            return cls(snapshot, book_ids, index.keys_of_books(rows))
 
-        describer = snapshot.loaded(BookDescriber)
+        describer = snapshot.cached(BookDescriber)
         unknown, descriptions = [], {}
         for position in missing:
             book = describe(position)
@@ -53,7 +53,7 @@ class PredictionBatch:
                 unknown.append(position)
             elif rows[position] == NO_ROW:
                 descriptions[position] = book
-        keys = index.of_books(rows)
+        keys = index.keys_of_books(rows)
         described = describer.identify(descriptions) if descriptions else None
         if described:
             for key, key_rows in described.keys.items():
@@ -65,7 +65,7 @@ class PredictionBatch:
         source = self.snapshot.features
         matrix = source.matrix(features, {**self.keys, **more_keys})
         if self.described:
-            describer = self.snapshot.loaded(BookDescriber)
+            describer = self.snapshot.cached(BookDescriber)
             describer.fill(matrix, source.columns(features), self.described)
         return matrix
 

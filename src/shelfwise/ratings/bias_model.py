@@ -54,7 +54,7 @@ class ReaderBookPairs:
     ratings: Array
     """NaN where the book is read but not rated, or the rating is to be predicted."""
 
-    def __getitem__(self, rows: Array) -> "ReaderBookPairs":
+    def __getitem__(self, rows: Array) -> ReaderBookPairs:
         return ReaderBookPairs(*(column[rows] for column in vars(self).values()))
 
 

@@ -45,8 +45,7 @@ class Intervals:
         """What to add to each estimate for its low and its high end."""
         deviations = np.sqrt((covariates * self.variances).sum(axis=1, keepdims=True))
         no_count = covariates[:, _NO_COUNT_COVARIATE].astype(np.intp)
-        margins: Array = deviations * self.quantiles[no_count]
-        return margins
+        return deviations * self.quantiles[no_count]
 
 
 @dataclass(frozen=True)

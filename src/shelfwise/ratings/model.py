@@ -9,7 +9,7 @@ import numpy as np
 from shelfwise.arrays import Array
 from shelfwise.boosting import BoostedTrees, Examples, train_booster
 from shelfwise.home.release import Metric
-from shelfwise.settings.models import Boosting
+from shelfwise.settings.models import BoostingSettings
 
 _PRIOR_ROWS = 10
 
@@ -55,7 +55,7 @@ class RatingModel:
         cls,
         inputs: ModelInputs,
         training: Examples,
-        options: Boosting,
+        options: BoostingSettings,
         validation: Examples | None = None,
         **parameters: object,
     ) -> Self:
@@ -75,8 +75,7 @@ class RatingModel:
 
     def predict(self, matrix: Array) -> Array:
         """A rating, or the log-odds of a hit."""
-        scores: Array = self.baseline(matrix) + self.trees.predict(matrix)
-        return scores
+        return self.baseline(matrix) + self.trees.predict(matrix)
 
     def probability(self, matrix: Array) -> Array:
         """For a model that was fitted with the binary objective."""
@@ -84,8 +83,7 @@ class RatingModel:
         return probabilities
 
     def baseline(self, matrix: Array) -> Array:
-        scores: Array = self.intercept + (self.inputs.terms(matrix) * self.coefficients).sum(axis=1)
-        return scores
+        return self.intercept + (self.inputs.terms(matrix) * self.coefficients).sum(axis=1)
 
     def contributions(self, matrix: Array) -> Array:
         """SHAP values, in the shape of `matrix`. With one constant, they add up to `predict`."""
@@ -99,7 +97,7 @@ class RatingModel:
         return replace(self, importance=np.abs(values).mean(axis=0).tolist())
 
 
-def lightgbm_parameters(options: Boosting, rows: int) -> dict[str, object]:
+def lightgbm_parameters(options: BoostingSettings, rows: int) -> dict[str, object]:
     return options.model_dump(exclude={"trees", "max_rows"}) | {
         # With the full minimum, a small catalogue's trees could not split at all.
         "min_data_in_leaf": max(2, min(options.min_data_in_leaf, rows // 20)),

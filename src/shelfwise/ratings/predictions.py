@@ -35,10 +35,11 @@ def predict_ratings(
 
 def predict_books(batch: PredictionBatch, *, explain: bool = False) -> list[Answer]:
     """How each book will be rated on average."""
-    rater = batch.snapshot.loaded(BookRater.load)
+    rater = batch.snapshot.cached(BookRater.load)
     matrix = batch.matrix(rater.columns.features)
     ratings = rater.rate(matrix)
-    rows = zip(batch.book_ids, batch.work_ids(), plain(np.column_stack(ratings)), strict=True)
+    numbers = rounded_list(np.column_stack(ratings))
+    rows = zip(batch.book_ids, batch.work_ids(), numbers, strict=True)
     answers: list[Answer] = [
         {
             "book_id": book_id,
@@ -69,7 +70,7 @@ def predict_for_readers(
 ) -> list[Answer]:
     """How `reader_ids[i]` will rate the batch's book i."""
     snapshot = batch.snapshot
-    rater = snapshot.loaded(ReaderRater.load)
+    rater = snapshot.cached(ReaderRater.load)
     numbers = {reader_id: n for n, reader_id in enumerate(dict.fromkeys(reader_ids))}
     stored_histories = snapshot.histories(list(numbers))
     histories = [history or History.of() for history in stored_histories]
@@ -86,7 +87,7 @@ def predict_for_readers(
     observed = own_ratings(history, queries)
     predicted = np.where(np.isnan(observed), estimate, observed)
 
-    ratings = plain(np.column_stack([predicted, estimate, observed]))
+    ratings = rounded_list(np.column_stack([predicted, estimate, observed]))
     rows = zip(batch.book_ids, batch.work_ids(), readers.tolist(), ratings, strict=True)
     answers: list[Answer] = [
         {
@@ -109,7 +110,7 @@ def predict_for_readers(
     return batch.with_errors(answers)
 
 
-def plain(numbers: Array) -> list[Any]:
+def rounded_list(numbers: Array) -> list[Any]:
     """Rounded floats, with None for NaN."""
     rounded = numbers.astype(float).round(DECIMALS)
     if (missing := np.isnan(rounded)).any():
@@ -134,8 +135,8 @@ def _add_contributions(
     names = [*inputs.distinct_topics, *corrections]
     by_topic = model.contributions(matrix) @ inputs.in_topic
     contributions = np.column_stack([by_topic, *corrections.values()]).round(DECIMALS)
-    base_values = plain(predicted.round(DECIMALS) - contributions.sum(axis=1))
-    rows = zip(answers, base_values, contributions.tolist(), plain(matrix), strict=True)
+    base_values = rounded_list(predicted.round(DECIMALS) - contributions.sum(axis=1))
+    rows = zip(answers, base_values, contributions.tolist(), rounded_list(matrix), strict=True)
     for answer, base_value, row, feature_values in rows:
         parts = {
             name: {"name": name, "contribution": value, "features": {}}

@@ -14,11 +14,11 @@ from shelfwise.catalogue.index import CatalogueIndex, Keys
 from shelfwise.catalogue.interactions import History
 from shelfwise.errors import ModelUnavailableError
 from shelfwise.features.described import DescribedBooks
-from shelfwise.features.tf_idf import TfIdfVectorizer
 from shelfwise.features.tokens import Metadata, distinct_words
 from shelfwise.home.release import Release
 from shelfwise.ratings.bias_model import TOPICS, BiasModel, ReaderBookPairs
 from shelfwise.ratings.model import RatingModel
+from shelfwise.sparse import TfIdfVectorizer
 from shelfwise.storage import load
 
 FOLDER = "reader_rating"
@@ -48,7 +48,7 @@ class BookGroups:
         lookup = Lookup.of(dict.fromkeys(filter(None, attributes)))
         vectorizer = TfIdfVectorizer.fit(titles)
         codes = lookup.rows([*attributes, *[""] * _ATTRIBUTES]).reshape(-1, _ATTRIBUTES)
-        keys = index.of_works(np.append(np.arange(len(index.works), dtype=np.int32), NO_ROW))
+        keys = index.keys_of_works(np.append(np.arange(len(index.works), dtype=np.int32), NO_ROW))
         size = max(len(lookup.hashes), *(len(index.ids[key]) for key in _KEYS))
         return cls(_groups(keys, codes), size, lookup, vectorizer, vectorizer.vectors(titles))
 

@@ -62,7 +62,7 @@ def _checked(rating: float | None, index: CatalogueIndex) -> float | None:
 
 
 def recommend(snapshot: Snapshot, query: Query, options: ListOptions) -> Answer:
-    recommenders = snapshot.loaded(Recommenders.load)
+    recommenders = snapshot.cached(Recommenders.load)
     history = recommenders.weigh(query.history)
     name, scorer = recommenders.scorer(options.model, history, snapshot.features)
     return _list(recommenders, name, scorer, history, options) | _query_fields(query, history)
@@ -70,7 +70,7 @@ def recommend(snapshot: Snapshot, query: Query, options: ListOptions) -> Answer:
 
 def similar(snapshot: Snapshot, book_id: str, options: ListOptions) -> Answer:
     """The book counts as read, so a first volume is followed by the second."""
-    recommenders = snapshot.loaded(Recommenders.load)
+    recommenders = snapshot.cached(Recommenders.load)
     history = recommenders.weigh(History.of([snapshot.index.work_of_listed(book_id)]))
     scorer: Scorer = recommenders.similarity
     name = "blend" if recommenders.similarity.item_item else "content"
@@ -102,7 +102,7 @@ def rerank(
     snapshot: Snapshot, query: Query, book_ids: Sequence[str], options: ListOptions
 ) -> Answer:
     """Every distinct id, best first. Those that break a rule come last, with a flag."""
-    recommenders, index = snapshot.loaded(Recommenders.load), snapshot.index
+    recommenders, index = snapshot.cached(Recommenders.load), snapshot.index
     history = recommenders.weigh(query.history)
     name, scorer = recommenders.scorer(options.model, history, snapshot.features)
     ids = list(dict.fromkeys(book_ids))
@@ -159,7 +159,7 @@ def _query_fields(query: Query, history: WeightedHistory) -> Answer:
 
 def audience(snapshot: Snapshot, book_id: str, count: int) -> Answer:
     """The readers most likely to want a book. None has read any edition of it, or is erased."""
-    models, work = snapshot.loaded(Recommenders.load).models, snapshot.index.work_of_listed(book_id)
+    models, work = snapshot.cached(Recommenders.load).models, snapshot.index.work_of_listed(book_id)
     if "lightfm" not in models:
         raise ModelUnavailableError("An audience needs readers. Add a ratings file to the source.")
     rows, scores = cast(LightFmFactors, models["lightfm"]).audience(work)
@@ -183,6 +183,6 @@ def audience(snapshot: Snapshot, book_id: str, count: int) -> Answer:
 
 def warm_up(snapshot: Snapshot) -> None:
     """Load the models and compile the numba kernels, so that the first request need not."""
-    most_read = top_k(snapshot.loaded(Recommenders.load).items.popularity.readers, 2)
+    most_read = top_k(snapshot.cached(Recommenders.load).items.popularity.readers, 2)
     for model in (None, "content"):
         recommend(snapshot, Query(History.of(most_read)), ListOptions(model=model))

@@ -79,7 +79,7 @@ class Scorer(ABC):
         """Further numbers to show with each work of this model's lists."""
         return {}
 
-    def for_similar_works(self) -> "Scorer":
+    def for_similar_works(self) -> Scorer:
         """What answers `/v1/similar`, where the history is one work."""
         return self
 

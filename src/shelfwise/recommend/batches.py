@@ -22,7 +22,7 @@ COLUMNS = pa.schema(
 _READERS_PER_BATCH = 500
 
 
-def lists(
+def recommend_batch(
     snapshot: Snapshot, options: ListOptions, skip_empty_histories: bool, readers: pa.Table
 ) -> pa.Table:
     """COLUMNS, and the answer's `fallback`, for the readers of a table's `reader_id`."""

@@ -1,7 +1,5 @@
 """What a recommender is fitted on, and how rows move from one release to the next."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -103,7 +101,7 @@ class RowMapping:
 
     @cached_property
     def works(self) -> Array:
-        return self.current.works_since(self.previous)
+        return self.current.map_works_from(self.previous)
 
     @cached_property
     def readers(self) -> Array:

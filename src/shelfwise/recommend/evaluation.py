@@ -69,8 +69,7 @@ class Split:
 
     def validation_readers(self, share: float, limit: int) -> Array:
         """Readers whom the ranker is not trained on. They stay the same from build to build."""
-        readers: Array = self.readers[self.hash_fractions < share][:limit]
-        return readers
+        return self.readers[self.hash_fractions < share][:limit]
 
 
 def _sample_by_hash(

@@ -46,7 +46,7 @@ def served_names(settings: RecommendationSettings | None = None) -> list[str]:
     return [RANKER, *(name for name, spec in models.items() if spec.served)]
 
 
-def model_class(spec: ModelSettings) -> "type[Recommender]":
+def model_class(spec: ModelSettings) -> type[Recommender]:
     """Import a model's class. Its module may be installed, or lie in `spec.folder`."""
     module, _, name = spec.class_path.partition(":")
     sys.path.append(folder := str(spec.folder))

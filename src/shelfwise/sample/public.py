@@ -6,6 +6,7 @@ from pathlib import Path
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
+from shelfwise.atomic import replacing
 from shelfwise.errors import ShelfwiseError
 
 GITHUB_FILES = "https://raw.githubusercontent.com"
@@ -35,21 +36,15 @@ DATA_SETS = {
 
 
 def download(url: str, target: Path) -> None:
-    """Download to a temporary file, and rename it to `target` when it is complete."""
-    partial = target.with_name(f".{target.name}.partial")
     retry = Retry(total=3, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
     try:
-        with requests.Session() as session:
+        with requests.Session() as session, replacing(target) as path, path.open("wb") as file:
             session.mount(url, HTTPAdapter(max_retries=retry))
             response = session.get(url, stream=True, timeout=30)
             response.raise_for_status()
-            with partial.open("wb") as file:
-                file.writelines(response.iter_content(1 << 20))
-        partial.replace(target)
+            file.writelines(response.iter_content(1 << 20))
     except requests.RequestException as error:
         raise ShelfwiseError(
             f"{target.name} could not be downloaded: {error}. Check the connection and run the "
             "command again; the files that are complete are kept."
         ) from None
-    finally:
-        partial.unlink(missing_ok=True)

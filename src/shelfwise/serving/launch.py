@@ -16,7 +16,7 @@ from shelfwise.home.folder import Home
 from shelfwise.home.release import SERVED_PARTS
 from shelfwise.processes import supervised, temporary_folder
 from shelfwise.progress import say
-from shelfwise.settings import Settings, environment
+from shelfwise.settings import Settings, child_environment
 from shelfwise.store.private_redis import redis_for
 
 SERVICES = {
@@ -51,7 +51,7 @@ def serve(
         command += ["--working-dir", str(bento_home)]  # BentoML puts it first on sys.path.
         variables = {"BENTOML_HOME": str(bento_home), "BENTOML_DO_NOT_TRACK": "true"}
         with (
-            supervised(command, bento_home, environment(settings, url) | variables) as server,
+            supervised(command, bento_home, child_environment(settings, url) | variables) as server,
             suppress(KeyboardInterrupt),
         ):
             if _await_ready(server, local_url := _url(address, port)):

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Annotated, Any, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, with_config
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from shelfwise.books.text import tidy
+from shelfwise.books.text import clean_text
 from shelfwise.errors import InputError
 from shelfwise.recommend.answers import Flag, Query
 from shelfwise.recommend.options import Filters, ListOptions
@@ -24,7 +23,7 @@ MAX_FILTER_BOOKS = 100_000
 MAX_N = 1_000
 MAX_TEXT = 2_000
 """Characters in a title, a name, a tag or a query."""
-Id = Annotated[str, Field(max_length=MAX_TEXT), AfterValidator(tidy)]
+Id = Annotated[str, Field(max_length=MAX_TEXT), AfterValidator(clean_text)]
 """A book's, work's or reader's id, normalised as import normalises it."""
 
 
@@ -39,10 +38,7 @@ class Body(BaseModel):
     )
 
 
-Request = TypeVar("Request", bound=BaseModel)
-
-
-def parse(model: type[Request], given: bytes | Mapping[str, Any]) -> Request:
+def parse[Request: BaseModel](model: type[Request], given: bytes | Mapping[str, Any]) -> Request:
     """Validate a JSON body or a mapping. Raises InputError."""
     try:
         if isinstance(given, bytes):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import bentoml
 import orjson
 from starlette.responses import FileResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -20,7 +21,8 @@ from shelfwise.store.snapshot import Snapshot
 
 _PAGE_HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; "
+        "frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -89,5 +91,7 @@ def _console_files() -> dict[str, Path]:
     """Only the files listed here are ever sent, so no request can name another path."""
     folder = paths.ROOT / "services/console_files"
     files = {f"/static/{file.relative_to(folder).as_posix()}": file for file in folder.rglob("*")}
+    swagger = Path(bentoml.__file__).parent / "_internal/server/static_content"
+    files |= {f"/static/swagger/{file.name}": file for file in swagger.glob("swagger-ui*")}
     files |= {"/": folder / "index.html", "/docs": folder / "docs.html"}
     return {path: file for path, file in files.items() if file.is_file()}

@@ -13,7 +13,7 @@ from shelfwise.home.release import SERVED_PARTS
 from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.serving.metrics import count_features
 from shelfwise.serving.refills import Refills
-from shelfwise.settings import Settings, environment
+from shelfwise.settings import Settings, child_environment
 from shelfwise.store import ownership
 from shelfwise.store.interfaces import NotFilledError
 from shelfwise.store.private_redis import redis_for
@@ -42,7 +42,7 @@ class ReleaseWatcher:
         self._error: ShelfwiseError | None = NoReleaseError("The service is starting.")
         self._probe_deadline = math.inf
         self._last_message = ""
-        self._refills = Refills(environment(settings, self._url))
+        self._refills = Refills(child_environment(settings, self._url))
         self._deleted: set[str] = set()
         self._checking = threading.Lock()
         self._closed = threading.Event()

@@ -94,7 +94,7 @@ def load_settings(**flags: Any) -> Settings:
         ) from None
 
 
-def environment(settings: Settings, redis_url: str | None) -> dict[str, str]:
+def child_environment(settings: Settings, redis_url: str | None) -> dict[str, str]:
     """This process's environment, with `settings` in place of its SHELFWISE_ variables."""
     values = settings.model_dump(mode="json") | {
         name: value.get_secret_value() for name, value in settings if isinstance(value, SecretStr)
@@ -104,4 +104,5 @@ def environment(settings: Settings, redis_url: str | None) -> dict[str, str]:
         for name, value in (values | {"redis_url": redis_url}).items()
         if value is not None
     }
-    return {k: v for k, v in os.environ.items() if not k.startswith("SHELFWISE_")} | variables
+    others = {k: v for k, v in os.environ.items() if not k.upper().startswith("SHELFWISE_")}
+    return others | variables

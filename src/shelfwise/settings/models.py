@@ -79,7 +79,7 @@ class FeatureSettings(Section):
         return self.ridge_penalties.get(kind, RIDGE_PENALTIES[kind])
 
 
-class Boosting(Section):
+class BoostingSettings(Section):
     """LightGBM's parameters. The time to predict grows with `trees` times `num_leaves`."""
 
     trees: PositiveInt = 200
@@ -95,12 +95,12 @@ class Boosting(Section):
     """The trees train on a sample of at most this many books or ratings. Features use all rows."""
 
 
-class HitBoosting(Boosting):
+class HitBoostingSettings(BoostingSettings):
     trees: PositiveInt = 100
     learning_rate: PositiveFloat = 0.08
 
 
-class ReaderBoosting(Boosting):
+class ReaderBoostingSettings(BoostingSettings):
     trees: PositiveInt = 300
     num_leaves: int = Field(default=31, ge=2, le=64)
     learning_rate: PositiveFloat = 0.06
@@ -140,9 +140,9 @@ class RatingSettings(Section):
     interval: float = Field(default=0.8, gt=0, lt=1)
     """The target coverage of the prediction interval from `low` to `high`."""
 
-    book: Boosting = Boosting()
-    hit: HitBoosting = HitBoosting()
-    reader: ReaderBoosting = ReaderBoosting()
+    book: BoostingSettings = BoostingSettings()
+    hit: HitBoostingSettings = HitBoostingSettings()
+    reader: ReaderBoostingSettings = ReaderBoostingSettings()
     bias_penalties: BiasPenalties = BiasPenalties()
 
 

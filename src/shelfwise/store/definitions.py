@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import pandas as pd
 from feast import Entity, FeatureService, FeatureView, Field, FileSource
@@ -22,8 +22,6 @@ from shelfwise.home.layout import TIMESTAMP, Feature, FeatureLayout, View
 from shelfwise.settings import Settings
 from shelfwise.store.feature_repo import outdated_copies
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class Context:
@@ -35,7 +33,7 @@ class Context:
     """The folder for fitted artifacts. Hold-outs and `--no-train` builds reuse its `kept/`."""
     _results: dict[Any, Any] = field(default_factory=dict, repr=False)
 
-    def once(self, compute: Callable[["Context"], T]) -> T:
+    def cached[T](self, compute: Callable[[Context], T]) -> T:
         """`compute(self)`, cached and shared between views. Do not mutate the result."""
         if compute not in self._results:
             self._results[compute] = compute(self)
@@ -104,7 +102,7 @@ class Definitions:
             modules = [importlib.import_module(name) for name in names]
         objects = {id(value): value for module in modules for value in vars(module).values()}
 
-        def instances(kind: type[T]) -> list[T]:
+        def instances[T](kind: type[T]) -> list[T]:
             return [value for value in objects.values() if isinstance(value, kind)]
 
         entities = list({entity.name: entity for entity in instances(Entity)}.values())
@@ -115,7 +113,7 @@ class Definitions:
         """The ordinary Feast views, whose rows come from a user's own Parquet file."""
         return [view for view in self.views if not isinstance(view, CatalogueView)]
 
-    def only(self, services: Sequence[str]) -> Self:
+    def for_services(self, services: Sequence[str]) -> Self:
         """These definitions, restricted to the views that the named feature services use."""
         layout = self.layout()
         names = {feature.view for name in services for feature in layout.resolve(name)}

@@ -39,10 +39,15 @@ def encode(column: pa.Array, value_type: str) -> pa.Array:
     return _join(wire.TAGS[value_type], body).fill_null(b"")
 
 
-def hset_commands(view: View, keys: pa.Array, batch: pa.RecordBatch) -> pa.Array:
-    """One HSET for each row, in the Redis protocol. `_ts:VIEW` is Feast's timestamp field."""
+def hash_fields(view: View, batch: pa.RecordBatch) -> dict[bytes, pa.Array]:
+    """The serialized column of each Redis hash field. `_ts:VIEW` is Feast's timestamp field."""
     fields = {wire.field(f): encode(batch[f.name], f.type) for f in view.features}
     fields[f"_ts:{view.name}".encode()] = _map_distinct(batch[TIMESTAMP], _encode_timestamp)
+    return fields
+
+
+def hset_commands(keys: pa.Array, fields: dict[bytes, pa.Array]) -> pa.Array:
+    """One HSET for each row, in the Redis protocol."""
     parts = [b"*%d\r\n$4\r\nHSET" % (2 + 2 * len(fields)), _bulk_header(keys), keys]
     for name, values in fields.items():
         parts += [b"\r\n$%d\r\n%b" % (len(name), name), _bulk_header(values), values]

@@ -33,7 +33,7 @@ class RedisUrlOnlineStore(RedisOnlineStore):
 
     def _get_client(self, online_store_config: RedisOnlineStoreConfig) -> Any:
         if not self._client:
-            self._client = RedisClient(online_store_config.connection_string).stock
+            self._client = RedisClient(online_store_config.connection_string).redis_py
         return self._client
 
     async def _get_client_async(self, online_store_config: RedisOnlineStoreConfig) -> Any:

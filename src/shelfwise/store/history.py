@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from shelfwise.atomic import replacing
 from shelfwise.errors import InputError
 from shelfwise.home.layout import TIMESTAMP, View
 
@@ -70,8 +71,8 @@ def record(folder: Path, view: View, frame: pd.DataFrame, as_of: datetime) -> No
 
 def write(path: Path, rows: pa.Table) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(rows, partial := path.with_suffix(".partial"))
-    partial.replace(path)
+    with replacing(path) as partial:
+        pq.write_table(rows, partial)
 
 
 def latest(
@@ -136,7 +137,7 @@ def _changed_rows(folder: Path, view: View, rows: pa.Table, as_of: datetime) -> 
 def _compact(folder: Path, view: View) -> None:
     """Rewrite a history as one file in the view's schema. New features are null in old rows."""
     files, new_schema = sorted(folder.glob("*.parquet")), schema(view)
-    with pq.ParquetWriter(partial := folder / "compacted.partial", new_schema) as writer:
+    with replacing(files[-1]) as partial, pq.ParquetWriter(partial, new_schema) as writer:
         for file in files:
             for batch in pq.ParquetFile(file).iter_batches():
                 columns = [
@@ -147,4 +148,3 @@ def _compact(folder: Path, view: View) -> None:
                 ]
                 writer.write_batch(pa.record_batch(columns, new_schema))
             file.unlink()
-    partial.replace(files[-1])

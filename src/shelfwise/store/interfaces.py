@@ -1,7 +1,5 @@
 """The interface through which models read features, and the one that an online store implements."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 

@@ -47,7 +47,7 @@ class Owner:
             return False
         try:
             return Home(Path(self.path)).copy_id != self.copy_id
-        except (ShelfwiseError, OSError):
+        except ShelfwiseError, OSError:
             with suppress(OSError):  # The folder may exist but be unreadable to this user.
                 return not Path(self.path).exists()
             return False

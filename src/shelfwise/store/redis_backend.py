@@ -1,7 +1,5 @@
 """Feast's Redis layout, written and read in bulk."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,14 +22,15 @@ class RedisBackend:
     project: str
 
     def write(self, view: View, batches: Iterable[pa.RecordBatch]) -> None:
-        from shelfwise.store.encoding import entity_keys, hset_commands  # services never load Arrow
+        from shelfwise.store import encoding  # services never load Arrow
 
         with ThreadPoolExecutor(1) as sender:
             sent = sender.submit(list[object])
             for batch in batches:
                 # This batch is encoded while Redis works through the last.
-                keys = entity_keys(view.join_key, batch[view.join_key], self.project)
-                encoded = keys.to_pylist(), hset_commands(view, keys, batch).to_pylist()
+                keys = encoding.entity_keys(view.join_key, batch[view.join_key], self.project)
+                commands = encoding.hset_commands(keys, encoding.hash_fields(view, batch))
+                encoded = keys.to_pylist(), commands.to_pylist()
                 sent.result()
                 sent = sender.submit(self.client.exchange, *encoded)
             sent.result()

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import parse_qsl, urlencode
 
 import hiredis
@@ -24,8 +24,6 @@ from redis.exceptions import RedisClusterException
 from redis.retry import Retry
 
 from shelfwise.errors import InputError, StoreUnavailableError
-
-T = TypeVar("T")
 
 BULK_TIMEOUT = 60.0
 """Seconds that a command which writes a whole release waits for Redis."""
@@ -86,11 +84,11 @@ class RedisClient:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for client in filter(None, [*self._seeds.values(), vars(self).get("stock")]):
+        for client in filter(None, [*self._seeds.values(), vars(self).get("redis_py")]):
             client.close()
 
     @cached_property
-    def stock(self) -> redis.Redis | redis.RedisCluster:
+    def redis_py(self) -> redis.Redis | redis.RedisCluster:
         """redis-py's own client, of the kind that the server needs."""
         *others, last = self._seeds
         for url in others:
@@ -126,18 +124,16 @@ class RedisClient:
 
     def exchange(self, keys: Sequence[bytes], commands: Sequence[bytes]) -> list[Any]:
         """The reply to each command, which is in the Redis protocol and must be safe to repeat."""
-        client = self.stock
+        client = self.redis_py
         with _translated_errors():
             if isinstance(client, redis.RedisCluster):
-                return self._retry_through_failover(
-                    client, lambda: _sharded(client, keys, commands)
-                )
+                return self._retry_on_failover(client, lambda: _sharded(client, keys, commands))
             with _socket(client) as sock:
                 sock.sendall(b"".join(commands))
                 return _replies(sock, len(commands))
 
     def _primaries(self) -> list[redis.Redis]:
-        if not isinstance(client := self.stock, redis.RedisCluster):
+        if not isinstance(client := self.redis_py, redis.RedisCluster):
             return [client]
         client.nodes_manager.initialize()
         return [client.get_redis_connection(node) for node in client.get_primaries()]
@@ -149,7 +145,7 @@ class RedisClient:
             return self._seeds[url]
         return redis.RedisCluster.from_url(url, **self._options)
 
-    def _retry_through_failover(self, cluster: redis.RedisCluster, attempt: Callable[[], T]) -> T:
+    def _retry_on_failover[T](self, cluster: redis.RedisCluster, attempt: Callable[[], T]) -> T:
         deadline = None
         while True:
             try:

@@ -5,7 +5,7 @@ import tempfile
 import warnings
 import weakref
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from feast import FeatureStore, RepoConfig
 from feast.infra.registry.registry import Registry
@@ -15,8 +15,6 @@ from feast.repo_config import RegistryConfig
 from shelfwise.home.layout import STABLE_PROJECT, TIMESTAMP
 from shelfwise.home.release import Release
 from shelfwise.store.definitions import Definitions
-
-Store = TypeVar("Store", bound=FeatureStore)
 
 # Feast enables deprecation warnings globally, and ibis emits one in every query.
 warnings.filterwarnings("ignore", category=DeprecationWarning, module="ibis")
@@ -34,7 +32,7 @@ def write_registry(release: Release, definitions: Definitions) -> None:
     registry.commit()
 
 
-def open_store(
+def open_store[Store: FeatureStore](
     release: Release, store_class: type[Store], online_store: dict[str, Any] | None = None
 ) -> Store:
     """A store on a temporary copy of the registry, with sources set to the release's current path.

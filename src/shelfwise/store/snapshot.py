@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.catalogue.interactions import History
@@ -18,8 +18,6 @@ from shelfwise.store.online import OnlineFeatures, backend_for
 from shelfwise.store.ownership import delete_online
 from shelfwise.store.private_redis import redis_for
 from shelfwise.store.redis_client import RedisClient
-
-T = TypeVar("T")
 
 
 class Snapshot:
@@ -46,7 +44,7 @@ class Snapshot:
     def __reduce__(self) -> tuple[Any, ...]:
         return Snapshot, (self.release, self._client, self.log, self.settings)
 
-    def loaded(self, loader: Callable[[Release], T]) -> T:
+    def cached[T](self, loader: Callable[[Release], T]) -> T:
         """`loader(release)`, cached by loader. Thread-safe."""
         if loader not in self._loaded:
             with self._load_lock:

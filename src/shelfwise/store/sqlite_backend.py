@@ -1,12 +1,10 @@
 """Feast's SQLite online store, one file per release, for machines with no Redis."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import batched, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -74,8 +72,7 @@ class SqliteBackend:
         keys = wire.entity_keys(lookup.join_key, lookup.ids, "")
         values: dict[tuple[bytes, str, str], bytes] = {}
         for view in {feature.view for feature in lookup.features}:
-            for start in range(0, len(keys), _KEYS_PER_QUERY):
-                batch = keys[start : start + _KEYS_PER_QUERY]
+            for batch in batched(keys, _KEYS_PER_QUERY):
                 query = (
                     f"SELECT entity_key, feature_name, value FROM {self._table(view)} "
                     f"WHERE entity_key IN ({', '.join('?' * len(batch))})"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from shelfwise.arrays import Array
-from shelfwise.books.text import tidy
+from shelfwise.books.text import clean_text
 from shelfwise.catalogue.interactions import unix_seconds
 from shelfwise.errors import InputError
 from shelfwise.home.layout import TIMESTAMP
@@ -79,9 +79,9 @@ def _row_ids(frame: pd.DataFrame, join_key: str, release: Release) -> pd.Series:
     if join_key in frame:
         # convert_dtypes restores integer ids that pandas made floats because one is missing.
         codes, texts = pd.factorize(frame[join_key].convert_dtypes().astype("string"))
-        return pd.Series(np.array([*map(tidy, texts), None], object)[codes], frame.index)
+        return pd.Series(np.array([*map(clean_text, texts), None], object)[codes], frame.index)
     index = release.index
-    for source_key, keys_of in {"book_id": index.of_books, "work_id": index.of_works}.items():
+    for source_key, keys_of in ("book_id", index.keys_of_books), ("work_id", index.keys_of_works):
         if source_key in frame:
             keys = keys_of(index.ids[source_key].rows(_row_ids(frame, source_key, release)))
             if join_key in keys:

@@ -70,8 +70,7 @@ class Content(Recommender):
             weight * self.facets[name].terms.dot(works, self.facets[name].profile(history))
             for name, (weight, _) in _FACETS.items()
         )
-        scores: Array = sum(products) * self.popularity_prior[works]
-        return scores
+        return sum(products) * self.popularity_prior[works]
 
     def candidates(
         self, history: WeightedHistory, allowed: CandidateFilter, count: int

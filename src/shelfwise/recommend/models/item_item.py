@@ -76,8 +76,7 @@ class ItemItem(Recommender):
         """Shape (len(head) + 1,). The last element is a 0 that NO_ROW indexes."""
         positions = self.head_positions[history.works]
         rows, weights = positions[positions != NO_ROW], history.weights[positions != NO_ROW]
-        scores: Array = _sum_int8_rows(self.weights, rows, weights * self.scales[rows])
-        return scores
+        return _sum_int8_rows(self.weights, rows, weights * self.scales[rows])
 
     def neighbour_scores(self, history: WeightedHistory) -> SparseVector:
         return self.neighbours.sum_rows(history.works, history.weights)
@@ -96,8 +95,7 @@ class ItemItem(Recommender):
     def _blend(self, history: WeightedHistory, knn: SparseVector, works: Array) -> Array:
         share = _NEIGHBOURS_SHARE / (1 + (len(history.works) / _LONG_HISTORY) ** 2)
         ease = self.ease_scores(history)[self.head_positions[works]]
-        scores: Array = ease + share * knn.at(works)
-        return scores
+        return ease + share * knn.at(works)
 
     def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval:
         ease, knn = self.ease_scores(history.unrated), self.neighbour_scores(history.unrated)

@@ -89,8 +89,7 @@ class LightFmFactors(Recommender):
         return vector
 
     def score(self, history: WeightedHistory, works: Array) -> Array:
-        scores: Array = self.vectors[works] @ self._reader_vector(history)
-        return scores
+        return self.vectors[works] @ self._reader_vector(history)
 
     def candidates(
         self, history: WeightedHistory, allowed: CandidateFilter, count: int

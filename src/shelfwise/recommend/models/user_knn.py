@@ -95,8 +95,7 @@ class UserKnn(Recommender):
         low, high = self.scale
         predicted = self._predict(history, readers, similarities, works)
         # The 0.1 keeps a work with the lowest rating above one that no neighbour has read.
-        scores: Array = support * (predicted - low + 0.1) / (high - low + 0.1)
-        return scores
+        return support * (predicted - low + 0.1) / (high - low + 0.1)
 
     def _predict(
         self, history: WeightedHistory, readers: Array, similarities: Array, works: Array
@@ -107,8 +106,7 @@ class UserKnn(Recommender):
         mean = ratings.mean() if len(ratings) else self.mean_rating
         weighted = self.centred_ratings.sum_rows(readers, similarities).at(works)
         support = _support(self.centred_ratings, readers, similarities, works)
-        predicted: Array = np.clip(mean + weighted / np.where(support, support, 1), *self.scale)
-        return predicted
+        return np.clip(mean + weighted / np.where(support, support, 1), *self.scale)
 
     def forget(self, reader_rows: Array) -> Self:
         return replace(

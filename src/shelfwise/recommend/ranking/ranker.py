@@ -42,7 +42,8 @@ class StoredFeatures:
         self, names: Sequence[str], computed: RankingFeatures, works: Array, reader: int
     ) -> Array:
         """Float32 of shape (len(works), len(names)). `reader` is a row, or NO_ROW."""
-        keys = self.index.of_works(works) | {"reader_id": np.full(len(works), reader, np.int32)}
+        keys = self.index.keys_of_works(works)
+        keys["reader_id"] = np.full(len(works), reader, np.int32)
         refs, stored = self.features.columns(self.service), self.features.matrix(self.service, keys)
         return input_matrix(names, computed, refs, stored)
 
