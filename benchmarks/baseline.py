@@ -107,7 +107,7 @@ class StockSnapshot(Snapshot):
             Recommenders.load: replace(recommenders, ranker=with_stock_trees(recommenders.ranker)),
         }
 
-    def loaded(self, loader: Callable[[Release], Any]) -> Any:
+    def cached(self, loader: Callable[[Release], Any]) -> Any:
         return self._stock_models.get(loader) or super().cached(loader)
 
     def predict(self, books: list[dict[str, str]]) -> dict[str, Any]:

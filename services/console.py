@@ -95,7 +95,7 @@ class Insights(TypedDict):
 
 class ExportAnswer(TypedDict):
     history: list[Row]
-    given_up_work_ids: list[str]
+    abandoned_work_ids: list[str]
     unmatched: list[Row]
 
 
@@ -199,7 +199,7 @@ def console_export(snapshot: Snapshot, export: ExportRequest) -> dict[str, Any]:
             book | {"rating": rating}
             for book, (_, rating) in zip(index.describe(rows), match.history, strict=True)
         ],
-        "given_up_work_ids": index.works.take(index.works_of(match.abandoned)),
+        "abandoned_work_ids": index.works.take(index.works_of(match.abandoned)),
         "unmatched": [{"title": e.book.title, "authors": e.book.authors} for e in match.unmatched],
     }
 

@@ -10,8 +10,7 @@ from shelfwise.arrays import NO_ROW
 from shelfwise.books.text import clean_text
 from shelfwise.log.database import MAX_ID_LENGTH
 from shelfwise.log.entries import Entry
-from shelfwise.serving.openapi import Problem
-from shelfwise.serving.routes import Route
+from shelfwise.serving.routes import Problem, Route
 from shelfwise.serving.schemas import MAX_BATCH, Body
 from shelfwise.store.snapshot import Snapshot
 

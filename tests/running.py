@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 from shelfwise.api import programs
 from shelfwise.cli import app
-from shelfwise.serving.site import Site
+from shelfwise.serving.bento import Site
 from shelfwise.settings import Settings, child_environment
 from shelfwise.store.redis_client import RedisClient
 

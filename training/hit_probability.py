@@ -68,7 +68,7 @@ def fit_hits(
 
 def _hit_labels(editions: BookRows, settings: Settings) -> Array:
     _, first, work = np.unique(editions.works, return_index=True, return_inverse=True)
-    popularity = editions.matrix[first, editions.columns.places[COUNT]]
+    popularity = editions.matrix[first, editions.columns.positions[COUNT]]
     return hits(popularity.astype(float), settings.features)[work]
 
 

@@ -154,9 +154,9 @@ def _with_categories(
     def with_codes(editions: BookRows) -> BookRows:
         keys, columns = release.index.keys_of_books(editions.books), editions.columns
         codes = np.column_stack([keys[key] for key in CATEGORIES]).astype(np.float32)
-        places = {key: editions.matrix.shape[1] + n for n, key in enumerate(CATEGORIES)}
+        positions = {key: editions.matrix.shape[1] + n for n, key in enumerate(CATEGORIES)}
         matrix = np.column_stack([editions.matrix, np.where(codes == NO_ROW, np.nan, codes)])
-        columns = replace(columns, places=columns.places | places)
+        columns = replace(columns, positions=columns.positions | positions)
         return replace(editions, matrix=matrix, columns=columns)
 
     mean = training.ratings.mean()

@@ -40,7 +40,7 @@ def connect(home: str | PathLike[str] | None = None) -> Connection:
 def feature_store(settings: Settings | None = None) -> FeatureStore:
     """A Feast store on the current release. It raises an error once that release is pruned."""
     from shelfwise.settings import load_settings
-    from shelfwise.store.release_store import release_store
+    from shelfwise.store.registry import release_store
 
     return release_store(settings or load_settings())
 

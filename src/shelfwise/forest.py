@@ -31,7 +31,7 @@ class Forest:
     split_features: Array
     """Twice a split's feature, plus one if a missing value goes right."""
     thresholds: Array
-    lost_leaves: Array
+    leaf_masks: Array
     """Each split's bit mask of the leaves in its left subtree."""
     leaf_values: Array
 
@@ -42,7 +42,7 @@ class Forest:
             raise InputError(f"A tree has {width} leaves. Set num_leaves to {MAX_LEAVES} or fewer.")
         shape = len(trees), -(-(width - 1) // _SPLITS_AT_ONCE) * _SPLITS_AT_ONCE
         split_features, thresholds = np.zeros(shape, np.uint32), np.zeros(shape)
-        lost_leaves = np.zeros(shape, np.uint32 if width <= 32 else np.uint64)
+        leaf_masks = np.zeros(shape, np.uint32 if width <= 32 else np.uint64)
         leaf_values = np.zeros((len(trees), width))
         for row, tree in enumerate(trees):
             splits: list[tuple[int, float, int]] = []
@@ -50,8 +50,8 @@ class Forest:
             leaf_values[row, : len(leaves)] = leaves
             for column, split in enumerate(splits):
                 cell = row, column
-                split_features[cell], thresholds[cell], lost_leaves[cell] = split
-        return cls(split_features, _round_down(thresholds), lost_leaves, leaf_values)
+                split_features[cell], thresholds[cell], leaf_masks[cell] = split
+        return cls(split_features, _round_down(thresholds), leaf_masks, leaf_values)
 
     def __post_init__(self) -> None:
         # Numba would compile once for fresh arrays and again for memory-mapped ones.
@@ -93,13 +93,13 @@ def _score(
     matrix: Array,
     split_features: Array,
     thresholds: Array,
-    lost_leaves: Array,
+    leaf_masks: Array,
     leaf_values: Array,
 ) -> Array:
     rows, features = matrix.shape
     scores = np.zeros(rows)
     values = np.zeros((2 * features, _BLOCK), np.float32)
-    excluded, zero = np.empty(_BLOCK, lost_leaves.dtype), lost_leaves.dtype.type(0)
+    excluded, zero = np.empty(_BLOCK, leaf_masks.dtype), leaf_masks.dtype.type(0)
     for start in range(0, rows, _BLOCK):
         block, sums = matrix[start : start + _BLOCK], scores[start:]
         padded = len(block) if len(block) < 4 else -(-len(block) // _VECTOR_WIDTH) * _VECTOR_WIDTH
@@ -114,7 +114,7 @@ def _score(
             for split in range(0, split_features.shape[1], _SPLITS_AT_ONCE):
                 a, b, c = _three_splits(split_features, tree, split)
                 a_limit, b_limit, c_limit = _three_splits(thresholds, tree, split)
-                a_leaves, b_leaves, c_leaves = _three_splits(lost_leaves, tree, split)
+                a_leaves, b_leaves, c_leaves = _three_splits(leaf_masks, tree, split)
                 for row in range(padded):
                     excluded[row] |= (
                         (a_leaves if values[a, row] > a_limit else zero)

@@ -18,7 +18,7 @@ from scipy import sparse
 from shelfwise.arrays import Array
 from shelfwise.catalogue.index import build_index
 from shelfwise.catalogue.interactions import History
-from shelfwise.importing import import_catalogue
+from shelfwise.importing.catalogue import import_catalogue
 from shelfwise.recommend.base import Recommender
 from shelfwise.recommend.data import RowMapping, TrainingData
 from shelfwise.recommend.history import WeightedHistory

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfwise.features.aggregates import author_features
-from shelfwise.features.tag_map import TAG_COLUMNS
-from shelfwise.features.tag_map_fit import fit_tag_map
+from shelfwise.features.tag_map import TAG_COLUMNS, fit_tag_map
 from shelfwise.features.works import work_tag_features
 from shelfwise.settings.models import FeatureSettings
 
@@ -76,7 +75,7 @@ def test_an_author_is_at_the_mean_of_their_works(context_of):
 
 def test_a_small_map_needs_no_umap():
     program = (
-        "import sys; from shelfwise.features.tag_map_fit import FeatureSettings, fit_tag_map;"
+        "import sys; from shelfwise.features.tag_map import FeatureSettings, fit_tag_map;"
         "assert fit_tag_map([['a'], ['a', 'b'], ['b']], FeatureSettings());"
         "assert 'umap' not in sys.modules"
     )

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from shelfwise.catalogue.tables import SCHEMAS
-from shelfwise.importing import import_catalogue
+from shelfwise.importing.catalogue import import_catalogue
 from shelfwise.settings import Settings
 
 

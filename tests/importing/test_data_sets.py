@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from shelfwise.books.isbn import isbn13
-from shelfwise.importing import import_catalogue
+from shelfwise.importing.catalogue import import_catalogue
 
 GOODREADS = """\
 bookID,title,authors,average_rating,isbn,isbn13,language_code,  num_pages,ratings_count,\

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 from shelfwise.errors import InputError
-from shelfwise.importing import has_readers, import_catalogue, read_descriptions, read_reader_ids
+from shelfwise.importing.catalogue import import_catalogue
+from shelfwise.importing.inputs import has_readers, read_descriptions, read_reader_ids
 
 BOOKS = """\
 book_id,title,authors,isbn,year,pages,average_rating,ratings_count

@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from databases import PASSWORD, Database, execute
 from shelfwise.errors import InputError
-from shelfwise.importing import import_catalogue, public_source
+from shelfwise.importing.catalogue import import_catalogue
+from shelfwise.importing.sources import public_source
 from shelfwise.settings import Settings
 
 BOOKS = "id,title,author,year,in_stock\n7,Été 100%,Ada Quill,1999,1\n8,引き潮,Bo Reed,,0\n"

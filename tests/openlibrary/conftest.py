@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from local_sites import OpenLibrary, local_site
-from shelfwise.importing import import_catalogue
+from shelfwise.importing.catalogue import import_catalogue
 from shelfwise.openlibrary.enrichment import enrich_catalogue
 from shelfwise.settings import Settings
 

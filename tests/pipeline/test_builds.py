@@ -12,6 +12,7 @@ from shelfwise.home.folder import Home
 from shelfwise.home.release import Manifest, Metric
 from shelfwise.pipeline.gate import gate_failures
 from shelfwise.pipeline.publish import roll_back
+from shelfwise.settings import Settings
 from shelfwise.settings.sections import ReleaseSettings
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.snapshot import open_snapshot
@@ -133,7 +134,7 @@ def test_a_release_records_no_secret(sample_settings, redis_url):
 
 def manifest(books=1000, pages=1000, rmse=1.0, error=0.001):
     return Manifest(
-        *("name", None, 0.0, "", [], [], {}),
+        *("name", None, 0.0, "", [], [], Settings().model_dump()),
         rows={"books": books, "events": 0, "ratings": 0},
         rating_scale=None,
         coverage={"book:pages": pages},

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelfwise.books.description import describe
-from shelfwise.ratings.batch import PredictionBatch
 from shelfwise.ratings.books import BookRater
+from shelfwise.ratings.predictions import PredictionBatch
 from shelfwise.store.offline import HistoricalFeatures
 
 COUNTS = ["ratings_count", "text_reviews_count"]

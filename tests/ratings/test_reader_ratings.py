@@ -4,9 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from shelfwise.ratings.batch import PredictionBatch
 from shelfwise.ratings.bias_model import GROUPS, BiasModel, ReaderBookPairs, history_features
-from shelfwise.ratings.predictions import predict_for_readers
+from shelfwise.ratings.predictions import PredictionBatch, predict_for_readers
 
 NEW_BOOK = {"title": "Driftwood", "authors": "Zed Quill"}
 

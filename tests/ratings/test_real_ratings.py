@@ -4,7 +4,7 @@ from shelfwise.training import train_ratings
 
 from running import definitions
 from shelfwise.home.folder import Home
-from shelfwise.importing import import_catalogue
+from shelfwise.importing.catalogue import import_catalogue
 from shelfwise.settings import Settings
 
 pytestmark = pytest.mark.slow

@@ -9,9 +9,8 @@ import planted_library
 from route_calls import ids, recommend
 from shelfwise.catalogue.interactions import History, Interactions
 from shelfwise.errors import ShelfwiseError
-from shelfwise.recommend.ranking.candidates import FirstStage
 from shelfwise.recommend.ranking.features import DESCRIPTIONS
-from shelfwise.recommend.ranking.ranker import StoredFeatures
+from shelfwise.recommend.ranking.ranker import FirstStage, StoredFeatures
 from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.store.offline import HistoricalFeatures
 from shelfwise.store.snapshot import open_snapshot

@@ -181,11 +181,11 @@ function stars(book, [lowest, highest], onChange) {
 function dropZone(onChange) {
   const outcome = region();
   async function importFile(file) {
-    const { history, given_up_work_ids, unmatched } = await post("/v1/console/export", {
+    const { history, abandoned_work_ids, unmatched } = await post("/v1/console/export", {
       text: await file.text(),
     });
     for (const book of history) shelf.set(book.work_id, book);
-    for (const id of given_up_work_ids) abandonedWorkIds.add(id);
+    for (const id of abandoned_work_ids) abandonedWorkIds.add(id);
     onChange();
     const summary = h("summary", `${formatValue(unmatched.length)} not found`);
     const titles = unmatched.map(({ title }) => h("li", h("small", title)));

@@ -8,12 +8,11 @@ import typer
 
 from shelfwise.cli import build
 from shelfwise.cli.data import enrich, fetch, training_set
-from shelfwise.cli.doctor import doctor
 from shelfwise.cli.evaluate import evaluate
 from shelfwise.cli.init import init
+from shelfwise.cli.operate import doctor, erase, migrate, releases, rollback
 from shelfwise.cli.predict import predict
 from shelfwise.cli.recommend import recommend
-from shelfwise.cli.releases import erase, migrate, releases, rollback
 from shelfwise.cli.serve import demo, serve
 from shelfwise.errors import ShelfwiseError
 from shelfwise.progress import say

@@ -57,7 +57,7 @@ def enrich(
 ) -> None:
     """Find each ISBN's work and tags at Open Library, for the next build to use."""
     from shelfwise.home.folder import Home
-    from shelfwise.importing import import_catalogue
+    from shelfwise.importing.catalogue import import_catalogue
     from shelfwise.openlibrary.enrichment import enrich_catalogue
 
     settings = load_settings(openlibrary={"contact": contact} if contact else None)

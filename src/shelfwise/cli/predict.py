@@ -45,9 +45,8 @@ def predict(
     output: CsvOutput = None,
 ) -> None:
     """Predict how books will be rated, on average or by given readers."""
-    from shelfwise.importing import has_readers, read_descriptions, read_reader_ids
-    from shelfwise.ratings.batch import PredictionBatch
-    from shelfwise.ratings.predictions import predict_books, predict_for_readers
+    from shelfwise.importing.inputs import has_readers, read_descriptions, read_reader_ids
+    from shelfwise.ratings.predictions import PredictionBatch, predict_books, predict_for_readers
     from shelfwise.store.snapshot import open_snapshot
 
     settings = load_settings()

@@ -60,8 +60,8 @@ def recommend(
     max_year: Annotated[int | None, typer.Option(rich_help_panel="Filters")] = None,
 ) -> None:
     """Write what each reader should read next."""
-    from shelfwise.importing import read_reader_ids
     from shelfwise.importing.exports import is_export
+    from shelfwise.importing.inputs import read_reader_ids
     from shelfwise.recommend.batches import COLUMNS
     from shelfwise.store.snapshot import open_snapshot
 

@@ -8,8 +8,7 @@ from shelfwise.books import TAG_KINDS
 from shelfwise.features.counts import COUNTS, edition_counts, hits, work_counts
 from shelfwise.features.described import TRACK_RECORDS, TrackRecords
 from shelfwise.features.editions import EDITION_INPUTS, LANGUAGE_SHARES, edition_columns, engagement
-from shelfwise.features.tag_map import load_tag_maps, tag_columns, tag_map_folder
-from shelfwise.features.tag_map_fit import fit_tag_map
+from shelfwise.features.tag_map import fit_tag_map, load_tag_maps, tag_columns, tag_map_folder
 from shelfwise.storage import save
 from shelfwise.store.definitions import Context
 

@@ -18,8 +18,7 @@ from shelfwise.errors import (
     ShelfwiseError,
 )
 from shelfwise.home.identity import FORMAT, IDENTITY_FILE, HomeIdentity, fsync
-from shelfwise.home.integrity import record_sizes
-from shelfwise.home.release import Release, damage_error, project_name
+from shelfwise.home.release import Release, damage_error, project_name, record_sizes
 
 _PRIVATE = ("home.*", "releases", "draft", "feedback.db*", "migration*")
 """The entries of a home that hold readers' data or the erasure key."""

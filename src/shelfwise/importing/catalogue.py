@@ -14,9 +14,8 @@ from shelfwise.errors import InputError
 from shelfwise.importing import tags
 from shelfwise.importing.appending import AppendedRows, upsert
 from shelfwise.importing.editions import read_editions
-from shelfwise.importing.events import duplicated_events, read_events, read_readers
+from shelfwise.importing.events import convert_scale, duplicated_events, read_events, read_readers
 from shelfwise.importing.report import ImportReport, TableCleaner
-from shelfwise.importing.scales import convert_scale
 from shelfwise.importing.sources import read_sources
 from shelfwise.importing.table import TextTable
 from shelfwise.importing.works import books_and_works

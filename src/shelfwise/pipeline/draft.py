@@ -32,17 +32,9 @@ def draft_after(home: Home, stage: str) -> Release:
     current = home.current()
     current.require_intact(("catalogue", "identities", "artifacts", *HISTORY_PARTS))
     stages = list(STAGE_FOLDERS)[: list(STAGE_FOLDERS).index(stage) + 1]
-    draft = new_draft(
-        home,
-        imported_at=current.manifest.imported_at,
-        as_of=next_as_of(current, None),
-        sources=current.manifest.sources,
-        appended=current.manifest.appended,
-        settings=current.manifest.settings,
-        rows=current.manifest.rows,
-        rating_scale=current.manifest.rating_scale,
-        coverage=current.manifest.coverage,
-    )
+    kept = "imported_at", "sources", "appended", "settings", "rows", "rating_scale", "coverage"
+    inherited = {name: getattr(current.manifest, name) for name in kept}
+    draft = new_draft(home, as_of=next_as_of(current, None), **inherited)
     for folder in (folder for name in stages for folder in STAGE_FOLDERS[name]):
         link_tree(current.path / folder, draft.path / folder)
     # Rebuilt, not linked: an erasure blanks a reader's row in the index but deletes it from the

@@ -6,8 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from shelfwise.errors import DamagedReleaseError, InputError, ShelfwiseError
 from shelfwise.home.folder import Home
-from shelfwise.home.integrity import damaged_files
-from shelfwise.home.release import HISTORY_PARTS, Release
+from shelfwise.home.release import HISTORY_PARTS, Release, damaged_files
 from shelfwise.pipeline.draft import needs_training, with_models_of
 from shelfwise.pipeline.gate import gate_failures
 from shelfwise.pipeline.programs import Programs

@@ -19,9 +19,8 @@ from shelfwise.arrays import NO_ROW
 from shelfwise.catalogue.interactions import unix_seconds
 from shelfwise.errors import ShelfwiseError
 from shelfwise.home.folder import Home
-from shelfwise.home.integrity import damaged_files
 from shelfwise.home.layout import READER_HISTORY, TIMESTAMP
-from shelfwise.home.release import Release, damage_error
+from shelfwise.home.release import Release, damage_error, damaged_files
 from shelfwise.log.feedback_log import Erasure, FeedbackLog
 from shelfwise.log.tables import released_tables, without_events_before
 from shelfwise.progress import say

@@ -15,9 +15,9 @@ from shelfwise.catalogue.index import build_index
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.errors import DamagedReleaseError, InputError
 from shelfwise.home.folder import Home
-from shelfwise.home.integrity import damaged_files
-from shelfwise.home.release import Release, TrainingResult, link_tree
-from shelfwise.importing import import_catalogue, public_source
+from shelfwise.home.release import Release, TrainingResult, damaged_files, link_tree
+from shelfwise.importing.catalogue import import_catalogue
+from shelfwise.importing.sources import public_source
 from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.log.tables import (
     released_tables,

@@ -53,7 +53,7 @@ class BookColumns:
     """The columns of the one matrix that holds the book models' inputs and the label."""
 
     features: str
-    places: dict[str, int]
+    positions: dict[str, int]
     """The column of each "view:feature"."""
     counts: list[int]
     """The columns of the features that are tagged Holds.COUNTS."""
@@ -62,12 +62,14 @@ class BookColumns:
     def of(cls, layout: FeatureLayout, features: str) -> Self:
         features = f"{features},observed_rating"
         fields = layout.resolve(features)
-        places = {field.ref: column for column, field in enumerate(fields)}
-        return cls(features, places, [places[f.ref] for f in fields if holds(f) == Holds.COUNTS])
+        positions = {field.ref: column for column, field in enumerate(fields)}
+        return cls(
+            features, positions, [positions[f.ref] for f in fields if holds(f) == Holds.COUNTS]
+        )
 
     def observed(self, matrix: Array) -> tuple[Array, Array]:
         """Each work's average rating and its count of ratings. An unrated work has neither."""
-        average, count = matrix[:, [self.places[AVERAGE], self.places[COUNT]]].astype(float).T
+        average, count = matrix[:, [self.positions[AVERAGE], self.positions[COUNT]]].astype(float).T
         return average, np.where(np.isnan(average) & (count == 0), np.nan, count)
 
     def without_counts(self, matrix: Array, rows: Array | slice = slice(None)) -> Array:
@@ -78,9 +80,9 @@ class BookColumns:
 
     def inputs(self, matrix: Array, names: list[str]) -> Array:
         """The named columns. A work with no ratings is treated as unpublished: it has no counts."""
-        unrated = ~(matrix[:, self.places[COUNT]] > 0)
+        unrated = ~(matrix[:, self.positions[COUNT]] > 0)
         masked = self.without_counts(matrix, unrated) if unrated.any() else matrix
-        return masked.take([self.places[name] for name in names], axis=1)
+        return masked.take([self.positions[name] for name in names], axis=1)
 
 
 class BookRatings(NamedTuple):
@@ -118,7 +120,7 @@ class BookRater:
         # The release may declare the features in another order than the one it was trained in.
         rater = replace(rater, columns=BookColumns.of(release.layout, rater.features))
         for model in filter(None, (rater.rating, rater.hit)):
-            require_inputs("model of a book's rating", model.inputs.names, rater.columns.places)
+            require_inputs("model of a book's rating", model.inputs.names, rater.columns.positions)
         return rater
 
     def rate(self, matrix: Array) -> BookRatings:

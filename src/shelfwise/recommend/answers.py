@@ -47,12 +47,12 @@ class Query:
             return cls(stored)
         book_ids = [book_id for book_id, _ in books]
         works = snapshot.index.works_of(book_ids)
-        sent = History.of(works, [_checked(rating, snapshot.index) for _, rating in books])
-        unknown = [book_ids[at] for at in np.flatnonzero(works == NO_ROW)]
+        sent = History.of(works, [_validated_rating(r, snapshot.index) for _, r in books])
+        unknown = [book_ids[i] for i in np.flatnonzero(works == NO_ROW)]
         return cls(stored.followed_by(sent) if stored else sent, unknown)
 
 
-def _checked(rating: float | None, index: CatalogueIndex) -> float | None:
+def _validated_rating(rating: float | None, index: CatalogueIndex) -> float | None:
     low, high = index.rating_scale or STARS
     if rating is None or low <= rating <= high:
         return rating
@@ -125,9 +125,7 @@ def rerank(
         for item in in_reading_order(recommenders.items, scored)
     ]
     blank = {"work_id": None, "title": None, "authors": (), "reason": None, "score": None}
-    unknown = [
-        {"book_id": ids[at], **blank, "flag": "unknown_book"} for at in np.flatnonzero(~known)
-    ]
+    unknown = [{"book_id": ids[i], **blank, "flag": "unknown_book"} for i in np.flatnonzero(~known)]
     flagged = [item for item in items if item["flag"]]
     return {"model": name, "items": first + flagged + unknown} | _query_fields(query, history)
 
@@ -135,7 +133,7 @@ def rerank(
 def _flags(
     recommenders: Recommenders, history: History, books: Array, works: Array, options: ListOptions
 ) -> list[Flag | None]:
-    """The rule that each book breaks. Of two, the one that is written later here is named."""
+    """The rule that each book breaks. A later assignment below overrides an earlier one."""
     allowed = recommenders.allowed(history, options)
     flags = np.full(len(books), None, object)
     flags[allowed.skips_ahead(works)] = "later_volume"
@@ -149,7 +147,7 @@ def _flags(
 
 
 def _query_fields(query: Query, history: WeightedHistory) -> Answer:
-    """What of the query could not be used."""
+    """The answer's fields that report an unknown reader or unknown books."""
     fallback = "unknown_reader" if query.history is None else "no_liked_books"
     return {
         "fallback": None if len(history.liked) else fallback,

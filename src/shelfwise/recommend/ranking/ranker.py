@@ -1,26 +1,89 @@
-"""`ranker`: boosted trees over the first stage's ranking features and Feast's stored features."""
+"""`ranker`: candidates from the other models, then boosted trees over their ranking features.
 
-from collections.abc import Callable, Sequence
+Training and serving both use this module, so the trees are trained on the rows they will be given.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from shelfwise.arrays import Array, top_k
+from shelfwise.arrays import Array, top_k, unique_rows
 from shelfwise.boosting import BoostedTrees, input_matrix
 from shelfwise.catalogue.index import CatalogueIndex
-from shelfwise.recommend.base import RankingFeatures, Scorer
+from shelfwise.recommend.base import (
+    CandidateSource,
+    RankingFeatures,
+    Recommender,
+    Retrieval,
+    Scorer,
+)
 from shelfwise.recommend.history import WeightedHistory
-from shelfwise.recommend.ranking.candidates import FirstStage
-from shelfwise.recommend.ranking.features import AFFINITY
+from shelfwise.recommend.items import ItemMetadata
+from shelfwise.recommend.ranking.features import AFFINITY, ranking_features
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.store.interfaces import Features
 
+_POPULAR_QUOTA = 10
+_DEFAULT_QUOTA = 50
 SHORT_HISTORY = 5
 """Histories of at most this many works are treated as cold-start sessions."""
 _DISLIKED = -0.7
 # A piecewise linear function from `affinity` to a term that is added to the log-odds.
 _AFFINITY_KNOTS = (-1.5, _DISLIKED, 0.2), (-2.5, -0.2, 0.06)
 _NEXT_VOLUME_LOG_ODDS = -0.5
+
+
+@dataclass(frozen=True)
+class FirstStage:
+    """One reader's candidates, and their ranking features."""
+
+    history: WeightedHistory
+    items: ItemMetadata
+    popular: Recommender
+    retrievals: list[Retrieval]
+
+    @classmethod
+    def of(
+        cls, models: Mapping[str, Recommender], items: ItemMetadata, history: WeightedHistory
+    ) -> Self:
+        retrievals = [
+            model.retrieve(history, items) or _score_all(name, model, items, history)
+            for name, model in models.items()
+        ]
+        return cls(history, items, models["popular"], retrievals)
+
+    def candidates(self, allowed: CandidateFilter, count: int = 10) -> Array:
+        """Distinct allowed works: at least `count`, if that many are allowed."""
+        sources = [source for retrieval in self.retrievals for source in retrieval.sources]
+        depth = 1 + count // 100
+        if len(allowed.catalogue.works) < len(allowed.catalogue.editions) // 2:
+            # Under a strict filter, few of a source's best would be left, so it is applied first.
+            found = [allowed.top(s.works, s.scores, s.quota * depth)[0] for s in sources]
+        else:
+            found = [source.top(source.quota * depth) for source in sources]
+        popular, _ = self.popular.candidates(self.history, allowed, max(_POPULAR_QUOTA, count))
+        works = unique_rows(np.concatenate([popular, *found]))
+        return works[allowed.allows(works)]
+
+    def features(self, works: Array) -> RankingFeatures:
+        return ranking_features(self.history, self.items, self.retrievals, works)
+
+
+def _score_all(
+    name: str, model: Recommender, items: ItemMetadata, history: WeightedHistory
+) -> Retrieval:
+    """For a model that has no `retrieve` of its own: its best works, and its score as features."""
+    every_work = np.arange(len(items.series), dtype=np.int32)
+    scores = np.append(model.score(history.unrated, every_work), 0)
+    source = CandidateSource.of(every_work, scores, history.works, _DEFAULT_QUOTA)
+
+    def features(works: Array) -> RankingFeatures:
+        relative = scores[works] / source.max_score
+        return {f"{name}.score": scores[works], f"{name}.relative": relative}
+
+    return Retrieval([source], features)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`shelfwise doctor`. Each check returns a status line, or raises an error that gives the fix."""
+"""The checks of `shelfwise doctor`. Each returns a status, or raises an error with the fix."""
 
 import importlib
 import os
@@ -6,18 +6,23 @@ import shutil
 import time
 from collections.abc import Callable
 
-import typer
-
 from shelfwise.api import programs
 from shelfwise.errors import ShelfwiseError
-from shelfwise.settings import Settings, load_settings
+from shelfwise.home.folder import Home
+from shelfwise.home.release import damaged_files
+from shelfwise.log.feedback_log import FeedbackLog
+from shelfwise.settings import Settings
+from shelfwise.store import ownership
+from shelfwise.store.online import backend_for
+from shelfwise.store.private_redis import redis_program
+from shelfwise.store.redis_client import RedisClient
 
 _STALE_DAYS = 2
 
 
-def doctor() -> None:
-    """Check the installation, and name the fix for each fault."""
-    settings, healthy = load_settings(), True
+def is_healthy(settings: Settings) -> bool:
+    """Run every check, and print a line for each."""
+    healthy = True
     checks: dict[str, Callable[[Settings], str]] = {
         "libraries": _libraries,
         "release": _release,
@@ -35,7 +40,7 @@ def doctor() -> None:
         except (ShelfwiseError, OSError, ImportError) as error:
             healthy = False
             print(f"FAULT  {name}: {error}")
-    raise typer.Exit(0 if healthy else 1)
+    return healthy
 
 
 def _libraries(_: Settings) -> str:
@@ -51,8 +56,6 @@ def _libraries(_: Settings) -> str:
 
 
 def _release(settings: Settings) -> str:
-    from shelfwise.home.folder import Home
-
     release = Home(settings.home).current()
     days = (time.time() - release.as_of.timestamp()) / 86_400
     advice = " Is the nightly `shelfwise build --no-train` running?" if days > _STALE_DAYS else ""
@@ -60,9 +63,6 @@ def _release(settings: Settings) -> str:
 
 
 def _files(settings: Settings) -> str:
-    from shelfwise.home.folder import Home
-    from shelfwise.home.integrity import damaged_files
-
     home = Home(settings.home)
     _ = home.identity  # raises if the home is missing or needs migration
     folders = home.release_folders()
@@ -75,8 +75,6 @@ def _files(settings: Settings) -> str:
 
 
 def _privacy(settings: Settings) -> str:
-    from shelfwise.home.folder import Home
-
     if exposed := Home(settings.home).world_accessible_entries():
         raise ShelfwiseError(f"Any user can read {exposed[0]}. Run `chmod 700 {settings.home}`.")
     return "other users cannot read the home."
@@ -98,12 +96,6 @@ def _feature_repo(settings: Settings) -> str:
 
 
 def _online_store(settings: Settings) -> str:
-    from shelfwise.home.folder import Home
-    from shelfwise.store import ownership
-    from shelfwise.store.online import backend_for
-    from shelfwise.store.private_redis import redis_program
-    from shelfwise.store.redis_client import RedisClient
-
     if settings.redis_url is None:
         if program := redis_program():
             return f"each command starts {program}. Set SHELFWISE_REDIS_URL to share one."
@@ -135,8 +127,6 @@ def _online_store(settings: Settings) -> str:
 
 
 def _feedback_log(settings: Settings) -> str:
-    from shelfwise.log.feedback_log import FeedbackLog
-
     with FeedbackLog(settings) as log:
         log.has_erasures()  # any query tests the connection
     return "reachable."

@@ -1,4 +1,4 @@
-"""The commands that list, roll back, migrate and erase readers from published releases."""
+"""The commands that operate a home: list, roll back, migrate, erase readers and check it."""
 
 import json
 from dataclasses import asdict
@@ -74,3 +74,10 @@ def erase(
             log.erase(clean_text(reader_id))
     with locked_home() as (settings, _):
         say(f"Readers removed from the releases: {purge_now(settings)}.")
+
+
+def doctor() -> None:
+    """Check the installation, and name the fix for each fault."""
+    from shelfwise.cli.checks import is_healthy
+
+    raise typer.Exit(0 if is_healthy(load_settings()) else 1)
