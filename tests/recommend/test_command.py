@@ -21,7 +21,7 @@ def home(library_settings, redis_url, monkeypatch):
 
 
 def test_all_writes_every_readers_list(tmp_path):
-    recommend(everybody=True, n=2, model="item-item", output=tmp_path / "all.csv")
+    recommend(all_readers=True, n=2, model="item-item", output=tmp_path / "all.csv")
     with (tmp_path / "all.csv").open() as file:
         rows = [(row["reader_id"], row["rank"]) for row in csv.DictReader(file)]
     assert len(rows) == len(set(rows)) == 2 * 900

@@ -5,16 +5,16 @@ from shelfwise.serving.executor import RequestExecutor
 
 
 def test_requests_behind_a_stuck_one_are_answered_once_each_while_it_is_stuck():
-    lanes, released, done = RequestExecutor(), threading.Event(), []
+    executor, released, done = RequestExecutor(), threading.Event(), []
 
     def answer(number):
         done.append(number)
         return number
 
     async def requests():
-        stuck = asyncio.create_task(lanes.run(released.wait))
+        stuck = asyncio.create_task(executor.run(released.wait))
         await asyncio.sleep(0)
-        answers = await asyncio.gather(*(lanes.run(lambda n=n: answer(n)) for n in range(20)))
+        answers = await asyncio.gather(*(executor.run(lambda n=n: answer(n)) for n in range(20)))
         assert not stuck.done()
         released.set()
         return answers, await stuck
@@ -23,5 +23,5 @@ def test_requests_behind_a_stuck_one_are_answered_once_each_while_it_is_stuck():
         assert asyncio.run(asyncio.wait_for(requests(), 60)) == (list(range(20)), True)
     finally:
         released.set()
-        lanes.close()
+        executor.close()
     assert sorted(done) == list(range(20))
