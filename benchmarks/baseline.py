@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from feast import FeatureStore
 from lightgbm import Booster
-from shelfwise.services import ratings, recommendations
 
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.catalogue.index import Keys
@@ -21,7 +20,10 @@ from shelfwise.home.folder import Home
 from shelfwise.home.release import Release
 from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.ratings.books import BookRater
+from shelfwise.ratings.predictions import predict_ratings
+from shelfwise.recommend import answers
 from shelfwise.recommend.recommenders import Recommenders
+from shelfwise.serving.schemas import PredictRequest, RecommendRequest
 from shelfwise.settings import Settings, load_settings
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.registry import open_store
@@ -111,11 +113,11 @@ class StockSnapshot(Snapshot):
         return self._stock_models.get(loader) or super().cached(loader)
 
     def predict(self, books: list[dict[str, str]]) -> dict[str, Any]:
-        return ratings.predict(self, ratings.PredictRequest(books=books))
+        return {"predictions": predict_ratings(self, PredictRequest(books=books).books, None)}
 
     def recommend(self, reader_id: str) -> dict[str, Any]:
-        request = recommendations.RecommendRequest(reader_id=reader_id)
-        return recommendations.recommend(self, request)
+        request = RecommendRequest(reader_id=reader_id)
+        return answers.recommend(self, request.query(self), request.options())
 
 
 @bentoml.service(workers=1)

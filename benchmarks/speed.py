@@ -58,6 +58,7 @@ def servers(settings: Settings) -> Iterator[tuple[str, Any]]:
     yield "baseline", serving("baseline:Stock", HERE, settings)
     yield "tuned baseline", serving("baseline:Tuned", HERE, settings)
     yield "Shelfwise, cache off", shelfwise_with(feature_cache_mb=0)
+    yield "Shelfwise, BentoML's dispatch", shelfwise_with(direct_dispatch=False)
     yield "Shelfwise", shelfwise_with()
     yield "Shelfwise, 2 workers", shelfwise_with(workers=2)
 
@@ -77,7 +78,7 @@ def measure_serving(snapshot: Snapshot, seconds: int) -> Iterator[ResultTable]:
         with launch as server:
             expected = expected or results(server, workloads)
             assert results(server, workloads) == expected, f"{name} answers differently"
-            if name in ("Shelfwise", "Shelfwise, 2 workers"):
+            if name.startswith("Shelfwise") and "cache off" not in name:
                 fill_cache(server, workloads)
             for workload, (path, bodies) in workloads.items():
                 split = len(bodies) * 2 // 3

@@ -1,18 +1,13 @@
-"""Both services and the console, in one process on one port."""
+"""Both services in one process, on one port."""
 
-from shelfwise.services import console, ratings, recommendations
+import bentoml
+from shelfwise.services.ratings import Ratings
+from shelfwise.services.recommendations import Recommendations, app
 
-from shelfwise.serving.bento import bento_service
-from shelfwise.store.snapshot import Snapshot
-
-ROUTES = (*ratings.ROUTES, *recommendations.ROUTES, *console.ROUTES)
-
-
-def warm(snapshot: Snapshot) -> None:
-    ratings.warm(snapshot)
-    recommendations.warm(snapshot)
+from shelfwise.serving.bento import service_options
 
 
-@bento_service(ROUTES, warm)
-class Shelfwise:
+@bentoml.service(**service_options())
+@bentoml.asgi_app(app)
+class Shelfwise(Ratings.inner, Recommendations.inner):  # type: ignore[misc]
     """Rating predictions, recommendations, feedback and the console."""

@@ -5,26 +5,30 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import PurePosixPath
-from typing import Any, Literal, TypedDict
+from typing import Any
 
+import bentoml
 import numpy as np
+from starlette.routing import Route
 
 from shelfwise.arrays import NO_ROW
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.scales import STARS
-from shelfwise.errors import ModelUnavailableError
+from shelfwise.errors import ModelUnavailableError, UnknownBookError
 from shelfwise.home.folder import Home
 from shelfwise.home.layout import View
 from shelfwise.home.release import Release
 from shelfwise.ratings.books import BookRater
-from shelfwise.ratings.predictions import rounded_list
+from shelfwise.ratings.predictions import predict_ratings, rounded_list
 from shelfwise.recommend.ranking.features import DESCRIPTIONS
 from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.recommend.registry import RANKER
-from shelfwise.serving.routes import Route
-from shelfwise.serving.schemas import Body, Id
+from shelfwise.serving.operations import Answer, api_method, endpoint
+from shelfwise.serving.responses import PredictResponse
+from shelfwise.serving.schemas import PredictRequest
 from shelfwise.store.snapshot import Snapshot
 
+from . import console_schemas as schemas
 from . import console_tables as tables
 from .console_tables import Row
 
@@ -32,74 +36,8 @@ MAP_POINTS = 10_000
 SCATTER_POINTS = 3_000
 
 
-class NoFields(Body):
-    pass
-
-
-class BookQuery(Body):
-    book_id: Id
-
-
-class MapQuery(Body):
-    kind: Literal["subjects", "people", "places", "times"] = "subjects"
-
-
-class ExportRequest(Body):
-    text: str
-    """The CSV file's text."""
-
-
-class Status(TypedDict):
-    simulated: bool
-    rating_scale: list[float] | None
-    models: list[str]
-    newest_event: float | None
-    releases: list[Row]
-    import_report: Row
-    notes: list[str]
-
-
-class BookDetails(TypedDict):
-    book_id: str
-    work_id: str
-    title: str
-    authors: list[str]
-    series: str | None
-    series_position: float | None
-    tags: dict[str, list[str]]
-    editions: list[Row]
-    volumes: list[Row]
-    views: list[Row]
-
-
-class TagMap(TypedDict):
-    total: int
-    sampled: int
-    works: list[Row]
-
-
-class AuthorDetails(TypedDict):
-    name: str | None
-    work_count: float | None
-    years: list[float]
-    cumulative_ratings: list[float]
-    works: list[Row]
-
-
-class Insights(TypedDict):
-    engagement: list[Row]
-    importance: dict[str, list[Row]]
-    metrics: dict[str, Row]
-    tables: list[Row]
-
-
-class ExportAnswer(TypedDict):
-    history: list[Row]
-    abandoned_work_ids: list[str]
-    unmatched: list[Row]
-
-
-def console_status(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
+@endpoint(schemas.Status)
+def console_status(snapshot: Snapshot, request: schemas.NoFields) -> Answer:
     """The release being served, the others that are kept, and the import's report."""
     releases = [
         {
@@ -124,13 +62,14 @@ def console_status(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
     }
 
 
-def console_book(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
+@endpoint(schemas.BookDetails, [UnknownBookError])
+def console_book(snapshot: Snapshot, request: schemas.BookQuery) -> Answer:
     """A book's editions, series and tags, and its online features by view."""
-    release, row = snapshot.release, snapshot.index.listed_book(query.book_id)
+    release, row = snapshot.release, snapshot.index.listed_book(request.book_id)
     ids = _entity_ids(snapshot, row)
     work = tables.work(release, ids["work_id"])
     return {
-        "book_id": query.book_id,
+        "book_id": request.book_id,
         "title": snapshot.index.titles[row],
         "authors": snapshot.index.authors(row),
         **{name: work[name] for name in ("work_id", "series", "series_position")},
@@ -145,10 +84,11 @@ def console_book(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
     }
 
 
-def console_tag_map(snapshot: Snapshot, query: MapQuery) -> dict[str, Any]:
+@endpoint(schemas.TagMap)
+def console_tag_map(snapshot: Snapshot, request: schemas.MapQuery) -> Answer:
     """Works on the map of one kind of tag; beyond 10,000 tagged works, a uniform sample."""
-    sample = tables.sample_of_works(snapshot.release, MAP_POINTS, query.kind)
-    axes = {axis: f"work_tags:{query.kind}_{axis}" for axis in "xy"}
+    sample = tables.sample_of_works(snapshot.release, MAP_POINTS, request.kind)
+    axes = {axis: f"work_tags:{request.kind}_{axis}" for axis in "xy"}
     works = _with_features(snapshot, sample, rating="work:average_rating", **axes)
     return {
         "total": sample[0]["total"] if sample else 0,
@@ -157,9 +97,10 @@ def console_tag_map(snapshot: Snapshot, query: MapQuery) -> dict[str, Any]:
     }
 
 
-def console_author(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
+@endpoint(schemas.AuthorDetails, [UnknownBookError])
+def console_author(snapshot: Snapshot, request: schemas.BookQuery) -> Answer:
     """The popularity over time of a book's first author, and their works' ratings."""
-    row = snapshot.index.listed_book(query.book_id)
+    row = snapshot.index.listed_book(request.book_id)
     author_id = _entity_ids(snapshot, row).get("author_id", "")
     features = snapshot.values("author", [author_id])[0] or {}
     works = tables.works_with(snapshot.release, "author_id", author_id)
@@ -172,7 +113,8 @@ def console_author(snapshot: Snapshot, query: BookQuery) -> dict[str, Any]:
     }
 
 
-def console_insights(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
+@endpoint(schemas.Insights)
+def console_insights(snapshot: Snapshot, request: schemas.NoFields) -> Answer:
     """Engagement for a sample of works, feature importance, and the evaluation's tables."""
     release = snapshot.release
     sample = tables.sample_of_works(release, SCATTER_POINTS)
@@ -186,22 +128,43 @@ def console_insights(snapshot: Snapshot, _: NoFields) -> dict[str, Any]:
     }
 
 
-def console_export(snapshot: Snapshot, export: ExportRequest) -> dict[str, Any]:
-    """Match a Goodreads or StoryGraph export to the catalogue. Nothing of it is stored."""
-    from shelfwise.importing.exports import match_export, read_export  # imports pandas
+ROUTES = [
+    Route("/v1/console/status", console_status),
+    Route("/v1/console/book", console_book),
+    Route("/v1/console/tag-map", console_tag_map),
+    Route("/v1/console/author", console_author),
+    Route("/v1/console/insights", console_insights),
+]
 
-    index, identities = snapshot.index, snapshot.release.identities
-    entries = read_export(export.text.encode(errors="replace"))
-    match = match_export(entries, identities, index.rating_scale or STARS)
-    rows = index.books.rows(book_id for book_id, _ in match.history)
-    return {
-        "history": [
-            book | {"rating": rating}
-            for book, (_, rating) in zip(index.describe(rows), match.history, strict=True)
-        ],
-        "abandoned_work_ids": index.works.take(index.works_of(match.abandoned)),
-        "unmatched": [{"title": e.book.title, "authors": e.book.authors} for e in match.unmatched],
-    }
+
+class ConsoleMethods:
+    @bentoml.api(route="/v1/console/export", input_spec=schemas.ExportRequest)
+    @api_method(schemas.ExportMatches)
+    def console_export(self, snapshot: Snapshot, request: schemas.ExportRequest) -> Answer:
+        """Match a Goodreads or StoryGraph export to the catalogue. Nothing of it is stored."""
+        from shelfwise.importing.exports import match_export, read_export  # imports pandas
+
+        index, identities = snapshot.index, snapshot.release.identities
+        entries = read_export(request.text.encode(errors="replace"))
+        match = match_export(entries, identities, index.rating_scale or STARS)
+        rows = index.books.rows(book_id for book_id, _ in match.history)
+        return {
+            "history": [
+                book | {"rating": rating}
+                for book, (_, rating) in zip(index.describe(rows), match.history, strict=True)
+            ],
+            "abandoned_work_ids": index.works.take(index.works_of(match.abandoned)),
+            "unmatched": [
+                {"title": e.book.title, "authors": e.book.authors} for e in match.unmatched
+            ],
+        }
+
+    @bentoml.api(route="/v1/console/predict", input_spec=PredictRequest)
+    @api_method(PredictResponse, [ModelUnavailableError])
+    def console_predict(self, snapshot: Snapshot, request: PredictRequest) -> Answer:
+        """As /v1/ratings/predict, for a console whose ratings service runs at another address."""
+        predictions = predict_ratings(snapshot, request.books, request.reader_id, request.explain)
+        return {"predictions": predictions}
 
 
 def _entity_ids(snapshot: Snapshot, book: int) -> dict[str, str]:
@@ -269,13 +232,3 @@ def _importance(release: Release) -> dict[str, list[Row]]:
         for model, inputs in weights.items()
         if (total := sum(inputs.values()))
     }
-
-
-ROUTES = (
-    Route("GET", "/v1/console/status", console_status, NoFields, Status),
-    Route("GET", "/v1/console/book", console_book, BookQuery, BookDetails),
-    Route("GET", "/v1/console/tag-map", console_tag_map, MapQuery, TagMap),
-    Route("GET", "/v1/console/author", console_author, BookQuery, AuthorDetails),
-    Route("GET", "/v1/console/insights", console_insights, NoFields, Insights),
-    Route("POST", "/v1/console/export", console_export, ExportRequest, ExportAnswer),
-)

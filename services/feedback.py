@@ -2,16 +2,19 @@
 
 import time
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field
+import bentoml
+from pydantic import AfterValidator, Field
+from starlette.routing import Route
 
 from shelfwise.arrays import NO_ROW
 from shelfwise.books.text import clean_text
 from shelfwise.log.database import MAX_ID_LENGTH
 from shelfwise.log.entries import Entry
-from shelfwise.serving.routes import Problem, Route
-from shelfwise.serving.schemas import MAX_BATCH, Body
+from shelfwise.serving.operations import Answer, api_method, endpoint
+from shelfwise.serving.responses import Fields, Problem, Response
+from shelfwise.serving.schemas import MAX_BATCH, Body, example
 from shelfwise.store.snapshot import Snapshot
 
 _CLOCK_SKEW = 86_400  # a caller may send local time as if it were UTC
@@ -28,7 +31,9 @@ Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH), AfterValidato
 
 class Event(Body):
     reader_id: Id
+    """The reader, who may be new."""
     book_id: Id
+    """The book. One that the catalogue lacks counts once it arrives."""
     rating: float | None = None
     """On the readers' own scale. With none, the book is read, and keeps any rating that it has."""
     timestamp: datetime | None = None
@@ -38,53 +43,69 @@ class Event(Body):
 
 
 class FeedbackRequest(Body):
+    model_config = example(events=[{"reader_id": "example", "book_id": "dune", "rating": 5}])
+
     events: list[Event] = Field(max_length=MAX_BATCH)
+    """Each is accepted or rejected by itself."""
 
 
-class Rejection(BaseModel):
+class Rejection(Fields):
     index: int
+    """The event's position in the request, from 0."""
     error: Problem
+    """Its code is `off_scale`, `bad_time` or `erased`."""
 
 
-class FeedbackAnswer(BaseModel):
+class FeedbackResponse(Response):
     accepted: int
+    """The number of events that were stored."""
     rejected: list[Rejection]
+    """The other events."""
 
 
 class ErasureRequest(Body):
+    model_config = example(id="example")
+
     id: Id
+    """The reader to erase."""
 
 
-class ErasureAnswer(BaseModel):
+class ErasureResponse(Response):
     erased: bool
+    """Always true."""
     known: bool
     """Whether the reader had feedback, or was in the current release."""
 
 
-def feedback(snapshot: Snapshot, request: FeedbackRequest) -> dict[str, Any]:
-    """Add, change or remove readers' events.
+class FeedbackMethods:
+    @bentoml.api(route="/v1/feedback", input_spec=FeedbackRequest)
+    @api_method(FeedbackResponse, writes=True)
+    def feedback(self, snapshot: Snapshot, request: FeedbackRequest) -> Answer:
+        """Add, change or remove readers' events.
 
-    Accepted events are durable, and shape the reader's next answer. They merge by their time, so
-    events with a timestamp may be sent in any order and any number of times.
-    """
-    now, entries, rejected = round(time.time(), 6), [], []
-    scale = snapshot.index.rating_scale
-    erasures = snapshot.log.erasures([e.reader_id for e in request.events if e.timestamp])
-    for index, event in enumerate(request.events):
-        if event.timestamp is None:  # A microsecond apart, to keep the order they are listed in.
-            when, erasure = now + index / 1e6, None
-        else:
-            when, erasure = _seconds(event.timestamp), erasures.get(event.reader_id)
-        entry = Entry(event.reader_id, event.book_id, event.rating, round(when, 6), event.remove)
-        if problem := _problem(entry, scale, now, erasure.until if erasure else None):
-            rejected.append({"index": index, "error": problem})
-        else:
-            entries.append(entry)
-    snapshot.log.append(entries, scale)
-    return {"accepted": len(entries), "rejected": rejected}
+        Accepted events are durable, and shape the reader's next answer. They merge by their time,
+        so events with a timestamp may be sent in any order and any number of times.
+        """
+        now, entries, rejected = round(time.time(), 6), [], []
+        scale = snapshot.index.rating_scale
+        erasures = snapshot.log.erasures([e.reader_id for e in request.events if e.timestamp])
+        for index, event in enumerate(request.events):
+            if event.timestamp is None:  # A microsecond apart, to keep the order of the list.
+                when, erasure = now + index / 1e6, None
+            else:
+                when, erasure = _seconds(event.timestamp), erasures.get(event.reader_id)
+            when = round(when, 6)
+            entry = Entry(event.reader_id, event.book_id, event.rating, when, event.remove)
+            if problem := _problem(entry, scale, now, erasure.until if erasure else None):
+                rejected.append({"index": index, "error": problem})
+            else:
+                entries.append(entry)
+        snapshot.log.append(entries, scale)
+        return {"accepted": len(entries), "rejected": rejected}
 
 
-def erase(snapshot: Snapshot, request: ErasureRequest) -> dict[str, Any]:
+@endpoint(ErasureResponse, admin=True, writes=True)
+def erase(snapshot: Snapshot, request: ErasureRequest) -> Answer:
     """Erase a reader.
 
     No answer uses their history from now on, and their online features are deleted. The next
@@ -95,6 +116,9 @@ def erase(snapshot: Snapshot, request: ErasureRequest) -> dict[str, Any]:
     in_log = snapshot.log.erase(request.id)
     snapshot.delete_online([request.id])
     return {"erased": True, "known": in_release or in_log}
+
+
+ROUTES = [Route("/v1/readers/{id}", erase, methods=["DELETE"])]
 
 
 def _seconds(when: datetime) -> float:
@@ -116,11 +140,3 @@ def _problem(
         else "This catalogue has no ratings: send none, or set source.rating_scale and build."
     )
     return {"code": "off_scale", "message": f"The rating {entry.rating:g} is off the scale. {fix}"}
-
-
-ROUTES = (
-    Route("POST", "/v1/feedback", feedback, FeedbackRequest, FeedbackAnswer, writes=True),
-    Route(
-        "DELETE", "/v1/readers/{id}", erase, ErasureRequest, ErasureAnswer, admin=True, writes=True
-    ),
-)

@@ -1,81 +1,74 @@
 """The recommendations service: what to read next, similar books, audiences and search."""
 
 from contextlib import suppress
-from typing import Any
 
-from shelfwise.services import feedback
+import bentoml
+from shelfwise.services import console, feedback
+from starlette.applications import Starlette
+from starlette.routing import Route
 
-from shelfwise.errors import ModelUnavailableError
+from shelfwise.errors import ModelUnavailableError, UnknownBookError
 from shelfwise.recommend import answers
 from shelfwise.search import search_books
-from shelfwise.serving.bento import bento_service
-from shelfwise.serving.routes import Route
-from shelfwise.serving.schemas import (
-    AudienceAnswer,
-    AudienceRequest,
-    RecommendAnswer,
-    RecommendRequest,
-    RerankAnswer,
-    RerankRequest,
-    SearchAnswer,
-    SearchRequest,
-    SimilarAnswer,
-    SimilarRequest,
-)
+from shelfwise.serving import responses, schemas
+from shelfwise.serving.bento import service_options
+from shelfwise.serving.operations import Answer, api_method, endpoint
+from shelfwise.serving.service import ReleaseService
 from shelfwise.store.snapshot import Snapshot
 
 
-def recommend(snapshot: Snapshot, request: RecommendRequest) -> dict[str, Any]:
-    """What a known reader, an anonymous history, or both together should read next.
-
-    `model` names the model that answered. With nothing to go on it is `popular`, and `fallback`
-    says why. Books of the history that the catalogue lacks are listed in `unknown_book_ids`.
-    """
-    return answers.recommend(snapshot, request.query(snapshot), request.options())
-
-
-def similar(snapshot: Snapshot, request: SimilarRequest) -> dict[str, Any]:
-    """Books like one book, which counts as read.
-
-    With no `model`, shared readers and shared content are blended.
-    """
-    return answers.similar(snapshot, request.book_id, request.options())
-
-
-def rerank(snapshot: Snapshot, request: RerankRequest) -> dict[str, Any]:
-    """Your own list in the best order for a reader.
-
-    Every id comes back. One that breaks a rule or a filter comes last, with a `flag`.
-    """
-    return answers.rerank(snapshot, request.query(snapshot), request.book_ids, request.options())
-
-
-def audience(snapshot: Snapshot, request: AudienceRequest) -> dict[str, Any]:
-    """The readers most likely to want a book. None of them has read any edition of it."""
-    return answers.audience(snapshot, request.book_id, request.n)
-
-
-def search(snapshot: Snapshot, request: SearchRequest) -> dict[str, Any]:
+@endpoint(responses.SearchResponse, [ModelUnavailableError])
+def search(snapshot: Snapshot, request: schemas.SearchRequest) -> Answer:
     """Find books, whatever the case and accents. The last word may be unfinished."""
     return search_books(snapshot, request.q, request.n)
 
 
-def warm(snapshot: Snapshot) -> None:
-    with suppress(ModelUnavailableError):
-        answers.warm_up(snapshot)
-        search_books(snapshot, "a", 1)
+app = Starlette(routes=[Route("/v1/search", search), *feedback.ROUTES, *console.ROUTES])
 
 
-ROUTES = (
-    Route("POST", "/v1/recommendations", recommend, RecommendRequest, RecommendAnswer),
-    Route("POST", "/v1/similar", similar, SimilarRequest, SimilarAnswer),
-    Route("POST", "/v1/rerank", rerank, RerankRequest, RerankAnswer),
-    Route("POST", "/v1/audience", audience, AudienceRequest, AudienceAnswer, admin=True),
-    Route("GET", "/v1/search", search, SearchRequest, SearchAnswer),
-    *feedback.ROUTES,
-)
-
-
-@bento_service(ROUTES, warm)
-class Recommendations:
+@bentoml.service(**service_options())
+@bentoml.asgi_app(app)
+class Recommendations(feedback.FeedbackMethods, console.ConsoleMethods, ReleaseService):  # type: ignore[misc]
     """Recommends books to readers and readers to books, and takes their feedback."""
+
+    def load_models(self, snapshot: Snapshot) -> None:
+        """One request of each kind loads its models and compiles their kernels."""
+        super().load_models(snapshot)
+        with suppress(ModelUnavailableError):
+            answers.warm_up(snapshot)
+            search_books(snapshot, "a", 1)
+
+    @bentoml.api(route="/v1/recommendations", input_spec=schemas.RecommendRequest)
+    @api_method(responses.RecommendResponse, [ModelUnavailableError])
+    def recommend(self, snapshot: Snapshot, request: schemas.RecommendRequest) -> Answer:
+        """What a known reader, an anonymous history, or both together should read next.
+
+        `model` names the model that answered. With nothing to go on it is `popular`, and
+        `fallback` says why.
+        """
+        return answers.recommend(snapshot, request.query(snapshot), request.options())
+
+    @bentoml.api(route="/v1/similar", input_spec=schemas.SimilarRequest)
+    @api_method(responses.SimilarResponse, [UnknownBookError, ModelUnavailableError])
+    def similar(self, snapshot: Snapshot, request: schemas.SimilarRequest) -> Answer:
+        """Books like one book, which counts as read.
+
+        With no `model`, shared readers and shared content are blended.
+        """
+        return answers.similar(snapshot, request.book_id, request.options())
+
+    @bentoml.api(route="/v1/rerank", input_spec=schemas.RerankRequest)
+    @api_method(responses.RerankResponse, [ModelUnavailableError])
+    def rerank(self, snapshot: Snapshot, request: schemas.RerankRequest) -> Answer:
+        """Your own list in the best order for a reader.
+
+        Every id comes back. One that breaks a rule or a filter comes last, with a `flag`.
+        """
+        query = request.query(snapshot)
+        return answers.rerank(snapshot, query, request.book_ids, request.options())
+
+    @bentoml.api(route="/v1/audience", input_spec=schemas.AudienceRequest)
+    @api_method(responses.AudienceResponse, [UnknownBookError, ModelUnavailableError], admin=True)
+    def audience(self, snapshot: Snapshot, request: schemas.AudienceRequest) -> Answer:
+        """The readers most likely to want a book. None of them has read any edition of it."""
+        return answers.audience(snapshot, request.book_id, request.n)

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -20,11 +21,14 @@ def pytest_addoption(parser):
     parser.addoption("--cluster", action="store_true", help="share a Redis Cluster, not one Redis")
 
 
-def pytest_configure():
+def pytest_configure(config):
     """The developer's own home, Redis and keys are none of the tests' business."""
     for name in list(os.environ):
         if name.startswith("SHELFWISE_") and name != "SHELFWISE_TEST_DATA":
             del os.environ[name]
+    bentoml_home = tempfile.TemporaryDirectory(prefix="bentoml-")
+    config.add_cleanup(bentoml_home.cleanup)
+    os.environ["BENTOML_HOME"] = bentoml_home.name
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # as the command does
     # A shell's background job ignores SIGINT, and the servers that tests interrupt would too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -74,11 +78,17 @@ def snapshot(sample_settings):
         yield snapshot
 
 
-@pytest.fixture(scope="session")
-def client(sample_settings):
-    from running import site_client
+@pytest.fixture(scope="session", params=["direct", "bentoml"])
+def direct_dispatch(request):
+    """The tests that use it run through both ways of dispatching a request."""
+    return request.param == "direct"
 
-    with site_client(sample_settings) as client:
+
+@pytest.fixture(scope="session")
+def client(sample_settings, direct_dispatch):
+    from running import site_client, with_serving
+
+    with site_client(with_serving(sample_settings, direct_dispatch=direct_dispatch)) as client:
         yield client
 
 

@@ -4,12 +4,15 @@ import csv
 import os
 import shutil
 import signal
+import site
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import psutil
@@ -18,11 +21,26 @@ from typer.testing import CliRunner
 
 from shelfwise.api import programs
 from shelfwise.cli import app
-from shelfwise.serving.bento import Site
 from shelfwise.settings import Settings, child_environment
 from shelfwise.store.redis_client import RedisClient
 
+ROOT = Path(__file__).parents[1]
+UV = ROOT / "scripts/uv"
 SHELFWISE = [sys.executable, "-m", "shelfwise"]
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def libraries_environment(venv):
+    """A virtual environment with this one's libraries, but without its editable Shelfwise."""
+    run(UV, "venv", "--python", sys.executable, venv)
+    [packages] = venv.glob("lib/*/site-packages")
+    (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
+    return venv
 
 
 def build(settings, *arguments, **options):
@@ -36,17 +54,21 @@ def definitions(settings):
 
 
 @contextmanager
-def site_client(settings, peer="127.0.0.1", ready=True):
-    """A client of every route, served in this process."""
-    from shelfwise.services import combined
+def site_client(settings, peer="127.0.0.1", ready=True, is_main=True):
+    """A client of the combined service, which BentoML starts and stops in this process."""
+    from shelfwise.services.combined import Shelfwise
 
-    site = Site(combined.ROUTES, combined.warm, settings)
-    try:
-        client = TestClient(site, base_url="http://127.0.0.1:3000", client=(peer, 50000))
+    with ExitStack() as stack:
+        with patch.dict(os.environ, variables(settings), clear=True):
+            app = Shelfwise.to_asgi(is_main)
+            client = TestClient(app, base_url="http://127.0.0.1:3000", client=(peer, 50000))
+            stack.enter_context(client)
         eventually(lambda: not ready or client.get("/readyz").status_code == 200)
         yield client
-    finally:
-        site.close()
+
+
+def with_serving(settings, **changes):
+    return settings.model_copy(update={"serving": settings.serving.model_copy(update=changes)})
 
 
 def copy_of(settings, folder, **overrides):

@@ -2,18 +2,11 @@
 
 import os
 import re
-import site
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from running import free_port
-
-ROOT = Path(__file__).parents[1]
-UV = ROOT / "scripts/uv"
-
+from running import ROOT, UV, free_port, libraries_environment, run
 
 pytestmark = pytest.mark.slow
 
@@ -21,14 +14,9 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def venv(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    venv = folder / "venv"
-    subprocess.run([UV, "build", "--wheel", "--out-dir", folder, ROOT], check=True)
-    subprocess.run([UV, "venv", "--python", sys.executable, venv], check=True)
-    install = [UV, "pip", "install", "--no-deps", "--python", venv, *folder.glob("*.whl")]
-    subprocess.run(install, check=True)
-    # The libraries come from this environment; its editable Shelfwise does not.
-    [packages] = venv.glob("lib/*/site-packages")
-    (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
+    venv = libraries_environment(folder / "venv")
+    run(UV, "build", "--wheel", "--out-dir", folder, ROOT)
+    run(UV, "pip", "install", "--no-deps", "--python", venv, *folder.glob("*.whl"))
     return venv
 
 

@@ -30,7 +30,7 @@ async function call(method, url, body) {
     return call(method, url, body);
   }
   if (response.status === 404 && url === "/v1/console/status") {
-    throw new Error("The console needs both services. Run shelfwise serve without --service.");
+    throw new Error("This is the ratings service. The console is on the recommendations service.");
   }
   if (!response.ok)
     throw new Error(data.error?.message ?? `The service answered ${response.status}.`);

@@ -13,7 +13,7 @@ from shelfwise.home.folder import Home
 from shelfwise.ratings.predictions import predict_ratings
 from shelfwise.recommend import answers
 from shelfwise.search import search_books
-from shelfwise.serving import schemas
+from shelfwise.serving import responses, schemas
 from shelfwise.settings import Settings
 from shelfwise.store.interfaces import NotFilledError
 from shelfwise.store.snapshot import Snapshot, open_snapshot
@@ -53,20 +53,22 @@ class Connection:
         return self._frame(
             lambda s: answers.recommend(s, request.query(s), request.options()),
             "items",
-            schemas.Item,
+            responses.Item,
         )
 
     def similar(self, book_id: str, n: int = 10, **options: Any) -> pd.DataFrame:
         """Books like one book."""
         request = schemas.parse(schemas.SimilarRequest, {"book_id": book_id, "n": n} | options)
         return self._frame(
-            lambda s: answers.similar(s, request.book_id, request.options()), "items", schemas.Item
+            lambda s: answers.similar(s, request.book_id, request.options()),
+            "items",
+            responses.Item,
         )
 
     def search(self, q: str, n: int = 10) -> pd.DataFrame:
         """Books by words of their title, series or authors, or by their ISBN."""
         request = schemas.parse(schemas.SearchRequest, {"q": q, "n": n})
-        return self._frame(lambda s: search_books(s, request.q, request.n), "items", schemas.Book)
+        return self._frame(lambda s: search_books(s, request.q, request.n), "items", responses.Book)
 
     def predict(
         self, books: Books, reader_id: str | None = None, *, explain: bool = False
@@ -83,7 +85,7 @@ class Connection:
             parts = (predict_ratings(snapshot, r.books, r.reader_id, r.explain) for r in requests)
             return {"predictions": [prediction for part in parts for prediction in part]}
 
-        return self._frame(answer, "predictions", schemas.Prediction)
+        return self._frame(answer, "predictions", responses.Prediction)
 
     def _current(self) -> Snapshot:
         name = Home(self._settings.home).current_name()

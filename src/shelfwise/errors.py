@@ -16,6 +16,8 @@ class InputError(ShelfwiseError, ValueError):
 
 
 class UnknownBookError(ShelfwiseError, LookupError):
+    """The catalogue has no such book."""
+
     code = "unknown_book"
     status = 404
 

@@ -1,28 +1,18 @@
-"""Packaging: the wheel, installation from a git URL, the bento and the Compose file."""
+"""Packaging: the wheel, and installation from it and from a git URL."""
 
 import json
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
 import zipfile
 from contextlib import contextmanager
-from pathlib import Path
 
 import httpx
 import pytest
 
-ROOT = Path(__file__).parents[2]
-UV = ROOT / "scripts/uv"
-BIN = Path(sys.executable).parent
-
-
-def run(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+from running import ROOT, UV, run
 
 
 def repository_files(*folders):
@@ -121,32 +111,3 @@ def test_the_demo_serves_from_an_installation(origin, wheel, tmp_path, free_tcp_
             console = httpx.get(f"http://127.0.0.1:{free_tcp_port}/static/app.js", trust_env=False)
             assert console.status_code == 200
     assert responses[0] == responses[1]
-
-
-def test_bentoml_builds_a_bento_of_the_code_alone(tmp_path):
-    variables = os.environ | {"BENTOML_HOME": str(tmp_path), "BENTOML_DO_NOT_TRACK": "true"}
-    run(BIN / "bentoml", "build", cwd=ROOT, env=variables)
-    [code] = tmp_path.glob("bentos/*/*/src")
-    assert (code / "services/console_files/index.html").exists()
-    assert {path.name for path in code.iterdir() if path.is_dir()} == {
-        "shelfwise", "feature_repo", "services"
-    }  # fmt: skip
-
-
-@pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not on PATH")
-def test_compose_needs_both_keys_hides_redis_and_runs_nothing_as_root(tmp_path):
-    def config(**variables):
-        environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "BOOKS": str(tmp_path)}
-        command = ["docker-compose", "config", "--format", "json"]
-        return run(*command, cwd=ROOT, env=environment | variables)
-
-    keys = {"SHELFWISE_API_KEY": "one", "SHELFWISE_ADMIN_KEY": "two"}
-    for missing in keys:
-        with pytest.raises(AssertionError, match=missing):
-            config(**keys | {missing: ""})
-
-    services = json.loads(config(**keys))["services"]
-    assert services.keys() == {"redis", "build", "ratings", "recommendations"}
-    assert "ports" not in services["redis"]
-    assert all(service["user"] not in ("root", "0") for service in services.values())
-    assert all("healthcheck" in services[name] for name in services.keys() - {"build"})

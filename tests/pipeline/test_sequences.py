@@ -17,8 +17,8 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from shelfwise.services import feedback
 
+from route_calls import call
 from running import build, command, write_rows
 from shelfwise.errors import ShelfwiseError
 from shelfwise.pipeline.publish import roll_back
@@ -157,7 +157,7 @@ class CommandSequences(RuleBasedStateMachine):
 
     def send(self, row):
         with open_snapshot(self.settings) as snapshot:
-            feedback.feedback(snapshot, feedback.FeedbackRequest(events=[row]))
+            call("feedback", snapshot, events=[row])
 
     @rule(reader=readers, via_cli=st.booleans())
     def erase(self, reader, via_cli):
@@ -166,7 +166,7 @@ class CommandSequences(RuleBasedStateMachine):
             assert command(self.settings, "erase", reader).exit_code == 0
         else:
             with open_snapshot(self.settings) as snapshot:
-                feedback.erase(snapshot, feedback.ErasureRequest(id=reader))
+                call("erase", snapshot, id=reader)
 
     def expected_history(self, reader):
         events = sorted(self.current.events + [event for _, event in self.log], key=lambda e: e[3])

@@ -97,13 +97,11 @@ def planted_snapshot(build_ratings, planted_books, planted_ratings):
 @pytest.fixture(scope="session")
 def predict():
     """The API's handler, without HTTP."""
-    from shelfwise.services import ratings
+    from route_calls import call
 
     def predict(snapshot, books, **options):
         if isinstance(books, pd.DataFrame):
             books = books.drop(columns="average_rating", errors="ignore").to_dict("records")
-        return ratings.predict(snapshot, ratings.PredictRequest(books=books, **options))[
-            "predictions"
-        ]
+        return call("predict", snapshot, books=books, **options)["predictions"]
 
     return predict

@@ -1,24 +1,29 @@
 """Who may ask, and what is refused before a handler sees it."""
 
+from urllib.parse import quote
+
 import pytest
-from shelfwise.services import combined
+from shelfwise.services.combined import Shelfwise
 from starlette.testclient import TestClient
 
 from running import site_client
+from shelfwise.books.text import clean_text
+from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.serving.schemas import MAX_BATCH, MAX_BODY_BYTES, MAX_HISTORY, MAX_N
 from shelfwise.settings import Settings
 
-every_route = pytest.mark.parametrize("route", combined.ROUTES, ids=lambda route: route.path)
+every_route = pytest.mark.parametrize("route", Shelfwise.operations, ids=lambda route: route.path)
 ELSEWHERE = "203.0.113.9"  # only ever named as the peer of an in-process request
 
 
 @pytest.fixture(scope="module")
-def keyed(sample_settings):
+def keyed(sample_settings, direct_dispatch):
     settings = Settings(
         home=sample_settings.home,
         redis_url=sample_settings.redis_url,
         api_key="caller",
         admin_key="admin",
+        serving={"direct_dispatch": direct_dispatch},
     )
     with site_client(settings, peer=ELSEWHERE) as client:
         yield client
@@ -37,21 +42,26 @@ def test_each_key_opens_its_own_routes(keyed, route):
     assert status(keyed, route) == 401
     assert status(keyed, route, authorization="Bearer wrong") == 401
     assert status(keyed, route, authorization="Basic caller") == 401
-    assert status(keyed, route, authorization="Bearer caller") == (403 if route.admin else 400)
+    assert status(keyed, route, authorization="Bearer caller") == (
+        403 if route.handler.admin else 400
+    )
     assert status(keyed, route, authorization="Bearer admin") == 400
 
 
 @every_route
 def test_with_no_keys_only_this_machines_own_pages_may_ask(client, route):
     remote = TestClient(client.app, base_url=str(client.base_url), client=(ELSEWHERE, 1))
-    assert status(client, route) == (403 if route.admin else 400)
+    assert status(client, route) == (403 if route.handler.admin else 400)
     assert status(remote, route) == 403
     assert status(client, route, host="rebound.example:3000") == 403
     assert status(client, route, origin="https://other.example") == 403
 
 
 def test_reading_histories_are_behind_the_admin_key():
-    assert {r.path for r in combined.ROUTES if r.admin} == {"/v1/audience", "/v1/readers/{id}"}
+    assert {r.path for r in Shelfwise.operations if r.handler.admin} == {
+        "/v1/audience",
+        "/v1/readers/{id}",
+    }
 
 
 def test_anybody_may_probe_but_metrics_need_the_key(client, keyed):
@@ -94,17 +104,37 @@ def test_a_huge_body_is_refused(client, chunked):
     assert answer.status_code == 413
 
 
-def test_errors_have_one_shape_and_name_no_reader(client):
+def test_errors_have_one_shape_and_name_no_reader(client, caplog):
+    as_json = {"content-type": "application/json"}
     answers = [
         client.get("/v1/nothing/reader-77"),
         client.get("/v1/recommendations"),
         client.post("/v1/recommendations", json={"reader_id": ["reader-77"]}),
         client.post("/v1/similar", json={"book_id": "none"}),
-        client.post("/v1/similar", content=b"{", headers={"content-type": "application/json"}),
+        client.post("/v1/similar", content=b"{", headers=as_json),
+        client.post("/v1/recommendations", content=b"", headers=as_json),
+        client.get("/static_content/index.css"),
     ]
-    assert [answer.status_code for answer in answers] == [404, 405, 400, 404, 400]
+    assert [answer.status_code for answer in answers] == [404, 405, 400, 404, 400, 400, 404]
     assert all(answer.json()["error"].keys() == {"code", "message"} for answer in answers)
     assert "reader-77" not in "".join(a.text for a in [*answers, client.get("/metrics")])
+    assert "reader-77" not in caplog.text
+
+
+def test_each_answer_has_an_id_that_the_log_repeats(keyed, caplog):
+    key = {"authorization": "Bearer admin"}
+    answers = [
+        keyed.post("/v1/similar", json={"book_id": "dune"}, headers=key),
+        keyed.delete("/v1/readers/reader-77", params={"no such field": 1}, headers=key),
+        keyed.get("/v1/search", params={"q": "dune"}),
+    ]
+    ids = [answer.headers["x-bentoml-request-id"] for answer in answers]
+    assert len(set(ids)) == 3
+    assert [message.split()[1:4] for message in caplog.messages] == [
+        [ids[0], "/v1/similar", "200"],
+        [ids[1], "/v1/readers/{id}", "400"],
+        [ids[2], "/v1/search", "401"],
+    ]
 
 
 def test_metrics_count_requests_fallbacks_and_missing_features(client):
@@ -121,3 +151,12 @@ def test_metrics_count_requests_fallbacks_and_missing_features(client):
         "shelfwise_release_age_seconds",
     ):
         assert float(values[series]) > 0
+
+
+@pytest.mark.parametrize("reader_id", ["a/b", "a\nb", "{id}"])
+def test_any_id_reaches_the_erasure_route(keyed, reader_id, monkeypatch):
+    erased = []
+    monkeypatch.setattr(FeedbackLog, "erase", lambda _, reader: bool(erased.append(reader)))
+    path = f"/v1/readers/{quote(reader_id, safe='')}"
+    keyed.delete(path, headers={"authorization": "Bearer admin"}).raise_for_status()
+    assert erased == [clean_text(reader_id)]

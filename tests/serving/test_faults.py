@@ -21,6 +21,7 @@ from running import (
     shelfwise,
     site_client,
     variables,
+    with_serving,
 )
 from shelfwise.home.folder import Home
 from shelfwise.log.feedback_log import FeedbackLog
@@ -114,7 +115,9 @@ def test_no_acknowledged_event_is_lost_when_the_service_and_redis_are_killed(set
     assert set(acknowledged) - {None} <= logged
 
 
-def test_the_service_outlives_a_dead_frozen_emptied_or_evicting_redis(settings, own_redis):
+def test_the_service_outlives_a_dead_frozen_emptied_or_evicting_redis(
+    settings, own_redis, direct_dispatch
+):
     def recovers():
         answer = recommend(client)
         assert answer.status_code == 503 or answer.json() == expected
@@ -124,7 +127,7 @@ def test_the_service_outlives_a_dead_frozen_emptied_or_evicting_redis(settings, 
         eventually(lambda: client.get("/readyz").status_code == 503)
         assert recommend(client).json()["error"]["code"] == "store_unavailable"
 
-    with site_client(settings) as client:
+    with site_client(with_serving(settings, direct_dispatch=direct_dispatch)) as client:
         expected = recommend(client).json()
 
         own_redis.process.send_signal(signal.SIGSTOP)
@@ -144,9 +147,9 @@ def test_the_service_outlives_a_dead_frozen_emptied_or_evicting_redis(settings, 
 
 
 def test_an_overloaded_worker_refuses_and_a_slow_redis_holds_up_nothing_else(
-    sample_settings, own_redis, tmp_path
+    sample_settings, own_redis, tmp_path, direct_dispatch
 ):
-    limits = {"max_pending_requests": 4, "timeout_seconds": 60}
+    limits = {"max_pending_requests": 4, "timeout_seconds": 60, "direct_dispatch": direct_dispatch}
     settings = copy_of(sample_settings, tmp_path / "home", redis_url=own_redis.url, serving=limits)
     with served(settings, "--service", "recommendations") as server, ThreadPoolExecutor(8) as pool:
         client = server.client

@@ -1,6 +1,6 @@
 // The predicted rating of a book described in a form, with its feature contributions.
 
-import { apiCall, post } from "../api.js";
+import { apiCall, get, post } from "../api.js";
 import { exampleBook } from "../books.js";
 import { bars } from "../charts.js";
 import {
@@ -52,10 +52,18 @@ export default async function predict() {
   ];
 }
 
+let routes; // of this service, from BentoML's schema
+
+/** The ratings service's route, unless that service runs at another address. */
+async function predictRoute() {
+  routes ??= (await get("/schema.json")).routes.map(({ route }) => route);
+  return routes.includes("/v1/ratings/predict") ? "/v1/ratings/predict" : "/v1/console/predict";
+}
+
 async function prediction(book) {
   if (!Object.keys(book).length)
     return empty("Fill in a title, an author, or anything else you know.");
-  const response = await post("/v1/ratings/predict", { books: [book], explain: true });
+  const response = await post(await predictRoute(), { books: [book], explain: true });
   const [{ error, predicted_rating, low, high, hit_probability, known_work, contributions }] =
     response.predictions;
   if (error) return empty(error.message);

@@ -10,7 +10,7 @@ from shelfwise.cli import build
 from shelfwise.cli.data import enrich, fetch, training_set
 from shelfwise.cli.evaluate import evaluate
 from shelfwise.cli.init import init
-from shelfwise.cli.operate import doctor, erase, migrate, releases, rollback
+from shelfwise.cli.operate import doctor, erase, export_model, migrate, releases, rollback
 from shelfwise.cli.predict import predict
 from shelfwise.cli.recommend import recommend
 from shelfwise.cli.serve import demo, serve
@@ -28,7 +28,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start": (demo, fetch, build.build, serve),
     "Query": (predict, recommend, evaluate, training_set),
     "One stage of a build": (build.import_, enrich, build.features, build.train, build.materialize),
-    "Operate": (releases, rollback, erase, migrate, init, doctor),
+    "Operate": (releases, rollback, erase, export_model, migrate, init, doctor),
 }
 for panel, commands in _PANELS.items():
     for command in commands:

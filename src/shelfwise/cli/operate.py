@@ -1,4 +1,4 @@
-"""The commands that operate a home: list, roll back, migrate, erase readers and check it."""
+"""The commands that operate a home: list, roll back, migrate, erase, export and check."""
 
 import json
 from dataclasses import asdict
@@ -74,6 +74,20 @@ def erase(
             log.erase(clean_text(reader_id))
     with locked_home() as (settings, _):
         say(f"Readers removed from the releases: {purge_now(settings)}.")
+
+
+def export_model(
+    name: Annotated[str, typer.Option(help="The model's name in the store.")] = "shelfwise",
+) -> None:
+    """Save the current release to BentoML's model store, and print its tag."""
+    from shelfwise.pipeline.export import export_model
+
+    with locked_home() as (settings, _):
+        print(tag := export_model(settings, name))
+    say("The model holds readers' ids and histories. Keep it as private as the home.")
+    say(f"Next, in a clone: bentoml build --arg shelfwise_model={tag}")
+    if not settings.database_url:
+        say(f"To serve it, set SHELFWISE_DATABASE_URL=sqlite:///{settings.home}/feedback.db.")
 
 
 def doctor() -> None:

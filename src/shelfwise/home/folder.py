@@ -111,10 +111,11 @@ class Home:
                 entry.chmod(entry.stat().st_mode & stat.S_IRWXU)
 
     def current_name(self) -> str | None:
-        try:
+        with suppress(FileNotFoundError):
             return (self.path / "current").readlink().name
-        except FileNotFoundError:
-            return None
+        with suppress(NoReleaseError):
+            return self.stored_identity.exported_release
+        return None
 
     def current(self) -> Release:
         if release := self.find(name := self.current_name()):

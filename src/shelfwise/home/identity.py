@@ -22,6 +22,8 @@ class HomeIdentity:
     id: str
     """The same in every copy of the home."""
     erasure_key: str
+    exported_release: str | None = None
+    """Set in a BentoML model, which is a home with this one release and no `current` link."""
 
     @classmethod
     def new(cls) -> Self:
@@ -55,9 +57,10 @@ class HomeIdentity:
     def copy_id(self, home: Path) -> str:
         """An id that differs between copies of a home, derived from the folder's inode.
 
-        Moving the folder within a file system, or mounting it elsewhere, keeps the inode.
+        Moving the folder within a file system, or mounting it elsewhere, keeps the inode. An
+        exported release never changes, so all its copies have one id and share their Redis keys.
         """
-        key = f"{self.id}:{home.stat().st_ino}"
+        key = f"{self.id}:{self.exported_release or home.stat().st_ino}"
         return hashlib.blake2s(key.encode(), digest_size=4).hexdigest()
 
 

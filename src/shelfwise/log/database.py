@@ -57,8 +57,9 @@ ERASURES = sql.Table(
 class Database:
     """Database errors are raised as StoreUnavailableError, with no reader id in the message."""
 
-    def __init__(self, settings: Settings, timeout: float) -> None:
+    def __init__(self, settings: Settings, timeout: float, *, must_exist: bool = False) -> None:
         """`timeout` is the seconds that one statement may take."""
+        self._must_exist = must_exist
         self._url = sql.URL.create("sqlite", database=str(settings.home / "feedback.db"))
         if settings.database_url:
             text = settings.database_url.get_secret_value()
@@ -101,6 +102,11 @@ class Database:
         if self._has_tables:
             return
         with self._connection_errors(), self.engine.connect() as db:
+            if self._must_exist and not sql.inspect(db).has_table(ERASURES.name):
+                raise StoreUnavailableError(
+                    "That database has no feedback log. Set SHELFWISE_DATABASE_URL to the log of "
+                    "the home that this model was exported from."
+                )
             try:
                 SCHEMA.create_all(db)
             except sql.exc.DBAPIError:  # Another worker created them at the same moment.

@@ -53,8 +53,10 @@ class Erasure(NamedTuple):
 
 class FeedbackLog:
     def __init__(self, settings: Settings, timeout: float = COMMAND_TIMEOUT) -> None:
-        self._digest = Home(settings.home).stored_identity.reader_digest
-        self._database = Database(settings, timeout)
+        identity = Home(settings.home).stored_identity
+        self._digest = identity.reader_digest
+        # With a new, empty log, an exported release would miss its home's erasures.
+        self._database = Database(settings, timeout, must_exist=bool(identity.exported_release))
         engine = self._database.engine
         # SQLite's writers poll for the lock, so without a queue one thread can starve.
         self._write_lock = threading.Lock() if engine.name == "sqlite" else nullcontext()

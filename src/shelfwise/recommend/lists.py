@@ -13,6 +13,7 @@ from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.options import ListOptions
 from shelfwise.recommend.rules import CandidateFilter
+from shelfwise.tracing import span
 
 _NOVELTY_POOL = 80
 """With `novelty`, the list is chosen from this many more candidates than were asked for."""
@@ -62,7 +63,8 @@ def _candidates(
     for name, model in models:
         count = options.n * (8 if limited else 1) + (_NOVELTY_POOL if novelty else 0)
         while True:
-            works, scores = model.candidates(history, allowed, count)
+            with span(f"model {name}"):
+                works, scores = model.candidates(history, allowed, count)
             if novelty and len(works):
                 rarity = _min_max_scaled(-allowed.items.popularity.log(works))
                 scores = (1 - novelty) * _min_max_scaled(scores) + novelty * rarity

@@ -8,18 +8,10 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
-from shelfwise.errors import ShelfwiseError
+from shelfwise.serving.failures import RefusedError
 from shelfwise.settings import Settings
 
 Headers = Mapping[bytes, bytes]
-
-
-class RefusedError(ShelfwiseError):
-    """A request that is turned away before any handler sees it."""
-
-    def __init__(self, status: int, code: str, message: str) -> None:
-        super().__init__(message)
-        self.status, self.code = status, code
 
 
 def check_origin(settings: Settings, peer: str | None, headers: Headers) -> None:

@@ -1,146 +1,120 @@
-"""Routes as a BentoML service, which stock `bentoml serve` and `bentoml build` accept."""
+"""How Shelfwise's services differ from BentoML's defaults: errors, schemas and dispatch."""
 
-import gc
 import os
-import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from functools import cached_property, partial
 from typing import Any
 
 import bentoml
-import orjson
-from starlette.responses import FileResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from _bentoml_impl.server.app import ContextMiddleware, ServiceAppFactory
+from bentoml._internal.configuration.containers import BentoMLContainer
+from bentoml._internal.server.http.traffic import TimeoutMiddleware
+from opentelemetry.instrumentation.asgi import OpenTelemetryMiddleware
+from pydantic import ValidationError
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Scope
 
-from shelfwise import paths
-from shelfwise.errors import ShelfwiseError
-from shelfwise.processes import stop_with_parent
-from shelfwise.serving import metrics
-from shelfwise.serving.access import check_key, check_origin
-from shelfwise.serving.dispatch import Api, failure, respond
-from shelfwise.serving.routes import Route, document
-from shelfwise.serving.watcher import ReleaseWatcher
-from shelfwise.settings import Settings, load_settings
-from shelfwise.store.snapshot import Snapshot
+from shelfwise.serving import openapi, pages
+from shelfwise.serving.executor import SPARE_THREADS
+from shelfwise.serving.failures import RefusedError, error_response
+from shelfwise.serving.middleware import RequestMiddleware
+from shelfwise.serving.operations import Operation, OperationFinder, operations_of
+from shelfwise.serving.schemas import input_error
+from shelfwise.settings import load_settings
 
 # BentoML reads this when it first has something to report, which is after it loads a service.
 os.environ["BENTOML_DO_NOT_TRACK"] = "true"
 
-_BENTOML_PATHS = ("/livez", "/healthz")
-_PAGE_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; "
-        "frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-cache",
-}
+_ALWAYS_ON = {OpenTelemetryMiddleware, TimeoutMiddleware, ContextMiddleware}
+"""The middleware that BentoML has no setting to remove."""
+_URL_ATTRIBUTES = ("http.route", "http.target", "http.url", "url.full", "url.path", "url.query")
 
 
-def bento_service(
-    routes: Sequence[Route], warm: Callable[[Snapshot], None]
-) -> Callable[[type], bentoml.Service[Any]]:
-    """A class decorator. `warm` loads what the routes need, before a release takes requests."""
+def service_options() -> dict[str, Any]:
+    """The arguments of `bentoml.service` for a ReleaseService."""
+    return {
+        "service_class": ShelfwiseService,
+        "workers": load_settings().serving.workers,
+        "threads": SPARE_THREADS,
+        # Both record raw paths, which can name a reader. RequestMiddleware has its own.
+        "metrics": {"enabled": False},
+        "logging": {"access": {"enabled": False}},
+    }
 
-    class LeanService(bentoml.Service[Any]):  # type: ignore[misc]
-        """BentoML runs the workers and their lifespan; requests skip its middleware.
 
-        That middleware cannot be switched off, and costs more than a whole prediction.
+class ShelfwiseService(bentoml.Service[Any]):  # type: ignore[misc]
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        self.mount_asgi_app(pages.app)
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        return list(operations_of(self))
+
+    @cached_property
+    def openapi_spec(self) -> dict[str, Any]:
+        """BentoML's own omits null from every type, and lists errors that these routes lack."""
+        return openapi.document(self.operations)
+
+    def schema(self) -> dict[str, Any]:
+        """What BentoML's clients read, with unions and references left as they are.
+
+        BentoML keeps only a union's first type. Its client would then fail on a null list, send a
+        text as a list of letters, and drop a misspelt field of a book in silence.
         """
+        schema: dict[str, Any] = super().schema()
+        for route in schema["routes"]:
+            api = self.apis[route["name"]]
+            route["input"] = api.input_spec.model_json_schema()
+            route["output"], route["doc"] = api.output_spec.model_json_schema(), api.doc
+        return schema
 
-        def to_asgi(self, is_main: bool = True) -> Any:
-            stock = super().to_asgi(is_main)
-            sites: list[Site] = []
-
-            async def app(scope: Scope, receive: Receive, send: Send) -> None:
-                if scope["type"] == "lifespan":
-                    if bentoml.server_context.worker_index is not None:
-                        stop_with_parent()
-                    gc.freeze()  # Or each full collection would pause to walk every library.
-                    sites.append(Site(routes, warm, load_settings()))
-                    try:
-                        await stock(scope, receive, send)
-                    finally:
-                        sites.pop().close()
-                elif scope["type"] != "http" or scope["path"] in _BENTOML_PATHS:
-                    await stock(scope, receive, send)
-                else:
-                    await sites[0](scope, receive, send)
-
-            return app
-
-    decorate: Callable[[type], bentoml.Service[Any]] = bentoml.service(
-        service_class=LeanService,
-        workers=load_settings().serving.workers,
-        metrics={"enabled": False},
-        logging={"access": {"enabled": False}},
-    )
-    return decorate
+    def to_asgi(self, is_main: bool = True) -> ASGIApp:
+        self.inject_config()
+        app: ASGIApp = _AppFactory(self, is_main=is_main)()
+        return app
 
 
-class Site:
-    def __init__(
-        self, routes: Sequence[Route], warm: Callable[[Snapshot], None], settings: Settings
-    ) -> None:
-        self._settings = settings
-        self._watcher = ReleaseWatcher(settings, warm)
-        self._api = Api(routes, self._watcher, settings)
-        self._schema = orjson.dumps(document(routes))
-        self._files = _console_files()
-        self._pages = {"/readyz", "/metrics", "/openapi.json", *self._files}
+class _AppFactory(ServiceAppFactory):  # type: ignore[misc]
+    @property
+    def middlewares(self) -> list[Middleware]:
+        """BentoML's own costs more than a prediction, so it is skipped unless any is in use."""
+        *outer, innermost = stock = super().middlewares
+        find = OperationFinder(self.service.operations)
+        [telemetry] = (m for m in stock if m.cls is OpenTelemetryMiddleware)
+        telemetry.kwargs["default_span_details"] = partial(_span_details, find)
+        is_traced = bool(BentoMLContainer.tracing.exporter_type.get())
+        is_needed = is_traced or not self.is_main or {m.cls for m in stock} - _ALWAYS_ON
+        direct = load_settings().serving.direct_dispatch and not is_needed
+        ours = Middleware(
+            RequestMiddleware,
+            lambda: self._service_instance,
+            find,
+            direct=direct,
+            is_dependency=not self.is_main,
+        )
+        return [ours, *stock] if direct else [*outer, ours, innermost]
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] not in self._pages or scope["method"] not in ("GET", "HEAD"):
-            return await self._api(scope, receive, send)
+    async def api_endpoint_wrapper(self, name: str, request: Request) -> Any:
+        """Errors go on to RequestMiddleware. BentoML would log their messages and reshape them."""
         try:
-            page = self._page(scope)
-        except ShelfwiseError as error:
-            return await respond(send, *failure(error))
-        return await page(scope, receive, send)
+            return await self.api_endpoint(name, request)
+        except ValidationError as error:
+            if error.title != self.service.apis[name].input_spec.__name__:
+                raise
+            raise input_error(error) from None
 
-    def close(self) -> None:
-        self._api.close()
-        self._watcher.close()
-
-    def _page(self, scope: Scope) -> ASGIApp:
-        path, headers = scope["path"], dict(scope["headers"])
-        if path == "/readyz":
-            if release := self._served():
-                return Response(
-                    orjson.dumps({"release": release[0]}), media_type="application/json"
-                )
-            # Anybody may probe, so the reason goes to the log alone.
-            raise NotReadyError("The service is not ready. Its log says why.")
-        check_origin(self._settings, (scope.get("client") or [None])[0], headers)
-        if path == "/metrics":
-            check_key(self._settings, headers, admin=False)
-            release = self._served()
-            text = metrics.exposition(release[1] if release else None)
-            return Response(text, media_type="text/plain; version=0.0.4")
-        if path == "/openapi.json":
-            return Response(self._schema, media_type="application/json")
-        return FileResponse(self._files[path], headers=_PAGE_HEADERS)
-
-    def _served(self) -> tuple[str, float] | None:
-        """The name and age of the release, if it can be served."""
-        try:
-            release = self._watcher.snapshot().release
-        except ShelfwiseError:
-            return None
-        return release.name, time.time() - release.as_of.timestamp()
+    async def readyz(self, _: Request) -> Response:
+        if release := self._service_instance.ready_release():
+            return JSONResponse({"release": release.name})
+        # Anybody may probe, so the reason goes to the log alone.
+        message = "The service is not ready. Its log says why."
+        return error_response(RefusedError(503, "not_ready", message))
 
 
-class NotReadyError(ShelfwiseError):
-    code = "not_ready"
-    status = 503
-
-
-def _console_files() -> dict[str, Path]:
-    """Only the files listed here are ever sent, so no request can name another path."""
-    folder = paths.ROOT / "services/console_files"
-    files = {f"/static/{file.relative_to(folder).as_posix()}": file for file in folder.rglob("*")}
-    swagger = Path(bentoml.__file__).parent / "_internal/server/static_content"
-    files |= {f"/static/swagger/{file.name}": file for file in swagger.glob("swagger-ui*")}
-    files |= {"/": folder / "index.html", "/docs": folder / "docs.html"}
-    return {path: file for path, file in files.items() if file.is_file()}
+def _span_details(find: OperationFinder, scope: Scope) -> tuple[str, dict[str, str]]:
+    """A server span's name and attributes. The route replaces the URL, which can name a reader."""
+    operation, _ = find(scope["path"])
+    route = operation.path if operation else "other"
+    return f"{scope['method']} {route}", dict.fromkeys(_URL_ATTRIBUTES, route)

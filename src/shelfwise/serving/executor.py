@@ -12,13 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 STALL_SECONDS = 0.01
 """Seconds for which one request may keep others waiting."""
-_SPARE_THREADS = 8
+SPARE_THREADS = 8
 
 
 class RequestExecutor:
     def __init__(self) -> None:
         self._main = ThreadPoolExecutor(1, "request")
-        self._spare = ThreadPoolExecutor(_SPARE_THREADS, "spare")
+        self._spare = ThreadPoolExecutor(SPARE_THREADS, "spare")
         self._stalls_at = math.inf
 
     async def run(self, work: Callable[[], bytes], *, io_bound: bool = False) -> bytes:

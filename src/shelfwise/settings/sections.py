@@ -138,5 +138,11 @@ class ServingSettings(Section):
     max_pending_requests: PositiveInt = 256
     """Requests that one worker accepts at once. Further ones are refused with 429."""
 
+    access_log: bool = True
+    """Log each request's id, route, status and time. False logs only those that fail."""
+
+    direct_dispatch: bool = True
+    """Skip BentoML's middleware while none of it is configured. The answers are the same."""
+
     workers: PositiveInt = 1
     """Worker processes. They share the models' memory."""

@@ -16,6 +16,7 @@ from shelfwise.store.interfaces import Backend, FeatureRequest
 from shelfwise.store.redis_backend import RedisBackend
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.sqlite_backend import SqliteBackend
+from shelfwise.tracing import traced
 
 
 def backend_for(release: Release, client: RedisClient | None) -> Backend:
@@ -70,6 +71,7 @@ class OnlineFeatures:
     def columns(self, service: str) -> tuple[str, ...]:
         return self._release.layout.refs(service)
 
+    @traced("feature read")
     def matrix(self, service: str, keys: Keys) -> Array:
         caches = self._caches.get(service) or self._create_caches(service)
         shape = len(next(iter(keys.values()))), len(self.columns(service))
@@ -95,6 +97,7 @@ class OnlineFeatures:
         self._observe(matrix)
         return matrix
 
+    @traced("feature read")
     def values(
         self, view: str, ids: Sequence[str], names: Sequence[str] = ()
     ) -> list[dict[str, Any] | None]:

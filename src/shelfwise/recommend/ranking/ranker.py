@@ -24,6 +24,7 @@ from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.ranking.features import AFFINITY, ranking_features
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.store.interfaces import Features
+from shelfwise.tracing import span, traced
 
 _POPULAR_QUOTA = 10
 _DEFAULT_QUOTA = 50
@@ -123,12 +124,14 @@ class Ranker(Scorer):
     def candidates(
         self, history: WeightedHistory, allowed: CandidateFilter, count: int
     ) -> tuple[Array, Array]:
-        first_stage = self.first_stage(history)
-        works = first_stage.candidates(allowed, count)
+        with span("candidates"):
+            first_stage = self.first_stage(history)
+            works = first_stage.candidates(allowed, count)
         scores = self._score(first_stage, works)
         best = top_k(scores, count)
         return works[best], scores[best]
 
+    @traced("ranking")
     def _score(self, first_stage: FirstStage, works: Array) -> Array:
         if not len(works):
             return np.zeros(0)
