@@ -104,7 +104,7 @@ def test_a_huge_body_is_refused(client, chunked):
     assert answer.status_code == 413
 
 
-def test_errors_have_one_shape_and_name_no_reader(client, caplog):
+def test_errors_have_one_shape_and_name_no_reader(client, caplog, capsys):
     as_json = {"content-type": "application/json"}
     answers = [
         client.get("/v1/nothing/reader-77"),
@@ -118,10 +118,10 @@ def test_errors_have_one_shape_and_name_no_reader(client, caplog):
     assert [answer.status_code for answer in answers] == [404, 405, 400, 404, 400, 400, 404]
     assert all(answer.json()["error"].keys() == {"code", "message"} for answer in answers)
     assert "reader-77" not in "".join(a.text for a in [*answers, client.get("/metrics")])
-    assert "reader-77" not in caplog.text
+    assert "reader-77" not in caplog.text + capsys.readouterr().out
 
 
-def test_each_answer_has_an_id_that_the_log_repeats(keyed, caplog):
+def test_each_answer_has_an_id_that_the_log_repeats(keyed, capsys):
     key = {"authorization": "Bearer admin"}
     answers = [
         keyed.post("/v1/similar", json={"book_id": "dune"}, headers=key),
@@ -130,7 +130,7 @@ def test_each_answer_has_an_id_that_the_log_repeats(keyed, caplog):
     ]
     ids = [answer.headers["x-bentoml-request-id"] for answer in answers]
     assert len(set(ids)) == 3
-    assert [message.split()[1:4] for message in caplog.messages] == [
+    assert [line.split()[2:5] for line in capsys.readouterr().out.splitlines()] == [
         [ids[0], "/v1/similar", "200"],
         [ids[1], "/v1/readers/{id}", "400"],
         [ids[2], "/v1/search", "401"],

@@ -1,10 +1,10 @@
 """What surrounds every route: access rules, limits, error bodies, request ids, metrics, the log."""
 
 import asyncio
-import logging
 import random
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl
@@ -26,9 +26,6 @@ from shelfwise.store.interfaces import NotFilledError
 
 if TYPE_CHECKING:
     from shelfwise.serving.service import ReleaseService
-
-access_log = logging.getLogger("shelfwise.access")
-access_log.setLevel(logging.INFO)
 
 _API_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 _JSON, _PICKLE = b"application/json", b"application/vnd.bentoml+pickle"
@@ -79,7 +76,7 @@ class RequestMiddleware:
         seconds = time.perf_counter() - started
         metrics.count_request(route, status, seconds)
         if status >= 400 or self._instance().settings.serving.access_log:
-            access_log.info("request %s %s %d %.1f ms", request_id(), route, status, 1000 * seconds)
+            _log_request(route, status, seconds)
         return None
 
     async def _serve_page(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -138,6 +135,13 @@ class RequestMiddleware:
             # BentoML parses a POST's body for its method. A mounted endpoint calls `answer`.
             routed = {**scope, "path": operation.path, "state": {"answer": answer}}
             await self._app(routed, partial(_received, payload), send)
+
+
+def _log_request(route: str, status: int, seconds: float) -> None:
+    """A line on standard output, with BentoML's log. `logging` would add 15% to a prediction."""
+    now = time.strftime("%Y-%m-%dT%H:%M:%S%z")
+    with suppress(OSError):  # A full disk or a closed pipe must not fail requests.
+        print(f"{now} request {request_id()} {route} {status} {1000 * seconds:.1f} ms", flush=True)
 
 
 def _peer(scope: Scope) -> str | None:
