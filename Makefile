@@ -2,6 +2,7 @@
 
 VENV ?= .venv
 PORT ?= 3000
+PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 RUN = PATH="$(abspath $(VENV))/bin:$(CURDIR)/.tools/bin:$$PATH"
 
 .PHONY: demo test test-slow test-cluster lint lock redis
@@ -10,10 +11,10 @@ demo: $(VENV)/.installed redis
 	@$(RUN) shelfwise demo --port $(PORT)
 
 test: $(VENV)/.installed-dev redis
-	@$(RUN) pytest -m "not slow" $(ARGS)
+	@$(RUN) pytest -m "not slow" $(PARALLEL) $(ARGS)
 
 test-slow: $(VENV)/.installed-dev redis
-	@$(RUN) pytest -m slow $(ARGS)
+	@$(RUN) pytest -m slow $(PARALLEL) $(ARGS)
 
 test-cluster: $(VENV)/.installed-dev redis
 	@$(RUN) pytest -m "not slow" --cluster tests/store tests/serving tests/pipeline tests/log \

@@ -94,7 +94,7 @@ class Server:
         return result
 
     def worker_memory(self) -> list[Any]:
-        workers = [p for p in self.process.children(recursive=True) if "--worker-id" in p.cmdline()]
+        workers = self.process.children()
         return [worker.memory_full_info() for worker in workers]
 
 

@@ -6,10 +6,11 @@ A handler is a function of a snapshot and a validated request. Its docstring des
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 import bentoml
 import orjson
+from bentoml.validators import ContentType
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
@@ -76,7 +77,8 @@ def api_method(
             route = getattr(type(self), function.__name__).route
             return orjson.loads(self.answer(route, handler, fields))
 
-        method.__annotations__ = {"return": response}
+        # With no content type, BentoML would build the JSON schema for each answer to find one.
+        method.__annotations__ = {"return": Annotated[response, ContentType("application/json")]}
         return _declared(method, function, handler)
 
     return decorate
