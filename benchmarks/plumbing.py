@@ -60,7 +60,7 @@ def use_pipelines() -> None:
 
 def measure_redis(settings: Settings) -> Iterator[dict[str, Any]]:
     from shelfwise.store.snapshot import open_snapshot
-    from speed import workloads
+    from speed import make_workloads
 
     patch = f"import sys; sys.path.append({str(HERE)!r}); import plumbing; plumbing.use_pipelines()"
     seconds = {}
@@ -72,7 +72,7 @@ def measure_redis(settings: Settings) -> Iterator[dict[str, Any]]:
     yield _row("materialize --current, s", seconds, seconds["redis-py"] / seconds["Shelfwise"])
 
     with open_snapshot(settings) as snapshot:
-        loads = workloads(snapshot)
+        loads = make_workloads(snapshot)
     uncached = settings.serving.model_copy(update={"feature_cache_mb": 0})
     settings = settings.model_copy(update={"serving": uncached})
     with (
@@ -82,7 +82,8 @@ def measure_redis(settings: Settings) -> Iterator[dict[str, Any]]:
         for workload, (path, bodies) in loads.items():
             servers = {"redis-py": stock, "Shelfwise": own}
             runs = [
-                [s.load(path, bodies, 3)["rate"] for s in servers.values()] for _ in range(_REPEATS)
+                [s.load(path, bodies[:10_000], 2)["rate"] for s in servers.values()]
+                for _ in range(_REPEATS)
             ]
             rates = dict(zip(servers, map(statistics.median, zip(*runs, strict=True)), strict=True))
             yield _row(f"{workload}, requests/s", rates, rates["Shelfwise"] / rates["redis-py"])

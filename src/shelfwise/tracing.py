@@ -28,6 +28,8 @@ def traced[**P, R](name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @wraps(function)
         def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            if tracer.get() is None:
+                return function(*args, **kwargs)
             with span(name):
                 return function(*args, **kwargs)
 
