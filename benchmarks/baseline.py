@@ -41,6 +41,7 @@ class StockFeatures:
     release: Release
     store: FeatureStore
     use_dataframes: bool
+    stream_state = None
 
     def columns(self, service: str) -> tuple[str, ...]:
         return tuple(feature.ref for feature in self.release.layout.resolve(service))

@@ -94,20 +94,23 @@ def _row(name: str, figures: dict[str, float], gain: float) -> dict[str, Any]:
 
 
 def measure_tag_map(settings: Settings) -> Iterator[dict[str, Any]]:
-    """The first run of each fills numba's cache, and the median leaves it out."""
+    """Builds of the sample: the first after installing, which compiles, and later ones."""
     from shelfwise.sample import write_sample
 
-    seconds = {}
+    first, later = {}, {}
     for name, limit in {"UMAP": 0, "Shelfwise": settings.features.small_tag_map}.items():
         features, runs = settings.features.model_copy(update={"small_tag_map": limit}), []
-        for _ in range(_REPEATS):
-            with tempfile.TemporaryDirectory() as folder:
-                fresh = settings.model_copy(
-                    update={"home": Path(folder, "home"), "features": features}
+        with tempfile.TemporaryDirectory() as folder:
+            command = ["env", f"NUMBA_CACHE_DIR={folder}/numba", BIN / "shelfwise", "build"]
+            for run in range(_REPEATS):
+                changes = {"home": Path(folder, f"home-{run}"), "features": features}
+                source = write_sample(Path(folder, "sample"))
+                runs.append(
+                    timed([*command, source], settings.model_copy(update=changes))["seconds"]
                 )
-                runs.append(timed([BIN / "shelfwise", "build", write_sample(Path(folder))], fresh))
-        seconds[name] = statistics.median(run["seconds"] for run in runs)
-    yield _row("build of the sample, s", seconds, seconds["UMAP"] / seconds["Shelfwise"])
+        first[name], later[name] = runs[0], min(runs[1:])
+    for title, seconds in {"first build, s": first, "later build, s": later}.items():
+        yield _row(title, seconds, seconds["UMAP"] / seconds["Shelfwise"])
 
 
 def main() -> None:

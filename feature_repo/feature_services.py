@@ -2,6 +2,7 @@
 
 from feast import FeatureService
 
+from .activity_views import author_activity, reader_activity, series_activity, work_activity
 from .views import (
     author,
     author_publisher,
@@ -61,14 +62,22 @@ rating_aggregates = FeatureService(
     features=[view[["work_count", *COUNTS]] for view in (author, publisher, author_publisher)],
 )
 
+_OF_A_WORK = ["year", "series_position", "reader_count", "explicit_events", "implicit_events"]
+_SHARES = ["author_reader_share", "series_reader_share"]
+_RECENT = ["readers_30d", "readers_365d", "momentum", "days_since_first_event"]
+
 ranker = FeatureService(
     name="ranker",
-    description="How widely a work, its author and its publisher are read and liked, and by whom.",
+    description="How widely and lately a work, its author and its series are read, and by whom.",
     features=[
         # Not edition_count: where a catalogue lists only what was read, it leaks held-out events.
-        work[[*COUNTS, "explicit_events", "implicit_events", "average_rating"]],
-        author[["work_count", "ratings_count", "mean_rating"]],
+        work[[*_OF_A_WORK, *_SHARES, *COUNTS, "average_rating", "reader_rating"]],
+        author[["work_count", "works_per_reader", "ratings_count", "mean_rating"]],
         publisher[["work_count", "ratings_count"]],
         reader_view[["age", "rating_count", "mean_rating"]],
+        work_activity,
+        series_activity[_RECENT],
+        author_activity[_RECENT],
+        reader_activity,
     ],
 )

@@ -83,6 +83,8 @@ work = catalogue_view(
         count("reader_count", "Readers who have any event with the work.", dated=True),
         count("explicit_events", "Readers who rated the work.", dated=True),
         count("implicit_events", "Events without a rating.", dated=True),
+        count("author_reader_share", "Share of its author's readers who read it.", dated=True),
+        count("series_reader_share", "Share of its series' readers who read it.", dated=True),
         label("average_rating", "The source's average rating, else the readers'."),
         label("settled_rating", "The source's average rating, if many ratings back it."),
         label("reader_rating", "Mean of each reader's last rating, on their scale.", dated=True),
@@ -105,6 +107,7 @@ author = catalogue_view(
     description="All works of a first author.",
     schema=[
         *statistics("by the author", "Author"),
+        count("works_per_reader", "Their works that one of their readers reads.", dated=True),
         *tag_coordinates("Mean place of the author's works", "Author"),
         Field(
             name="publication_years",

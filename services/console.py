@@ -18,8 +18,10 @@ from shelfwise.errors import ModelUnavailableError, UnknownBookError
 from shelfwise.home.folder import Home
 from shelfwise.home.layout import View
 from shelfwise.home.release import Release
+from shelfwise.ratings.bias_model import TOPICS_AND_DESCRIPTIONS
 from shelfwise.ratings.books import BookRater
 from shelfwise.ratings.predictions import predict_ratings, rounded_list
+from shelfwise.ratings.readers import ReaderRater
 from shelfwise.recommend.ranking.features import DESCRIPTIONS
 from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.recommend.registry import RANKER
@@ -218,11 +220,16 @@ def _importance(release: Release) -> dict[str, list[Row]]:
         rows = BookRater.load(release).importance()
         weights["Book rating"] = {r["feature"]: r["importance"] for r in rows}
     with suppress(ModelUnavailableError):
+        rater = ReaderRater.load(release).model
+        weights["Reader rating"] = dict(zip(rater.inputs.names, rater.importance, strict=True))
+    with suppress(ModelUnavailableError):
         if ranker := Recommenders.load(release).ranker:
             gains = ranker.trees.booster.feature_importance("gain").tolist()
             weights["Ranker"] = dict(zip(ranker.trees.inputs, gains, strict=True))
-    descriptions = DESCRIPTIONS | {
-        f.ref: f.description for v in release.layout.views.values() for f in v.features
+    descriptions = {
+        **{name: text for name, (_, text) in TOPICS_AND_DESCRIPTIONS.items()},
+        **DESCRIPTIONS,
+        **{f.ref: f.description for view in release.layout.views.values() for f in view.features},
     }
     return {
         model: [

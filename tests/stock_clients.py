@@ -13,7 +13,8 @@ CALLS = {
     "recommend": ("/v1/recommendations", {"history": HISTORY, "n": 3, "only_book_ids": None}),
     "similar": ("/v1/similar", {"book_id": "dune", "languages": ["en"]}),
     "rerank": ("/v1/rerank", {"reader_id": "sim-1", "book_ids": ["dune", "emma", "none"]}),
-    "feedback": ("/v1/feedback", {"events": [{"reader_id": "new", "book_id": "dune"}]}),
+    # A book that the catalogue lacks, so that the other answers stay the same.
+    "feedback": ("/v1/feedback", {"events": [{"reader_id": "new", "book_id": "not-listed"}]}),
 }
 
 

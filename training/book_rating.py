@@ -70,7 +70,9 @@ class KnownWorks:
         counts = books.ratings_count.mask(is_held_out)
         masked = replace(masked, books=masked.books.assign(ratings_count=counts))
         columns = BookColumns.of(release.layout, "observed_rating")
-        with holdout(release, masked, definitions.for_services([columns.features])) as scratch:
+        with holdout(
+            release, {release.as_of: masked}, definitions.for_services([columns.features])
+        ) as scratch:
             keys = release.index.keys_of_works(held_out.works)
             matrix = HistoricalFeatures(scratch).matrix(columns.features, keys)
         average, count = columns.observed(matrix)

@@ -109,7 +109,9 @@ def split(
     held_out = folds_of(index.works.all()) < HELD_OUT_FOLDS
     rated = editions.rated()
     masked = without_ratings(release.catalogue(), held_out[index.book_keys["work_id"]])
-    with holdout(release, masked, definitions.for_services([columns.features])) as scratch:
+    with holdout(
+        release, {release.as_of: masked}, definitions.for_services([columns.features])
+    ) as scratch:
         keys = index.keys_of_books(rated.books)
         matrix = HistoricalFeatures(scratch).matrix(columns.features, keys)
     # Restore the counts: where they come from events, masking the ratings removed them too.

@@ -1,9 +1,10 @@
 """Train the recommenders, carry them into a release that is not trained, and evaluate them."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Self
 
@@ -11,15 +12,16 @@ import numpy as np
 
 from shelfwise import search
 from shelfwise.arrays import Array
+from shelfwise.boosting import Examples
 from shelfwise.catalogue.interactions import History
 from shelfwise.errors import ModelUnavailableError
 from shelfwise.home.release import Metric, Release, ResultTable, TrainingResult
 from shelfwise.pipeline.features import holdout
 from shelfwise.progress import step
 from shelfwise.recommend.data import RowMapping, TermMatrices, TrainingData
-from shelfwise.recommend.evaluation import K, RankingMetrics, Split
+from shelfwise.recommend.evaluation import K, RankingMetrics, Split, splits
 from shelfwise.recommend.options import ListOptions
-from shelfwise.recommend.ranking.ranker import StoredFeatures
+from shelfwise.recommend.ranking.ranker import RankerModel, StoredFeatures
 from shelfwise.recommend.recommenders import FOLDER, Recommenders
 from shelfwise.recommend.registry import RANKER, model_class, registered, served_names
 from shelfwise.settings import Settings
@@ -29,7 +31,7 @@ from shelfwise.store.definitions import Definitions
 from shelfwise.store.interfaces import Features
 from shelfwise.store.offline import HistoricalFeatures
 
-from .train_ranker import train_ranker
+from .train_ranker import Holdout, query_groups, stored_inputs, train_ranker
 
 EVALUATION = "recommendations"
 # (share, maximum number) of validation readers, in a build and in `shelfwise evaluate`.
@@ -51,21 +53,49 @@ def fit_recommenders(data: TrainingData) -> Recommenders:
 
 @dataclass(frozen=True)
 class Validation:
-    """Models and features that have not seen a split's held-out events, and readers to test on."""
+    """The last hold-out, on whose `readers` models are compared, and any earlier ones."""
 
+    release: Release
+    earlier: list[Holdout]
     split: Split
-    readers: Array
     recommenders: Recommenders
     features: Features
+    readers: Array
+    groups: list[Examples] = field(default_factory=list)
+    """What the ranker was trained on."""
 
     def with_ranker(self, service: str) -> Self:
-        """With a ranker trained on the split's other readers, if there are enough."""
+        """With a ranker trained at the earlier cut-offs, or else on the split's other readers."""
         others = self.split.readers[~np.isin(self.split.readers, self.readers)]
-        stored = StoredFeatures(self.features, service, self.recommenders.index)
-        if ranker := train_ranker(self.split, others, self.recommenders, stored):
-            recommenders = replace(self.recommenders, ranker=ranker, default=RANKER)
-            return replace(self, recommenders=recommenders)
-        return self
+        parts = [(h, h.split.readers) for h in self.earlier] or [(self._last, others)]
+        if not all(holdout.recommenders.can_rank for holdout in (*self.earlier, self._last)):
+            return self
+        if (
+            sum(len(readers) for _, readers in parts)
+            < self.recommenders.settings.ranker.min_readers
+        ):
+            return self
+        inputs = stored_inputs(self.release, service, by_time=bool(self.split.cutoff))
+        return self._trained([g for part in parts for g in query_groups(*part, inputs)], inputs)
+
+    def final_ranker(self) -> RankerModel | None:
+        """The ranker to serve. By time, it learns from the latest cut-off too."""
+        if not (self.earlier and (ranker := self.recommenders.ranker)):
+            return self.recommenders.ranker
+        latest = query_groups(self._last, self.split.readers, ranker.feature_service)
+        return self._trained([*self.groups, *latest], ranker.feature_service).recommenders.ranker
+
+    @property
+    def _last(self) -> Holdout:
+        return Holdout(self.split, self.recommenders, self.features)
+
+    def _trained(self, groups: list[Examples], inputs: str) -> Self:
+        if not groups:
+            return self
+        stored = StoredFeatures(self.features, inputs, self.recommenders.index)
+        ranker = train_ranker(groups, len(self.earlier) + 1, self.recommenders, stored)
+        recommenders = replace(self.recommenders, ranker=ranker, default=RANKER)
+        return replace(self, recommenders=recommenders, groups=groups)
 
     def metrics(self, name: str) -> RankingMetrics:
         """Of the lists that the service would give, with its rules and fallbacks."""
@@ -80,7 +110,8 @@ class Validation:
 
     def all_metrics(self) -> dict[str, RankingMetrics]:
         names = self.recommenders.served + [RANKER] * bool(self.recommenders.ranker)
-        return {name: self.metrics(name) for name in names}
+        # Trends say nothing about works that are hidden at random.
+        return {n: self.metrics(n) for n in names if n != "trending" or self.split.cutoff}
 
 
 def train(release: Release, settings: Settings, definitions: Definitions) -> TrainingResult:
@@ -94,19 +125,20 @@ def train(release: Release, settings: Settings, definitions: Definitions) -> Tra
     notes = [f"No {' or '.join(absent)}: too few readers share books."] if absent else []
     # Without a validation, the default is the model that usually comes second to the ranker.
     default, metrics = "item-item" if "item-item" in fitted else "content", {}
-    split = Split.of(catalogue, index, options)
-    if len(readers := split.validation_readers(*TRAINING_VALIDATION)) >= _MIN_VALIDATION_READERS:
+    all_splits = splits(catalogue, index, options)
+    if len(readers := _test_readers(all_splits, *TRAINING_VALIDATION)) >= _MIN_VALIDATION_READERS:
         with (
             step("Training the ranker"),
-            _validation(release, options, definitions, split, readers, terms) as validation,
+            _validation(release, options, definitions, all_splits, readers, terms) as validation,
         ):
             validation = validation.with_ranker(options.ranker.feature_service)
             results = validation.all_metrics()
-        fitted, default = list(results), max(results, key=lambda name: results[name].ndcg.mean())
+            fitted, default = list(results), max(results, key=lambda n: results[n].ndcg.mean())
+            if default == RANKER:
+                save(validation.final_ranker(), release.model(FOLDER) / RANKER)
         ndcg = Metric(float(results[default].ndcg.mean()), results[default].standard_error, True)
-        metrics[f"recommendations ndcg@{K}"] = ndcg
-        if default == RANKER:
-            save(validation.recommenders.ranker, release.model(FOLDER) / RANKER)
+        # The two are not comparable, so the gate must see them under different names.
+        metrics[f"{'next-read' if validation.split.cutoff else 'recommendations'} ndcg@{K}"] = ndcg
     if default != RANKER:
         notes.append(f"There is too little data to train a better ranker, so {default} answers.")
     save(default, release.model(FOLDER) / "default")
@@ -158,11 +190,11 @@ def evaluation(
     release: Release, settings: Settings, definitions: Definitions
 ) -> Iterator[Validation]:
     catalogue, options = release.catalogue(), settings.recommendations
-    split = Split.of(catalogue, release.index, options)
-    if not len(readers := split.validation_readers(*EVALUATION_VALIDATION)):
+    all_splits = splits(catalogue, release.index, options)
+    if not len(readers := _test_readers(all_splits, *EVALUATION_VALIDATION)):
         raise ModelUnavailableError("Too few readers have read enough to evaluate recommendations.")
     terms = TermMatrices.of(catalogue.works)
-    with _validation(release, options, definitions, split, readers, terms) as validation:
+    with _validation(release, options, definitions, all_splits, readers, terms) as validation:
         yield validation
 
 
@@ -177,7 +209,9 @@ def compare_models(validation: Validation) -> dict[str, RankingMetrics]:
 
 def result_tables(validation: Validation, results: dict[str, RankingMetrics]) -> list[ResultTable]:
     split, readers = validation.split, validation.readers
-    held_out = "the latest events" if split.by_time else "part of each history"
+    held_out = (
+        f"what they read after {split.cutoff:%Y-%m-%d}" if split.cutoff else "part of each history"
+    )
     lengths = split.train.per_reader[readers]
     by_length = []
     for low, high in pairwise(_HISTORY_LENGTHS):
@@ -198,18 +232,31 @@ def _services(options: RecommendationSettings) -> list[str]:
     return list(dict.fromkeys([RankerSettings().feature_service, options.ranker.feature_service]))
 
 
+def _test_readers(all_splits: list[Split], share: float, limit: int) -> Array:
+    """With earlier cut-offs to train on, no reader needs to be kept for training."""
+    return all_splits[-1].validation_readers(1 if len(all_splits) > 1 else share, limit)
+
+
 @contextmanager
 def _validation(
     release: Release,
     options: RecommendationSettings,
     definitions: Definitions,
-    split: Split,
+    all_splits: list[Split],
     readers: Array,
     terms: TermMatrices,
 ) -> Iterator[Validation]:
-    fitted = fit_recommenders(TrainingData.of(split.catalogue, release.index, options, terms))
-    with holdout(release, split.catalogue, definitions.for_services(_services(options))) as scratch:
-        # Memory-mapped as in a service, so that numba compiles for one kind of array.
-        fitted.save(scratch)
-        fitted = Recommenders.load(scratch, options)
-        yield Validation(split, readers, fitted, HistoricalFeatures(scratch))
+    by_time = {split.cutoff or release.as_of: split for split in all_splits}
+    catalogues = {time: split.catalogue for time, split in by_time.items()}
+    with holdout(release, catalogues, definitions.for_services(_services(options))) as scratch:
+        features, holdouts = HistoricalFeatures(scratch, times=list(by_time)), []
+        for time, split in by_time.items():
+            data = TrainingData.of(split.catalogue, release.index, options, terms)
+            # Memory-mapped as in a service, so that numba compiles for one kind of array.
+            shutil.rmtree(scratch.model(FOLDER), ignore_errors=True)
+            fit_recommenders(data).save(scratch)
+            holdouts.append(
+                Holdout(split, Recommenders.load(scratch, options), features.as_of(time))
+            )
+        *earlier, last = holdouts
+        yield Validation(release, earlier, last.split, last.recommenders, last.features, readers)

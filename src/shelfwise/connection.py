@@ -92,6 +92,7 @@ class Connection:
         if self._snapshot is None or self._snapshot.release.name != name:
             self.close()
             self._snapshot = self._resources.enter_context(open_snapshot(self._settings))
+        self._snapshot.features.refresh()
         return self._snapshot
 
     def _frame(

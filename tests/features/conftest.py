@@ -1,9 +1,9 @@
 import pyarrow as pa
 import pytest
 
+from shelfwise.catalogue.context import Context
 from shelfwise.catalogue.tables import SCHEMAS, Catalogue
 from shelfwise.settings import Settings
-from shelfwise.store.definitions import Context
 
 
 def table(name, rows):

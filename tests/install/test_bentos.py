@@ -66,7 +66,7 @@ def test_only_export_model_writes_to_the_store_and_a_model_needs_its_log(
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
     with_new_log = Settings(home=folder, database_url=f"sqlite:///{tmp_path}/new.db")
     with FeedbackLog(with_new_log) as log, pytest.raises(ShelfwiseError, match="no feedback log"):
-        log.has_erasures()
+        log.erasure_count()
 
 
 @pytest.mark.slow

@@ -38,6 +38,7 @@ def test_unedited_copies_are_replaced_and_the_users_views_stay(tmp_path):
         ("mine.py", "from catalogue_views import work\n", "shelfwise.feature_repo.built_in"),
     ],
 )
+@pytest.mark.slow
 def test_a_repo_that_needs_its_owner_stops_the_migration(tmp_path, file, added, advice):
     settings = unpack(tmp_path)
     with (settings.feature_repo / file).open("a") as text:

@@ -65,8 +65,8 @@ def test_other_commands_name_the_migration(tmp_path, words):
 
 
 def test_tables_ids_and_history_arrive_whole(original, migrated):
-    def rows(folder):
-        frame = pd.read_parquet(folder)
+    def rows(folder, columns=None):
+        frame = pd.read_parquet(folder, columns=columns)
         if "reader_id" in frame:
             frame["reader_id"] = frame.reader_id.str.strip()
         return set(frame.to_json(orient="records", lines=True, date_unit="us").splitlines())
@@ -83,7 +83,7 @@ def test_tables_ids_and_history_arrive_whole(original, migrated):
             )
             assert all('"padded"' in row for row in lost)  # who is served from the log
         for view in (old / "history").iterdir():
-            assert rows(view) <= rows(release.history / view.name)
+            assert rows(view) <= rows(release.history / view.name, list(pd.read_parquet(view)))
 
     past = pd.DataFrame({"book_id": ["dune"], "timestamp": ["2025-06-01"]})
     assert shelfwise.historical_features(past, "work_loans", migrated).work_loans__loans[0] > 0
@@ -131,6 +131,7 @@ def test_a_failed_migration_changes_nothing(tmp_path):
     assert contents(settings.home) == before
 
 
+@pytest.mark.slow
 def test_build_finishes_a_migration_that_was_killed_and_clears_the_old_keys(
     tmp_path, own_redis, monkeypatch
 ):

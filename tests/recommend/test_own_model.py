@@ -55,6 +55,7 @@ def with_model(tmp_path, redis_url, monkeypatch):
     return with_model
 
 
+@pytest.mark.slow
 def test_it_is_served_ranked_evaluated_carried_over_and_purged(with_model, sample_source):
     settings = with_model(options={"power": 2}, ranker=True)
     first = build(settings, [str(sample_source)])
@@ -77,6 +78,7 @@ def test_it_is_served_ranked_evaluated_carried_over_and_purged(with_model, sampl
         assert list(np.flatnonzero(per_reader == 0)) == [row]
 
 
+@pytest.mark.slow
 def test_removing_it_and_its_code_blocks_neither_builds_nor_erasure(
     with_model, sample_source, tmp_path
 ):

@@ -12,7 +12,7 @@ from shelfwise.recommend.registry import served_names
 
 MODELS = served_names()
 BOOKS = {book["book_id"]: book for book in planted_library.books()}
-PERSONAL = [model for model in MODELS if model != "popular"]
+PERSONAL = [model for model in MODELS if model not in ("popular", "trending")]
 
 
 def some(values, most=2):

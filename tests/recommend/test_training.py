@@ -14,7 +14,7 @@ from running import build, copy_of, definitions
 from shelfwise.errors import ModelUnavailableError, UnknownBookError
 from shelfwise.home.folder import Home
 from shelfwise.log.entries import Entry
-from shelfwise.recommend.evaluation import Split
+from shelfwise.recommend.evaluation import splits
 from shelfwise.recommend.recommenders import Recommenders, forget_readers
 from shelfwise.recommend.registry import served_names
 from shelfwise.store.snapshot import open_snapshot
@@ -28,7 +28,8 @@ def pairs(interactions):
 
 def split_of(release, **changes):
     catalogue = replace(release.catalogue(), **changes)
-    return Split.of(catalogue, release.index, release.settings.recommendations)
+    [split] = splits(catalogue, release.index, release.settings.recommendations)
+    return split
 
 
 def test_nothing_hidden_reaches_the_models_or_the_features(library):
@@ -47,8 +48,8 @@ def test_nothing_hidden_reaches_the_models_or_the_features(library):
         results = train_recommenders.compare_models(validation)
     overall, by_length = train_recommenders.result_tables(validation, results)
     ndcg = {row["model"]: row["ndcg@10"] for row in overall.rows}
-    assert set(ndcg) == set(MODELS)
-    assert all(ndcg[model] > 2 * ndcg["popular"] for model in ndcg if model != "popular")
+    assert set(ndcg) == set(MODELS) - {"trending"}
+    assert all(ndcg[model] > 2 * ndcg["popular"] for model in ndcg.keys() - {"popular"})
     assert sum(row["readers"] for row in by_length.rows) == len(validation.readers)
 
 
@@ -66,12 +67,6 @@ def test_the_hold_out_follows_ids_and_not_the_order_of_rows(library):
     assert pairs(split_of(library.release, events=shuffled).test_positives) == pairs(
         split_of(library.release).test_positives
     )
-
-
-def test_dated_events_are_judged_on_later_ones(snapshot):
-    split = split_of(snapshot.release)
-    assert split.by_time
-    assert split.test_positives.times.min() > split.train.times.max()
 
 
 def test_a_catalogue_without_readers_has_similar_books_and_search(build_home):

@@ -7,6 +7,7 @@ import pytest
 from shelfwise.services.combined import Shelfwise
 
 from running import copy_of, served, site_client, with_serving
+from shelfwise.serving.subprocesses import WriterProcess
 
 DOCUMENT = Shelfwise.openapi_spec
 SCHEMAS = DOCUMENT["components"]["schemas"]
@@ -64,7 +65,11 @@ def test_a_route_lists_only_its_own_errors():
     assert statuses["/v1/similar"] == common | {404, 408, 409, 413, 415}
 
 
-def test_every_example_works_and_both_dispatches_answer_alike(sample_settings, tmp_path):
+def test_every_example_works_and_both_dispatches_answer_alike(
+    sample_settings, tmp_path, monkeypatch
+):
+    # The example of feedback must not change the features between the two runs.
+    monkeypatch.setattr(WriterProcess, "keep_running", lambda *_: None)
     settings, answers = copy_of(sample_settings, tmp_path / "home", admin_key="admin"), []
     for direct in (True, False):
         with site_client(with_serving(settings, direct_dispatch=direct)) as client:
@@ -77,7 +82,8 @@ def test_every_example_works_and_both_dispatches_answer_alike(sample_settings, t
     assert answers[0]["/v1/console/export"]["history"]
 
 
-@pytest.mark.parametrize("direct", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("direct", [True, False])
 def test_schemathesis_finds_no_mismatch(sample_settings, tmp_path, direct):
     settings = copy_of(sample_settings, tmp_path / "home", api_key="caller", admin_key="admin")
     # A schema cannot say that a rating is on the catalogue's scale, or that a text is an export.

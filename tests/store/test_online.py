@@ -36,7 +36,7 @@ def test_a_cache_with_few_slots_never_returns_another_rows_values():
         assert np.isnan(values[rows == NO_ROW]).all()
         hits += is_hit.sum()
         miss_rows = np.unique(rows[is_miss])
-        cache.put(miss_rows, np.repeat(miss_rows[:, None], 2, axis=1))
+        cache.put(miss_rows, np.repeat(miss_rows[:, None], 2, axis=1), cache.generation)
     assert hits > 100
 
 
@@ -70,3 +70,11 @@ def test_a_catalogue_with_one_publisher_has_missing_values_for_books_with_none(b
         for _ in range(2):  # from Redis, then from the cache
             counts = snapshot.features.matrix("publisher:work_count", keys)
             np.testing.assert_array_equal(counts, [[np.nan], [1]])
+
+
+def test_values_that_were_read_before_an_invalidation_are_not_cached():
+    cache, rows = RowCache(4, 1), np.array([1])
+    generation = cache.generation
+    cache.invalidate(rows)
+    cache.put(rows, np.ones((1, 1)), generation)
+    assert cache.get(rows)[1].all()

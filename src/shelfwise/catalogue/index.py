@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 Keys = Mapping[str, Array]
 """Rows by Feast join key, such as "author_id", all of one length. NO_ROW has no features."""
 
-JOIN_KEYS = ("book_id", "work_id", "author_id", "publisher_id", "author_publisher_id", "reader_id")
+JOIN_KEYS = (
+    *("book_id", "work_id", "series_id", "reader_id"),
+    *("author_id", "publisher_id", "author_publisher_id"),
+)
 _AUTHOR_SEPARATOR = "\x1f"
 
 
@@ -77,7 +80,7 @@ class Ids:
 class CatalogueIndex:
     ids: Mapping[str, Ids]
     book_keys: Keys
-    """For each book, its work, the work's first author, and the edition's own publisher."""
+    """For each book, its work with that work's series and first author, and its own publisher."""
     work_keys: Keys
     removed_books: Array
     titles: Texts
@@ -165,14 +168,17 @@ def _take_keys(keys: Keys, rows: Array) -> dict[str, Array]:
 
 def build_index(catalogue: Catalogue, reader_digest: Callable[[str], str] = str) -> CatalogueIndex:
     books, works = catalogue.books, catalogue.works
-    book_authors = works.author_id.to_numpy()[Ids.of(works.work_id).rows(books.work_id)]
+    book_works = Ids.of(works.work_id).rows(books.work_id)
+    book_authors = works.author_id.to_numpy()[book_works]
     book_columns = {
         "work_id": books.work_id,
+        "series_id": works.series_id.to_numpy()[book_works],
         "author_id": book_authors,
         "publisher_id": books.publisher_id,
         "author_publisher_id": author_publisher_ids(book_authors, books.publisher_id),
     }
     work_columns = {
+        "series_id": works.series_id,
         "author_id": works.author_id,
         "publisher_id": works.publisher_id,
         "author_publisher_id": author_publisher_ids(works.author_id, works.publisher_id),

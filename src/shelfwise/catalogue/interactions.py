@@ -185,3 +185,20 @@ class Popularity:
     def log(self, works: Array) -> Array:
         """Log popularity, from both the readers and the source's count."""
         return np.log1p(self.readers[works]) + np.log1p(self.ratings_count[works])
+
+
+def share_and_depth(readers: Array, works: Array, groups: Array) -> tuple[Array, Array]:
+    """For each work: its readers, and its group's interactions, over the group's readers.
+
+    `readers` and `works` have an element for each interaction. `groups` has each work's author or
+    series, and both results are NaN where that is NO_ROW or the group has no reader.
+    """
+    grouped = groups[works] != NO_ROW
+    size, read_groups = groups.max(initial=0) + 2, groups[works][grouped]
+    pairs = np.unique(pair_codes(read_groups, readers[grouped]))
+    group_readers = np.bincount(pairs >> 32, minlength=size)[groups].astype(np.float32)
+    divisor = np.where(group_readers > 0, group_readers + 1, np.nan)
+    interactions = np.bincount(read_groups, minlength=size)[groups].astype(np.float32) + 1
+    return np.bincount(works, minlength=len(groups)).astype(
+        np.float32
+    ) / divisor, interactions / divisor

@@ -128,7 +128,7 @@ def _online_store(settings: Settings) -> str:
 
 def _feedback_log(settings: Settings) -> str:
     with FeedbackLog(settings) as log:
-        log.has_erasures()  # any query tests the connection
+        log.erasure_count()  # any query tests the connection
     return "reachable."
 
 

@@ -65,13 +65,19 @@ def erase(
     ] = None,
 ) -> None:
     """Remove readers from the tables, reports, models and history of every release, now."""
+    from shelfwise.home.folder import Home
     from shelfwise.log.feedback_log import FeedbackLog
-    from shelfwise.pipeline.publish import purge_now
+    from shelfwise.pipeline.publish import purge_now, shared_redis
+    from shelfwise.store.ownership import delete_online
 
     # Logged before taking the lock, so that services apply the erasure even during a build.
-    with FeedbackLog(load_settings()) as log:
-        for reader_id in reader_ids or ():
-            log.erase(clean_text(reader_id))
+    settings, erased = load_settings(), list(map(clean_text, reader_ids or ()))
+    with FeedbackLog(settings) as log, shared_redis(settings) as client:
+        for reader_id in erased:
+            log.erase(reader_id)
+        # No release knows a reader who has only feedback, so a purge would not find their keys.
+        times = {reader: erasure.received_at for reader, erasure in log.erasures(erased).items()}
+        delete_online(Home(settings.home), client, times)
     with locked_home() as (settings, _):
         say(f"Readers removed from the releases: {purge_now(settings)}.")
 

@@ -5,12 +5,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from shelfwise.catalogue.context import Context
 from shelfwise.catalogue.index import author_publisher_ids
-from shelfwise.features.counts import COUNTS, edition_counts, summed_counts, work_counts
+from shelfwise.features.counts import COUNTS, edition_counts, readership, summed_counts, work_counts
 from shelfwise.features.editions import engagement
 from shelfwise.features.tag_map import TAG_COLUMNS
 from shelfwise.features.works import tag_coordinates
-from shelfwise.store.definitions import Context
 
 
 def author_features(context: Context) -> pd.DataFrame:
@@ -19,7 +19,8 @@ def author_features(context: Context) -> pd.DataFrame:
     rows = counts[COUNTS].assign(author_id=works.author_id.to_numpy(), work=counts.index)
     statistics = _statistics(context, rows.assign(is_total=False), "author_id")
     over_time = _popularity_over_time(rows.assign(year=works.year.to_numpy(float)))
-    return statistics.join(over_time).reset_index()
+    depth = context.cached(readership).author_works_per_reader.groupby(rows.author_id).first()
+    return statistics.join(over_time).assign(works_per_reader=depth).reset_index()
 
 
 def publisher_features(context: Context) -> pd.DataFrame:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from shelfwise.arrays import Array
-from shelfwise.catalogue.interactions import interaction_indexes, unix_seconds
+from shelfwise.catalogue.context import Context
+from shelfwise.catalogue.interactions import interaction_indexes, share_and_depth, unix_seconds
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.settings.models import FeatureSettings
-from shelfwise.store.definitions import Context
 
 COUNTS = ["ratings_count", "text_reviews_count"]
 
@@ -115,10 +115,26 @@ def interaction_rows(events: pd.DataFrame, item: str) -> pd.DataFrame:
     return events.iloc[rating_events]
 
 
+def readership(context: Context) -> pd.DataFrame:
+    """One row per row of `works`: how it is read among the readers of its author and its series."""
+    read = context.cached(work_interactions)
+    columns: dict[str, Array] = {}
+    for group in ("author", "series"):
+        groups = pd.factorize(context.catalogue.works[f"{group}_id"])[0]
+        share, depth = share_and_depth(read.reader.to_numpy(), read.work.to_numpy(), groups)
+        columns |= {f"{group}_reader_share": share, f"{group}_works_per_reader": depth}
+    return pd.DataFrame(columns)
+
+
+def work_interactions(context: Context) -> pd.DataFrame:
+    return interaction_rows(context.cached(event_rows), "work")
+
+
 def _event_statistics(context: Context, item: str, size: int) -> pd.DataFrame:
     """Reader counts and rating statistics for each of `size` items. `item` is "book" or "work"."""
     events = context.cached(event_rows)
-    ratings = interaction_rows(events, item).groupby(item).rating
+    read = context.cached(work_interactions) if item == "work" else interaction_rows(events, item)
+    ratings = read.groupby(item).rating
     counts = {
         "reader_count": ratings.size(),
         "explicit_events": ratings.count(),

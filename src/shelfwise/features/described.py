@@ -79,6 +79,7 @@ class BookDescriber:
         publishers = [identity.publisher_id for identity in identities]
         ids = {
             "work_id": [identity.work_id for identity in identities],
+            "series_id": [identity.series_id for identity in identities],
             "author_id": authors,
             "publisher_id": publishers,
             "author_publisher_id": author_publisher_ids(authors, publishers),

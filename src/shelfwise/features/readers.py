@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from shelfwise.features.counts import event_rows, interaction_rows
-from shelfwise.store.definitions import Context
+from shelfwise.catalogue.context import Context
+from shelfwise.features.counts import event_rows, work_interactions
 
 
 def reader_features(context: Context) -> pd.DataFrame:
     readers, events = context.catalogue.readers, context.cached(event_rows)
-    ratings = interaction_rows(events, "work").groupby("reader").rating
+    ratings = context.cached(work_interactions).groupby("reader").rating
     statistics = ratings.agg(["count", "mean", "std"]).reindex(range(len(readers)))
     events = events.sort_values(["reader", "time"], na_position="first", kind="stable")
     counts = np.bincount(events.reader, minlength=len(readers))

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from shelfwise.arrays import Array
 from shelfwise.books import TAG_KINDS
+from shelfwise.catalogue.context import Context
 from shelfwise.features.counts import edition_counts, hits, work_counts
 from shelfwise.features.editions import shrinkage_weight
 from shelfwise.features.target_encoding import (
@@ -24,7 +25,6 @@ from shelfwise.features.target_encoding import (
 from shelfwise.features.tokens import GROUPS, TOKEN_COLUMNS, HashedTokens, hashed_tokens
 from shelfwise.settings.models import FeatureSettings
 from shelfwise.storage import save
-from shelfwise.store.definitions import Context
 
 
 def target_encoding_features(context: Context) -> pd.DataFrame:

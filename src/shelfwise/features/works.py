@@ -5,12 +5,12 @@ import pandas as pd
 
 from shelfwise.arrays import Array, Lookup
 from shelfwise.books import TAG_KINDS
-from shelfwise.features.counts import COUNTS, edition_counts, hits, work_counts
+from shelfwise.catalogue.context import Context
+from shelfwise.features.counts import COUNTS, edition_counts, hits, readership, work_counts
 from shelfwise.features.described import TRACK_RECORDS, TrackRecords
 from shelfwise.features.editions import EDITION_INPUTS, LANGUAGE_SHARES, edition_columns, engagement
 from shelfwise.features.tag_map import fit_tag_map, load_tag_maps, tag_columns, tag_map_folder
 from shelfwise.storage import save
-from shelfwise.store.definitions import Context
 
 
 def book_features(context: Context) -> pd.DataFrame:
@@ -27,6 +27,7 @@ def work_features(context: Context) -> pd.DataFrame:
     counts = context.cached(work_counts).drop(columns="popularity")
     edition_works = context.cached(edition_counts).work[~books.removed.to_numpy(bool)]
     columns = counts.assign(
+        **context.cached(readership)[["author_reader_share", "series_reader_share"]],
         edition_count=np.bincount(edition_works, minlength=len(works)).astype(float),
         engagement=engagement(counts.text_reviews_count, counts.ratings_count),
         **{name: works[name].to_numpy() for name in ("year", "series", "series_position")},

@@ -103,7 +103,7 @@ class Release:
     path: Path
     manifest: Manifest
     preloaded_catalogue: Catalogue | None = field(default=None, compare=False, repr=False)
-    """Used instead of the saved tables: set after an import, and for a hold-out, which has none."""
+    """Used instead of the saved tables: set after an import."""
 
     @classmethod
     def open(cls, path: Path) -> Self:

@@ -1,6 +1,7 @@
 """Parsing of timestamps in the formats that exports use."""
 
 import warnings
+from datetime import timedelta
 from functools import partial
 
 import pandas as pd
@@ -35,7 +36,7 @@ def parse_times(cells: pd.Series, source: str, day_first: bool | None) -> pd.Ser
         )
     date_texts.update(_to_iso(parts, day_first))
     times = pd.concat([_from_numbers(numbers.dropna()), _from_text(date_texts)]).sort_index()
-    latest = pd.Timestamp.now("UTC") + pd.Timedelta(days=1)
+    latest = pd.Timestamp.now("UTC") + timedelta(days=1)
     return times.where(times.between(_EARLIEST, latest)).take(codes).set_axis(cells.index)
 
 

@@ -111,6 +111,20 @@ class FeedbackLog:
         query = sql.select(ENTRIES.c.reader_id).distinct().order_by(ENTRIES.c.reader_id)
         return [reader_id for (reader_id,) in self._stream_rows(query)]
 
+    def last_positions(self, after: int, until: int | None = None) -> dict[str, int]:
+        """For each reader with entries in this range of positions, the highest of those."""
+        position = ENTRIES.c.position
+        query = sql.select(ENTRIES.c.reader_id, position).where(position > after)
+        query = query if until is None else query.where(position <= until)
+        return {row.reader_id: row.position for row in self._stream_rows(query.order_by(position))}
+
+    def is_empty(self) -> bool:
+        """Whether it has neither an entry nor an erasure."""
+        with self._database.transaction() as db:
+            return not db.scalar(
+                sql.select(sql.select(ENTRIES).exists() | sql.select(ERASURES).exists())
+            )
+
     def erasures_and_entries(
         self, reader_ids: Sequence[str], scale: Scale | None
     ) -> tuple[dict[str, Erasure], list[Entry]]:
@@ -164,9 +178,9 @@ class FeedbackLog:
             digests = list(db.scalars(sql.select(ERASURES.c.digest).where(since).distinct()))
         return release.index.readers_by_digest(digests)
 
-    def has_erasures(self) -> bool:
+    def erasure_count(self) -> int:
         with self._database.transaction() as db:
-            return db.scalar(sql.select(ERASURES.c.time).limit(1)) is not None
+            return db.scalar(sql.select(sql.func.count()).select_from(ERASURES)) or 0
 
     def purge_before(self, cutoff: float) -> None:
         """Delete old entries, except removals: without one, the source's event would reappear."""

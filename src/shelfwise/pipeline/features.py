@@ -1,7 +1,7 @@
 """Computing every view's rows and adding them to history: for a build, a backfill or a hold-out."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -10,13 +10,14 @@ from pathlib import Path
 import pandas as pd
 from feast import FeatureView
 
+from shelfwise.catalogue.context import Context
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.errors import InputError
 from shelfwise.home.layout import TIMESTAMP, View
 from shelfwise.home.release import Release, link_tree
 from shelfwise.settings import Settings
 from shelfwise.store import history
-from shelfwise.store.definitions import DATED, CatalogueView, Context, Definitions
+from shelfwise.store.definitions import DATED, CatalogueView, Definitions
 from shelfwise.store.registry import write_registry
 
 
@@ -100,17 +101,21 @@ def backfill(
 
 
 @contextmanager
-def holdout(release: Release, catalogue: Catalogue, definitions: Definitions) -> Iterator[Release]:
-    """A scratch release whose features are computed from `catalogue`.
+def holdout(
+    release: Release, catalogues: Mapping[datetime, Catalogue], definitions: Definitions
+) -> Iterator[Release]:
+    """A scratch release whose history has each catalogue's features at its time, oldest first.
 
-    `catalogue` may omit events and labels, but must keep the rows of books, works and readers.
+    A catalogue may omit events and labels, but must keep the rows of books, works and readers.
     """
     # Inside the home, so that hard links work and the next build deletes it after a crash.
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=release.home) as folder:
-        scratch = Release(Path(folder), release.manifest, catalogue)
+        scratch = Release(Path(folder), release.manifest)
         link_tree(release.path / "index", scratch.path / "index")
         link_tree(release.artifacts / "kept", scratch.artifacts / "kept")
         for view in definitions.file_views:
             link_tree(release.history / view.name, scratch.history / view.name)
-        write_features(scratch, catalogue, definitions, release.settings)
+        for as_of, catalogue in catalogues.items():
+            dated = replace(scratch, manifest=replace(scratch.manifest, as_of=as_of.isoformat()))
+            write_features(dated, catalogue, definitions, release.settings)
         yield scratch

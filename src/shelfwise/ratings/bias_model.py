@@ -16,25 +16,49 @@ from shelfwise.arrays import NO_ROW, Array
 GROUPS = ("work", "author", "publisher", "series", "imprint", "period")
 """A book's categorical attributes. Each is a column of codes, with NO_ROW for missing or unseen."""
 
-_READER_STATISTICS = ("mean", "spread", "lowest", "highest", "share_highest", "rated", "unrated")
-TOPICS = {
-    **{
-        f"reader_{name}": "How the reader rates"
-        for name in ("bias", *_READER_STATISTICS, "mean_item_bias", "residual_variance")
-    },
-    **{f"{g}_{n}": f"How others rate the {g}" for g in GROUPS for n in ("bias", "ratings")},
-    **{
-        f"{group}_{name}": f"The reader's liking for the {group}"
-        for group in GROUPS[1:]
-        for name in ("rated", "liking", "mean")
-    },
-    **{f"title_{name}": "The reader's liking for similar titles" for name in ("rated", "liking")},
-    "title_bias": "How others rate similar titles",
-    "author_read": "The reader's liking for the author",
-    "book_bias": "How others rate the work",
-    "all_biases": "How the reader rates",
+_OF_THE_READER = {
+    "bias": "Shrunken mean of their ratings, less the global mean and the books' biases.",
+    "mean": "Mean of their ratings.",
+    "spread": "Standard deviation of their ratings.",
+    "lowest": "Their lowest rating.",
+    "highest": "Their highest rating.",
+    "share_highest": "Share of their ratings that equal their highest.",
+    "rated": "Works that they rated.",
+    "unrated": "Works that they read and did not rate.",
+    "mean_item_bias": "Shrunken mean of the biases of the books that they rated.",
+    "residual_variance": "Shrunken mean square of their residuals.",
 }
-"""Each of `history_features`, with the name under which explanations show it."""
+_OF_A_GROUP = {"bias": "The {}'s fitted bias.", "ratings": "Ratings behind the {}'s bias."}
+_OF_THE_READER_IN_A_GROUP = {
+    "rated": "Works of the same {} that the reader rated.",
+    "liking": "Shrunken mean of the reader's residuals on works of the same {}.",
+    "mean": "Mean of the reader's ratings of works of the same {}.",
+}
+_SIMILAR_TITLES = "The reader's liking for similar titles"
+TOPICS_AND_DESCRIPTIONS = {
+    **{f"reader_{name}": ("How the reader rates", text) for name, text in _OF_THE_READER.items()},
+    **{
+        f"{group}_{name}": (f"How others rate the {group}", text.format(group))
+        for group in GROUPS
+        for name, text in _OF_A_GROUP.items()
+    },
+    **{
+        f"{group}_{name}": (f"The reader's liking for the {group}", text.format(group))
+        for group in GROUPS[1:]
+        for name, text in _OF_THE_READER_IN_A_GROUP.items()
+    },
+    "title_rated": (_SIMILAR_TITLES, "Summed cosines of its title to those that the reader rated."),
+    "title_liking": (_SIMILAR_TITLES, "The reader's residuals, averaged by those cosines."),
+    "title_bias": ("How others rate similar titles", "Summed biases of its title's words."),
+    "author_read": ("The reader's liking for the author", "The author's works that they read."),
+    "book_bias": ("How others rate the work", "Sum of the biases of all its groups."),
+    "all_biases": ("How the reader rates", "`book_bias` plus `reader_bias`."),
+}
+"""Each of `history_features`: the name under which explanations show it, and what it is.
+
+None is in Feast: each is a fitted parameter, or leaves out the fold of the rating to be predicted.
+"""
+TOPICS = {name: topic for name, (topic, _) in TOPICS_AND_DESCRIPTIONS.items()}
 
 BASELINE_FEATURES = tuple(f"{name}_bias" for name in ("reader", *GROUPS))
 _GROUP_INDEXES = np.arange(len(GROUPS))

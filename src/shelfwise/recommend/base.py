@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from shelfwise.arrays import Array
 from shelfwise.recommend.data import RowMapping, TrainingData
@@ -11,6 +11,7 @@ from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.sparse import SparseVector
+from shelfwise.store.interfaces import Features
 
 RankingFeatures = Mapping[str, Array | float]
 """By name, a value for each candidate, or one value for all of them."""
@@ -87,6 +88,9 @@ class Scorer(ABC):
 class Recommender(Scorer):
     """A fitted model. Subclasses are frozen dataclasses that `shelfwise.storage` can save."""
 
+    is_personal: ClassVar[bool] = True
+    """False if it also answers for a reader who has liked nothing."""
+
     @classmethod
     @abstractmethod
     def fit(cls, data: TrainingData, **options: Any) -> Self | None:
@@ -102,6 +106,10 @@ class Recommender(Scorer):
     def carry_over(self, data: TrainingData, rows: RowMapping, **options: Any) -> Self | None:
         """The model for a `--no-train` build, where rows have moved. By default it is refitted."""
         return self.fit(data, **options)
+
+    def with_features(self, features: Features) -> Self:
+        """The model for one request. Override it to use values that change between builds."""
+        return self
 
     def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval | None:
         """The model's input to the ranker. With None, the ranker uses `score` for both parts."""

@@ -12,7 +12,7 @@ from shelfwise.books import TAG_KINDS
 from shelfwise.books.names import author_key_without_initials
 from shelfwise.books.text import words
 from shelfwise.catalogue.index import CatalogueIndex
-from shelfwise.catalogue.interactions import Interactions, Popularity
+from shelfwise.catalogue.interactions import Interactions, Popularity, share_and_depth
 from shelfwise.recommend.history import rating_weights
 from shelfwise.recommend.items import ItemMetadata, Labels, label_key
 from shelfwise.settings.models import RecommendationSettings
@@ -135,8 +135,8 @@ def _item_metadata(
     first = books[["language", "isbn"]].groupby(book_works).first().reindex(range(len(works)))
     isbn = first.isbn.astype("string")
     language = first.language.fillna(isbn.str.extract(_ISBN_GROUP)[0].astype(object))
-    author_share, author_depth = _share_and_depth(interactions, author)
-    series_share, series_depth = _share_and_depth(interactions, series)
+    author_share, author_depth = share_and_depth(interactions.readers, interactions.works, author)
+    series_share, series_depth = share_and_depth(interactions.readers, interactions.works, series)
     return ItemMetadata(
         popularity=popularity,
         offered=popularity.book_order[is_offered[popularity.book_order]],
@@ -161,16 +161,6 @@ def _item_metadata(
         series_share=series_share,
         series_depth=series_depth,
     )
-
-
-def _share_and_depth(interactions: Interactions, groups: Array) -> tuple[Array, Array]:
-    """For each work: its readers, and its group's interactions, over the group's readers."""
-    import pandas as pd
-
-    read = pd.DataFrame({"group": groups[interactions.works], "reader": interactions.readers})
-    counts = read[read.group != NO_ROW].groupby("group").reader.agg(["size", "nunique"])
-    works, readers = (counts.reindex(groups).to_numpy(np.float32) + 1).T
-    return interactions.per_work.astype(np.float32) / readers, works / readers
 
 
 def _labels(matrix: sparse.csr_array, keys: list[str]) -> Labels:

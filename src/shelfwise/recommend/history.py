@@ -8,10 +8,9 @@ import numpy as np
 
 from shelfwise.arrays import Array
 from shelfwise.books.scales import STARS, Scale
+from shelfwise.catalogue.activity import DAY
 from shelfwise.catalogue.interactions import History
 from shelfwise.settings.models import RecommendationSettings
-
-DAY = 86_400
 
 
 def rating_weights(ratings: Array, scale: Scale | None, dislike_below: float) -> Array:

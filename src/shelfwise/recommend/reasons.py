@@ -30,6 +30,8 @@ class Reasons:
         work = item.work
         if item.model == "popular":
             return self._popularity(work)
+        if item.model == "trending":
+            return "read lately"
         return (
             self._series(work)
             or self._author(work)

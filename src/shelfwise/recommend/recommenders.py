@@ -76,10 +76,16 @@ class Recommenders:
         return all(name in self.models for name, spec in BUILT_IN.items() if spec.ranker)
 
     @cached_property
-    def first_stage(self) -> Callable[[WeightedHistory], FirstStage]:
+    def _sources(self) -> dict[str, Recommender]:
         specs = registered(self.settings)
-        sources = {name: model for name, model in self.models.items() if specs[name].ranker}
-        return partial(FirstStage.of, sources, self.items)
+        return {name: model for name, model in self.models.items() if specs[name].ranker}
+
+    def first_stage(self, history: WeightedHistory, features: Features | None = None) -> FirstStage:
+        """Without `features`, from the models as they were fitted."""
+        sources = {
+            n: m.with_features(features) if features else m for n, m in self._sources.items()
+        }
+        return FirstStage.of(sources, self.items, history)
 
     def ranking_feature_names(self) -> list[str]:
         return in_column_order(self.first_stage(self.weigh(None)).features(np.zeros(1, np.int32)))
@@ -116,12 +122,15 @@ class Recommenders:
             raise ModelUnavailableError(
                 f"The catalogue has too few readers for {name}. Use {fitted}."
             )
-        if name == "popular" or not len(history.liked):
+        is_personal = name == RANKER or self.models[name].is_personal
+        if name == "popular" or (is_personal and not len(history.liked)):
             return self._fallbacks[-1]
         if name == RANKER and self.ranker:
             stored = StoredFeatures(features, self.ranker.feature_service, self.index)
-            return name, Ranker(self.first_stage, self.ranker.trees, stored)
-        return name, self.models[name]
+            return name, Ranker(
+                partial(self.first_stage, features=features), self.ranker.trees, stored
+            )
+        return name, self.models[name].with_features(features)
 
     def top_works(
         self, name: str, scorer: Scorer, history: WeightedHistory, options: ListOptions

@@ -24,6 +24,7 @@ def _built_in(path: str, *, ranker: bool = True, served: bool = True) -> ModelSe
 
 BUILT_IN: Mapping[str, ModelSettings] = {
     "popular": _built_in("popular:Popular"),
+    "trending": _built_in("trending:Trending"),
     "user-knn": _built_in("user_knn:UserKnn", ranker=False),
     "item-item": _built_in("item_item:ItemItem"),
     "lightfm": _built_in("lightfm:LightFmFactors"),

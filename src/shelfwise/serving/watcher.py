@@ -1,34 +1,28 @@
-"""Keeping a service on the current release, and its online store filled."""
+"""Keeping a service on the current release, and its online store filled and up to date."""
 
 import logging
 import math
-import subprocess
-import sys
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from typing import IO
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 
 from shelfwise.errors import NoReleaseError, ShelfwiseError, StoreUnavailableError
 from shelfwise.home.folder import Home
 from shelfwise.home.release import SERVED_PARTS
 from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.serving.metrics import count_features
+from shelfwise.serving.subprocesses import Refills, WriterProcess
 from shelfwise.settings import Settings, child_environment
 from shelfwise.store import ownership
 from shelfwise.store.interfaces import NotFilledError
 from shelfwise.store.private_redis import redis_for
-from shelfwise.store.redis_client import RedisClient
+from shelfwise.store.redis_client import RedisClient, RedisFullError
 from shelfwise.store.snapshot import Snapshot
 
 logger = logging.getLogger("shelfwise")
 
 POLL_SECONDS = 0.5
-_FIRST_WAIT, _GROWTH, _LONGEST_WAIT = 2.0, 4, 120.0
-_STABLE_SECONDS = 300
-"""A store that stayed filled for this long starts the backoff anew."""
 
 
 class ReleaseWatcher:
@@ -48,7 +42,8 @@ class ReleaseWatcher:
         self._error: ShelfwiseError | None = NoReleaseError("The service is starting.")
         self._probe_deadline = math.inf
         self._last_message = ""
-        self._refills = Refills(child_environment(settings, self._url))
+        environment = child_environment(settings, self._url)
+        self._refills, self._writer = Refills(environment), WriterProcess(environment)
         self._deleted: set[str] = set()
         self._checking = threading.Lock()
         self._closed = threading.Event()
@@ -87,6 +82,7 @@ class ReleaseWatcher:
         self._closed.set()
         self._thread.join()
         self._refills.close()
+        self._writer.stop()
         self._end_lease()
         self._stack.close()
 
@@ -136,6 +132,7 @@ class ReleaseWatcher:
         snapshot = Snapshot(release, self._client, self._log, self._settings, count_features)
         self._require_filled(snapshot)
         self._warm(snapshot)
+        self._writer.stop()
         self._end_lease()
         self._snapshot, self._deleted = snapshot, set()
 
@@ -145,6 +142,9 @@ class ReleaseWatcher:
         self._probe_deadline = time.monotonic() + 2 * self._settings.serving.timeout_seconds
         try:
             self._require_filled(snapshot)
+            snapshot.features.refresh()
+            with suppress(RedisFullError):  # The release's own values can still be served.
+                self._writer.keep_running(snapshot)
             erased = set(snapshot.log.erased_from(snapshot.release)) - self._deleted
         finally:
             self._probe_deadline = math.inf
@@ -162,49 +162,3 @@ class ReleaseWatcher:
     def _end_lease(self) -> None:
         if self._client and self._snapshot:
             ownership.end_lease(self._client, self._snapshot.release.project)
-
-
-class Refills:
-    """Fills the store with exponential backoff, in a subprocess so that workers load no Arrow."""
-
-    def __init__(self, environment: Mapping[str, str]) -> None:
-        self._environment = environment
-        self._running: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
-        self._release_name, self._wait, self._ended_at = "", 0.0, -math.inf
-        self.failure = ""
-        """Why the store is still empty after the last refill, for the service's log."""
-
-    def request(self, release_name: str) -> None:
-        """Start a refill of the current release, unless one is running or it is too soon."""
-        self.poll()
-        if self._running:
-            return
-        idle = time.monotonic() - self._ended_at
-        if release_name != self._release_name or idle > _STABLE_SECONDS:
-            self._release_name, self._wait, self.failure = release_name, 0.0, ""
-        if idle < self._wait:
-            evicting = "Keys went missing just after a refill. Redis may be evicting them."
-            self.failure = self.failure or evicting
-            return
-        self._wait = min(self._wait * _GROWTH or _FIRST_WAIT, _LONGEST_WAIT)
-        output = tempfile.TemporaryFile()  # noqa: SIM115
-        command = [sys.executable, "-m", "shelfwise.store.materialize"]
-        self._running = subprocess.Popen(command, env=self._environment, stderr=output), output
-
-    def poll(self) -> None:
-        """Take note of a refill that has ended."""
-        if not self._running or (status := self._running[0].poll()) is None:
-            return
-        with self._running[1] as output:
-            output.seek(0)
-            last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
-        self._running, self._ended_at, self.failure = None, time.monotonic(), ""
-        if status:
-            reason = last_line if status > 0 else f"it was ended by signal {-status}."
-            self.failure = f"The refill failed: {reason} The next is in {self._wait:.0f} s."
-
-    def close(self) -> None:
-        if self._running:
-            self._running[0].terminate()
-            self._running[0].wait()
-            self.poll()

@@ -187,7 +187,7 @@ class RankerSettings(Section):
     learning_rate: PositiveFloat = 0.08
 
     held_out_share: float = Field(0.2, gt=0, lt=1)
-    """The share of events that become labels: the latest ones, where there are times."""
+    """The share of events that become labels. With times, it places the middle cut-off."""
 
     max_readers: PositiveInt = 30_000
     """The most readers whose events are held out. Training time grows with it."""

@@ -6,40 +6,21 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 from feast import Entity, FeatureService, FeatureView, Field, FileSource
 from feast.repo_operations import get_repo_files
 from feast.types import String
 
+from shelfwise.catalogue.context import Context
 from shelfwise.catalogue.index import JOIN_KEYS
-from shelfwise.catalogue.tables import Catalogue
 from shelfwise.errors import InputError
 from shelfwise.home.layout import TIMESTAMP, Feature, FeatureLayout, View
 from shelfwise.settings import Settings
 from shelfwise.store.feature_repo import outdated_copies
-
-
-@dataclass(frozen=True)
-class Context:
-    """The input of a CatalogueView's `compute` function."""
-
-    catalogue: Catalogue
-    settings: Settings
-    artifacts: Path
-    """The folder for fitted artifacts. Hold-outs and `--no-train` builds reuse its `kept/`."""
-    _results: dict[Any, Any] = field(default_factory=dict, repr=False)
-
-    def cached[T](self, compute: Callable[[Context], T]) -> T:
-        """`compute(self)`, cached and shared between views. Do not mutate the result."""
-        if compute not in self._results:
-            self._results[compute] = compute(self)
-        result: T = self._results[compute]
-        return result
-
 
 DATED = {"dated": "true"}
 """Tags a field that depends on events alone, so that a backfill may compute it for the past."""
@@ -47,7 +28,7 @@ DATED = {"dated": "true"}
 COMPUTED = {"computed_by": "shelfwise"}
 """Tags a CatalogueView, because a Feast registry does not preserve the subclass."""
 
-_BUILT_IN_FILES = ("entities", "views", "feature_services", "built_in")
+_BUILT_IN_FILES = ("entities", "views", "activity_views", "feature_services", "built_in")
 
 
 class CatalogueView(FeatureView):

@@ -9,7 +9,7 @@ from shelfwise import paths
 from shelfwise.errors import InputError
 from shelfwise.progress import say
 
-_ENTITIES = '''"""The entities book, work, author, publisher, author_publisher and reader."""
+_ENTITIES = '''"""Entities: book, work, series, author, publisher, author_publisher and reader."""
 
 from shelfwise.feature_repo.entities import *  # noqa: F403
 '''

@@ -1,6 +1,7 @@
 """The interface through which models read features, and the one that an online store implements."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from shelfwise.arrays import Array
@@ -11,8 +12,27 @@ from shelfwise.home.layout import Feature, View
 if TYPE_CHECKING:
     import pyarrow as pa
 
+WRITER_LEASE_SECONDS = 4
+
+
+@dataclass(frozen=True, eq=False)  # hashed by identity, for speed
+class StreamState:
+    """What the streaming writer leaves in the online store after each of its updates."""
+
+    version: str
+    previous: str | None
+    """The version before it."""
+    changed: dict[str, list[int]] | None
+    """By join key, the rows that were written since that version. None stands for any."""
+    trending: list[int]
+    """Rows of works, by descending `trends`."""
+    trends: list[float]
+
 
 class Features(Protocol):
+    stream_state: StreamState | None
+    """None if the values are still those of the build."""
+
     def columns(self, service: str) -> tuple[str, ...]:
         """A feature service's features as "view:feature", in the order of its matrix."""
 
@@ -51,4 +71,14 @@ class Backend(Protocol):
 
     def is_filled(self) -> bool: ...
 
-    def mark_filled(self, filled: bool) -> None: ...
+    def mark_filled(self, filled: bool) -> None:
+        """It also deletes the stream's state, so that the streaming writer writes all again."""
+
+    def stream_state(self) -> bytes | None:
+        """A StreamState, as JSON."""
+
+    def swap_stream_state(self, state: bytes) -> bytes | None:
+        """Replace the state atomically, and return the one that was there."""
+
+    def hold_writer_lease(self, holder: str) -> bool:
+        """Take or renew the right to run the streaming writer. False if another holder has it."""

@@ -123,6 +123,7 @@ def revert_stable_projects(
             for view in release.layout.views.values():
                 rows = history.latest(release.history / view.name, view, release.as_of)
                 write_stable(stable, view, rows, log, release)
+        stable.mark_filled(True)
 
 
 def drop_unused(home: Home, client: RedisClient, keep: Iterable[str | None] | None = None) -> None:

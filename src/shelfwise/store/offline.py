@@ -1,7 +1,10 @@
 """Point-in-time features from Feast's DuckDB offline store, with one result row per input row."""
 
 from collections.abc import Sequence
+from copy import copy
+from datetime import datetime
 from functools import partial
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,51 +13,62 @@ from feast import FeatureStore
 
 from shelfwise.arrays import Array
 from shelfwise.catalogue.index import Keys
-from shelfwise.home.layout import NUMERIC_TYPES, TIMESTAMP, Feature, View
+from shelfwise.home.layout import TIMESTAMP, EntityBlock, Feature, View
 from shelfwise.home.release import Release
 from shelfwise.parallel import map_batches
 from shelfwise.store import history
+from shelfwise.store.interfaces import StreamState
 from shelfwise.store.registry import open_store
 
 _CHUNK_ROWS = 150_000  # Feast joins a chunk to all of its entities' history at once
 
 
 class HistoricalFeatures:
-    """`matrix` gives a release's features as of its own timestamp, and `at` as of any others."""
+    """`matrix` gives a release's features as of one time, and `at` as of any for each row."""
 
-    def __init__(self, release: Release, ray_address: str | None = None) -> None:
+    stream_state: StreamState | None = None
+
+    def __init__(
+        self, release: Release, ray_address: str | None = None, times: Sequence[datetime] = ()
+    ) -> None:
+        """`times` are those that `as_of` may be given. By default there is only the release's."""
         self._release, self._ray_address = release, ray_address
-        self._columns: dict[str, Array] = {}
+        self._times, self._time_index = list(times) or [release.as_of], -1
         self._blocks: dict[str, list[tuple[str, list[int], Array]]] = {}
+
+    def as_of(self, time: datetime) -> Self:
+        """The features at one of the times. All of those are retrieved together, and shared."""
+        features = copy(self)
+        features._time_index = self._times.index(time)
+        return features
 
     def columns(self, service: str) -> tuple[str, ...]:
         return self._release.layout.refs(service)
 
     def matrix(self, service: str, keys: Keys) -> Array:
         if service not in self._blocks:
-            self._blocks[service] = [
-                (b.join_key, b.columns, np.column_stack([self._column(f) for f in b.features]))
-                for b in self._release.layout.blocks(service)
-            ]
+            blocks = self._release.layout.blocks(service)
+            self._blocks[service] = [(b.join_key, b.columns, self._values(b)) for b in blocks]
         shape = len(next(iter(keys.values()))), len(self.columns(service))
         matrix = np.full(shape, np.nan, np.float32)
         for join_key, columns, values in self._blocks[service]:
             if join_key in keys:
-                matrix[:, columns] = values[keys[join_key]]
+                matrix[:, columns] = values[self._time_index, keys[join_key]]
         return matrix
 
-    def _column(self, feature: Feature) -> Array:
-        """Shape (entities + 1,), indexed by entity row. The last element is NaN, for NO_ROW."""
-        if feature.ref not in self._columns:
-            view = self._release.layout.views[feature.view]
-            numeric = [f for f in view.features if f.type in NUMERIC_TYPES]
-            ids = pd.Series(self._release.index.ids[view.join_key].all(), dtype=object)
-            times = pd.Series(pd.Timestamp(self._release.as_of), ids.index)
-            table = self.at(view, numeric, ids, times)
-            for f in numeric:
-                values = table[f.name].cast(pa.float32(), safe=False).to_numpy()
-                self._columns[f.ref] = np.append(values, np.float32(np.nan))
-        return self._columns[feature.ref]
+    def _values(self, block: EntityBlock) -> Array:
+        """Shape (times, entities + 1, features). The last entity is all NaN, for NO_ROW."""
+        ids = self._release.index.ids[block.join_key].all()
+        entities = pd.Series(ids * len(self._times), dtype=object)
+        times = pd.Series(pd.DatetimeIndex(self._times).repeat(len(ids)))
+        values = np.full((len(self._times), len(ids) + 1, len(block.features)), np.nan, np.float32)
+        for name in dict.fromkeys(feature.view for feature in block.features):
+            features = [feature for feature in block.features if feature.view == name]
+            table = self.at(self._release.layout.views[name], features, entities, times)
+            for feature in features:
+                column = table[feature.name].cast(pa.float32(), safe=False).to_numpy()
+                values[:, :-1, block.features.index(feature)] = column.reshape(len(self._times), -1)
+        return values
 
     def at(
         self, view: View, features: Sequence[Feature], ids: pd.Series, times: pd.Series

@@ -87,6 +87,11 @@ def stable_backends(home: Home, client: RedisClient) -> list[RedisBackend]:
     return [RedisBackend(client, name) for name in names]
 
 
+def own_stable_backends(home: Home, client: RedisClient) -> list[RedisBackend]:
+    own = (n for n, o in owners(client).items() if o.is_stable and o.copy_id == home.copy_id)
+    return [RedisBackend(client, name) for name in sorted(own)]
+
+
 def renew_lease(client: RedisClient, project: str) -> None:
     # A full Redis refuses SET, but not EXPIRE.
     if not client.call("EXPIRE", _lease_key(project), str(LEASE_SECONDS)):

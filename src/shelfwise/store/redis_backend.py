@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from shelfwise.home.layout import Feature, View
 from shelfwise.store import wire
-from shelfwise.store.interfaces import FeatureRequest, NotFilledError
+from shelfwise.store.interfaces import WRITER_LEASE_SECONDS, FeatureRequest, NotFilledError
 from shelfwise.store.redis_client import RedisClient
 
 if TYPE_CHECKING:
@@ -59,6 +59,19 @@ class RedisBackend:
             self.client.call("SET", self._marker, "1")
         else:
             self.client.call("UNLINK", self._marker)
+        self.client.call("UNLINK", f"stream:{self.project}")
+
+    def stream_state(self) -> bytes | None:
+        return cast(bytes | None, self.client.call("GET", f"stream:{self.project}"))
+
+    def swap_stream_state(self, state: bytes) -> bytes | None:
+        return cast(bytes | None, self.client.call("GETSET", f"stream:{self.project}", state))
+
+    def hold_writer_lease(self, holder: str) -> bool:
+        key, seconds = f"writer:{self.project}", str(WRITER_LEASE_SECONDS)
+        if self.client.call("GET", key) == holder.encode():
+            return bool(self.client.call("EXPIRE", key, seconds))
+        return bool(self.client.call("SET", key, holder, "NX", "EX", seconds))
 
     def drop(self) -> None:
         """Delete the project's keys, which all end with its name."""

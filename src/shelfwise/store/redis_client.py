@@ -97,7 +97,7 @@ class RedisClient:
         with _translated_errors():
             return self._client_at(last)
 
-    def call(self, command: str, key: str, *arguments: str) -> Any:
+    def call(self, command: str, key: str, *arguments: str | bytes) -> Any:
         words: Any = (command, key, *arguments)
         return self.exchange([key.encode()], [hiredis.pack_command(words)])[0]
 

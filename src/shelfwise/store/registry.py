@@ -25,8 +25,8 @@ from shelfwise.store.online import backend_for
 from shelfwise.store.private_redis import redis_for, redis_program
 from shelfwise.store.redis_client import RedisClient
 
-# Feast enables deprecation warnings globally, and ibis emits one in every query.
-warnings.filterwarnings("ignore", category=DeprecationWarning, module="ibis")
+# Feast enables deprecation warnings globally, and ibis and pandas then emit their own.
+warnings.filterwarnings("ignore", category=DeprecationWarning, module="ibis|pandas")
 
 
 def write_registry(release: Release, definitions: Definitions) -> None:

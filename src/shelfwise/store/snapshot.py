@@ -114,4 +114,6 @@ def open_snapshot(settings: Settings) -> Iterator[Snapshot]:
         client = stack.enter_context(RedisClient(url)) if url else None
         log = stack.enter_context(FeedbackLog(settings))
         fill_if_empty(settings, release, client)
-        yield Snapshot(release, client, log, settings)
+        snapshot = Snapshot(release, client, log, settings)
+        snapshot.features.refresh()
+        yield snapshot

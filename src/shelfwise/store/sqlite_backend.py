@@ -1,17 +1,21 @@
 """Feast's SQLite online store, one file per release, for machines with no Redis."""
 
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import batched, repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from filelock import FileLock
+
+from shelfwise.atomic import replacing
 from shelfwise.errors import StoreUnavailableError
 from shelfwise.home.layout import TIMESTAMP, View
 from shelfwise.store import wire
-from shelfwise.store.interfaces import FeatureRequest, NotFilledError
+from shelfwise.store.interfaces import WRITER_LEASE_SECONDS, FeatureRequest, NotFilledError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -67,6 +71,30 @@ class SqliteBackend:
             self.path.with_suffix(".filled").touch()
         else:
             self.path.with_suffix(".filled").unlink(missing_ok=True)
+        with self._locked():
+            self.path.with_suffix(".stream").unlink(missing_ok=True)
+
+    def stream_state(self) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self.path.with_suffix(".stream").read_bytes()
+        return None
+
+    def swap_stream_state(self, state: bytes) -> bytes | None:
+        with self._locked(), replacing(self.path.with_suffix(".stream")) as partial:
+            partial.write_bytes(state)
+            return self.stream_state()
+
+    def hold_writer_lease(self, holder: str) -> bool:
+        lease = self.path.with_suffix(".writer")
+        with self._locked():
+            is_held = lease.exists() and time.time() < lease.stat().st_mtime + WRITER_LEASE_SECONDS
+            if is_held and lease.read_text() != holder:
+                return False
+            lease.write_text(holder)
+            return True
+
+    def _locked(self) -> FileLock:
+        return FileLock(self.path.with_suffix(".lock"))
 
     def _read(self, db: sqlite3.Connection, lookup: FeatureRequest) -> list[bytes]:
         keys = wire.entity_keys(lookup.join_key, lookup.ids, "")

@@ -49,9 +49,8 @@ class Popular(Recommender):
             depth *= 16
 
     def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval:
-        """It has no source, because the ranker fills up its candidates from this model."""
-        highest = self.scores[self.order[0]] or 1
-        return Retrieval([], lambda works: {"popular_relative": self.scores[works] / highest})
+        """Nothing: the ranker fills up its candidates from this model, and reads Feast's counts."""
+        return Retrieval([], lambda works: {})
 
     def forget(self, reader_rows: Array) -> Self:
         return self

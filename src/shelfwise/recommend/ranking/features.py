@@ -1,6 +1,7 @@
 """The ranking features that relate a reader to a work, and so are computed for each request.
 
-Features of one entity come from the Feast feature service that `ranker.feature_service` names.
+Features of one entity come from the Feast feature service that `ranker.feature_service` names. The
+few that describe the history alone are here because a request may bring a history of its own.
 """
 
 from collections.abc import Iterable
@@ -20,6 +21,7 @@ AFFINITY = "affinity"
 # In `affinity`: the weight of a read work in the same series or by the same author, beside
 # item-kNN cosines, and the shrinkage towards 0.
 _SERIES_WEIGHT, _AUTHOR_WEIGHT, _SHRINKAGE = 0.5, 0.1, 0.02
+_LATEST_WORKS = 10
 _FACETS = {"authors": "authors", "series": "series", "titles": "title words", "tags": "tags"}
 
 
@@ -50,26 +52,22 @@ DESCRIPTIONS = {
     "series_read": "Works read in its series.",
     "series_gap_before": "Volumes back to the nearest one read.",
     "series_gap_after": "Volumes on to the nearest later one read.",
-    "series_position": "Its volume number.",
-    "series_share": "Share of its series' readers who read it.",
-    "series_expected": "`series_read` times `series_share`, over the volumes usually read.",
+    "series_expected": "`series_read` times `series_reader_share`, over the volumes usually read.",
     "author_read": "Works read by its author.",
     "author_history_share": "Share of the history that is by its author.",
     "author_years_before": "Years back to the author's nearest work read.",
     "author_years_after": "Years on to the author's nearest later work read.",
     "author_mean_years": "Mean distance in years to the author's works read.",
-    "author_share": "Share of its author's readers who read it.",
-    "author_depth": "Works by its author that one of their readers reads, on average.",
-    "author_read_times_share": "`author_read` times `author_share`.",
-    "author_expected": "`author_read_times_share` over `author_depth`.",
-    "author_share_above": "How far `author_share` is above that of the nearest work read.",
-    "author_share_below": "How far `author_share` is below that of the nearest work read.",
+    "author_read_times_share": "`author_read` times `author_reader_share`.",
+    "author_expected": "`author_read_times_share` over `works_per_reader`.",
+    "author_share_above": "Its `author_reader_share` minus the next lower of a work read.",
+    "author_share_below": "The next higher `author_reader_share` of a work read, minus its own.",
     "publisher_read": "Works read from its publisher.",
     "publisher_history_share": "Share of the history that is from its publisher.",
     "publisher_mean_years": "Mean distance in years to the publisher's works read.",
     "author_knn": "Summed cosines of its author to those read, over the root of `history_length`.",
     "author_knn_max_term": "The highest of those cosines.",
-    "author_knn_times_share": "`author_knn` times `author_share`.",
+    "author_knn_times_share": "`author_knn` times `author_reader_share`.",
     "isbn_block_read": "Works read whose ISBN has the same first eight digits.",
     "isbn_distance": "Distance to the nearest of those ISBNs.",
     "language_history_share": "Share of the history that is in its language.",
@@ -77,14 +75,13 @@ DESCRIPTIONS = {
     "history_length": "Works in the history.",
     "rated_share": "Share of the history that is rated.",
     "authors_per_work": "Distinct authors in the history, over its length.",
-    "log_readers": "Logarithm of 1 plus its readers.",
-    "history_log_readers": "Mean `log_readers` of the history.",
-    "log_readers_difference": "`log_readers` minus `history_log_readers`.",
-    "popular_relative": "The `popular` model's score, over the highest.",
-    "year": "Year of its first edition.",
+    "history_log_readers": "Mean logarithm of 1 plus the readers of the history's works.",
+    "log_readers_difference": "That logarithm for the work, minus `history_log_readers`.",
     "years_after_median": "`year` minus the history's median year.",
     "years_after_newest": "`year` minus the history's latest year.",
     "item_knn_latest": "`item_knn` for the three works read last.",
+    "author_read_latest": "Works by its author among the ten read last.",
+    "series_read_latest": "Works of its series among the ten read last.",
 }
 """The order is that of the ranker's columns. Features that are not listed come after these."""
 
@@ -131,16 +128,12 @@ def _group_features(
         "series_read": series.size,
         "series_gap_before": series.gap_before,
         "series_gap_after": series.gap_after,
-        "series_position": items.position[works],
-        "series_share": series_share,
         "series_expected": series.size * series_share / items.series_depth[works],
         "author_read": author.size,
         "author_history_share": author.size / length,
         "author_years_before": author.gap_before,
         "author_years_after": author.gap_after,
         "author_mean_years": author.mean_distance,
-        "author_share": author_share,
-        "author_depth": items.author_depth[works],
         "author_read_times_share": author.size * author_share,
         "author_expected": author.size * author_share / items.author_depth[works],
         "author_share_above": by_share.gap_before,
@@ -152,7 +145,16 @@ def _group_features(
         "isbn_distance": np.fmin(isbn.gap_before, isbn.gap_after),
         "language_history_share": language.size / length,
         "language_mean_years": language.mean_distance,
+        "author_read_latest": _among_latest(history, works, items.author),
+        "series_read_latest": _among_latest(history, works, items.series),
     }
+
+
+def _among_latest(history: WeightedHistory, works: Array, groups: Array) -> Array:
+    """For each candidate, how many of the latest dated works of the history are in its group."""
+    latest = groups[history.works[~np.isnan(history.times)][-_LATEST_WORKS:]]
+    counts: Array = (groups[works][:, None] == latest[latest != NO_ROW]).sum(axis=1)
+    return counts
 
 
 def _history_features(
@@ -166,10 +168,8 @@ def _history_features(
     return {
         "history_length": length,
         "rated_share": np.count_nonzero(~np.isnan(history.ratings)) / length,
-        "log_readers": log_readers,
         "history_log_readers": mean,
         "log_readers_difference": log_readers - mean,
-        "year": items.year[works],
         "years_after_median": items.year[works] - median,
         "years_after_newest": items.year[works] - newest,
     }

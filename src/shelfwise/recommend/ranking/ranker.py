@@ -30,6 +30,10 @@ _POPULAR_QUOTA = 10
 _DEFAULT_QUOTA = 50
 SHORT_HISTORY = 5
 """Histories of at most this many works are treated as cold-start sessions."""
+_PRIOR_LOG_ODDS = -3.5
+"""About that of a sampled candidate being a positive."""
+_MOMENTUM = "work_activity:momentum"
+_MOMENTUM_KNOTS = (2.5, 6, 12), (0, 1.8, 2.5)  # A few readers reach 2.5 by chance.
 _DISLIKED = -0.7
 # A piecewise linear function from `affinity` to a term that is added to the log-odds.
 _AFFINITY_KNOTS = (-1.5, _DISLIKED, 0.2), (-2.5, -0.2, 0.06)
@@ -92,6 +96,7 @@ class RankerModel:
     trees: BoostedTrees
     """Its inputs are ranking features, then the feature service's as "view:feature"."""
     feature_service: str
+    """Those stored features, separated by commas."""
 
 
 @dataclass(frozen=True)
@@ -137,14 +142,28 @@ class Ranker(Scorer):
             return np.zeros(0)
         features, reader = first_stage.features(works), first_stage.history.row
         matrix = self.stored.ranker_input(self.trees.inputs, features, works, reader)
-        return _probability(self.trees.predict(matrix), features)
+        is_unread = first_stage.items.popularity.readers[works] == 0
+        log_odds = baseline_log_odds(self.trees.inputs, matrix) + self.trees.predict(matrix)
+        return _probability(log_odds, features, is_unread)
 
 
-def _probability(log_odds: Array, features: RankingFeatures) -> Array:
+def baseline_log_odds(names: Sequence[str], matrix: Array) -> Array:
+    """What the trees correct: a constant, plus about the logarithm of a high momentum.
+
+    The models' scores come from all-time counts, which understate a work that is new and read fast.
+    Trees cannot extrapolate to such a work unless the training data had its like.
+    """
+    if _MOMENTUM not in names:
+        return np.full(len(matrix), _PRIOR_LOG_ODDS)
+    offsets: Array = np.interp(np.fmax(matrix[:, names.index(_MOMENTUM)], 0), *_MOMENTUM_KNOTS)
+    return _PRIOR_LOG_ODDS + offsets
+
+
+def _probability(log_odds: Array, features: RankingFeatures, is_unread: Array) -> Array:
     """The sigmoid of the trees' output, with priors for two cases that have few training rows."""
     # The next volume of a series gets a floor where it has no readers yet, or the history is short.
     is_next = (features["series_gap_before"] <= 1) & np.isnan(features["series_gap_after"])
-    is_cold = (features["log_readers"] == 0) | (features["history_length"] <= SHORT_HISTORY)
+    is_cold = is_unread | (features["history_length"] <= SHORT_HISTORY)
     has_floor = is_next & is_cold & (features[AFFINITY] > _DISLIKED)
     log_odds = np.where(has_floor, np.logaddexp(log_odds, _NEXT_VOLUME_LOG_ODDS), log_odds)
     # Ratings always shift the score, even if the training data held few dislikes.
