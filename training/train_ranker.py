@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from shelfwise.recommend.history import time_decay
 from shelfwise.recommend.options import ListOptions
 from shelfwise.recommend.ranking.features import AFFINITY
 from shelfwise.recommend.ranking.ranker import (
+    MOMENTUM,
     SHORT_HISTORY,
     RankerModel,
     StoredFeatures,
@@ -52,23 +54,23 @@ def stored_inputs(release: Release, service: str, *, by_time: bool) -> str:
 
 
 def train_ranker(
-    groups: list[Examples], cutoffs: int, recommenders: Recommenders, stored: StoredFeatures
+    groups: list[Examples], recommenders: Recommenders, stored: StoredFeatures, *, by_time: bool
 ) -> RankerModel:
-    """`groups` come from this many cut-offs, at which the same readers recur."""
     options, names = recommenders.settings.ranker, _input_names(recommenders, stored)
     parameters = {
         "objective": "binary",
         "learning_rate": options.learning_rate,
         "num_leaves": options.leaves,
         "min_data_in_leaf": 100,
-        "lambda_l2": 10,
-        "feature_fraction": 0.6,
+        # By time, trees could memorise which works happened to boom after each cut-off.
+        "lambda_l2": 200 if by_time else 10,
+        "feature_fraction": 0.3 if by_time else 0.6,
         "extra_trees": True,
         "monotone_constraints": [int(name == AFFINITY) for name in names],
         "force_col_wise": True,
     }
-    trees = min(options.trees, 1 + len(groups) // (cutoffs * _READERS_PER_TREE))
-    baseline = partial(baseline_log_odds, names)
+    trees = min(options.trees, 1 + len(groups) // _READERS_PER_TREE)
+    baseline = partial(baseline_log_odds, names) if MOMENTUM in names else None
     booster = train_booster(Examples.concatenate(groups), parameters, trees, baseline=baseline)
     return RankerModel(BoostedTrees.of(booster, names), stored.service)
 
@@ -89,8 +91,9 @@ def query_groups(holdout: Holdout, readers: Array, service: str) -> Iterator[Exa
     # A work with no readers cannot be a positive in a split by hash, nor before it is published. As
     # a negative, it would then penalise new books.
     can_be_positive = split.train.per_work > 0
-    if split.cutoff:
-        can_be_positive |= ~(recommenders.items.year > split.cutoff.year)
+    if split.cutoff and len(test):
+        last_year = datetime.fromtimestamp(np.nanmax(test.times), UTC).year
+        can_be_positive |= ~(recommenders.items.year > last_year)
     decay = time_decay(test.times, recommenders.settings.half_life_days)
     reader_weights = test.matrix(decay).sum(axis=1) / test.per_reader.clip(1)
 

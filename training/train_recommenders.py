@@ -93,7 +93,7 @@ class Validation:
         if not groups:
             return self
         stored = StoredFeatures(self.features, inputs, self.recommenders.index)
-        ranker = train_ranker(groups, len(self.earlier) + 1, self.recommenders, stored)
+        ranker = train_ranker(groups, self.recommenders, stored, by_time=bool(self.split.cutoff))
         recommenders = replace(self.recommenders, ranker=ranker, default=RANKER)
         return replace(self, recommenders=recommenders, groups=groups)
 

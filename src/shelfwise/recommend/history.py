@@ -51,6 +51,11 @@ class WeightedHistory(History):
         """The same history, weighted as if nothing in it were rated."""
         return replace(self, weights=self.recency)
 
+    @cached_property
+    def latest_first(self) -> Array:
+        """The indexes of the dated works, newest first."""
+        return np.flatnonzero(~np.isnan(self.times))[::-1]
+
     @property
     def liked(self) -> Array:
         return self.works[self.weights > 0]

@@ -39,6 +39,7 @@ _MAX_ENTRY = 3.5
 """Without a cap, a work's only tag would weigh as much as a hundred readers."""
 _GRAM_BLOCK = 1000
 _EASE_QUOTA, _NEIGHBOURS_QUOTA, _LATEST_WORKS = 120, 30, 3
+_LATEST_WEIGHTS = 0.85 ** np.arange(20, dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -106,19 +107,28 @@ class ItemItem(Recommender):
         def features(works: Array) -> RankingFeatures:
             positions = self.head_positions[works]
             scores = np.where(positions == NO_ROW, np.nan, ease[positions])
-            latest = np.flatnonzero(~np.isnan(history.times))[-_LATEST_WORKS:]
+            latest = history.latest_first[:_LATEST_WORKS]
             knn_latest = self.neighbours.sum_rows(history.works[latest], history.recency[latest])
             rated = self.neighbour_scores(history) if history.has_ratings else knn
             return {
                 "ease": scores,
                 "ease_relative": scores / by_ease.max_score,
                 "ease_max": by_ease.max_score,
+                "ease_latest": self._ease_of_latest(history, positions),
                 "item_knn_latest": knn_latest.at(works),
                 "item_knn_rated": rated.at(works),
                 **score_features("item_knn", knn, by_neighbours, works, max_term=True),
             }
 
         return Retrieval([by_ease, by_neighbours], features)
+
+    def _ease_of_latest(self, history: WeightedHistory, positions: Array) -> Array | float:
+        rows = self.head_positions[history.works[history.latest_first[: len(_LATEST_WEIGHTS)]]]
+        if not (in_head := rows != NO_ROW).any():
+            return np.nan
+        rows, weights = rows[in_head], _LATEST_WEIGHTS[: len(rows)][in_head]
+        scores: Array = _sum_int8_rows(self.weights, rows, weights * self.scales[rows])[positions]
+        return scores
 
     def carry_over(self, data: TrainingData, rows: RowMapping, **options: Any) -> Self:
         kept, size = rows.surviving(self.head), len(data.index.works)

@@ -16,7 +16,7 @@ from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.store.interfaces import Features, StreamState
 
-_QUOTA = 60
+_QUOTA = 100
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,6 @@ AFFINITY = "affinity"
 # In `affinity`: the weight of a read work in the same series or by the same author, beside
 # item-kNN cosines, and the shrinkage towards 0.
 _SERIES_WEIGHT, _AUTHOR_WEIGHT, _SHRINKAGE = 0.5, 0.1, 0.02
-_LATEST_WORKS = 10
 _FACETS = {"authors": "authors", "series": "series", "titles": "title words", "tags": "tags"}
 
 
@@ -80,8 +79,9 @@ DESCRIPTIONS = {
     "years_after_median": "`year` minus the history's median year.",
     "years_after_newest": "`year` minus the history's latest year.",
     "item_knn_latest": "`item_knn` for the three works read last.",
-    "author_read_latest": "Works by its author among the ten read last.",
-    "series_read_latest": "Works of its series among the ten read last.",
+    "ease_latest": "EASE's score for the works read last, each weighing 0.85 of the next.",
+    "author_works_since": "Dated works read since the latest one by its author.",
+    "series_works_since": "Dated works read since the latest one of its series.",
 }
 """The order is that of the ranker's columns. Features that are not listed come after these."""
 
@@ -145,16 +145,19 @@ def _group_features(
         "isbn_distance": np.fmin(isbn.gap_before, isbn.gap_after),
         "language_history_share": language.size / length,
         "language_mean_years": language.mean_distance,
-        "author_read_latest": _among_latest(history, works, items.author),
-        "series_read_latest": _among_latest(history, works, items.series),
+        "author_works_since": _works_since(history, works, items.author),
+        "series_works_since": _works_since(history, works, items.series),
     }
 
 
-def _among_latest(history: WeightedHistory, works: Array, groups: Array) -> Array:
-    """For each candidate, how many of the latest dated works of the history are in its group."""
-    latest = groups[history.works[~np.isnan(history.times)][-_LATEST_WORKS:]]
-    counts: Array = (groups[works][:, None] == latest[latest != NO_ROW]).sum(axis=1)
-    return counts
+def _works_since(history: WeightedHistory, works: Array, groups: Array) -> Array | float:
+    """For each candidate, the works read since the latest of its group; NaN if there is none."""
+    if not len(history.latest_first):
+        return np.nan
+    read_groups, since = np.unique(groups[history.works[history.latest_first]], return_index=True)
+    own = groups[works]
+    positions = read_groups.searchsorted(own).clip(max=len(since) - 1)
+    return np.where((read_groups[positions] == own) & (own != NO_ROW), since[positions], np.nan)
 
 
 def _history_features(

@@ -32,7 +32,7 @@ SHORT_HISTORY = 5
 """Histories of at most this many works are treated as cold-start sessions."""
 _PRIOR_LOG_ODDS = -3.5
 """About that of a sampled candidate being a positive."""
-_MOMENTUM = "work_activity:momentum"
+MOMENTUM = "work_activity:momentum"
 _MOMENTUM_KNOTS = (2.5, 6, 12), (0, 1.8, 2.5)  # A few readers reach 2.5 by chance.
 _DISLIKED = -0.7
 # A piecewise linear function from `affinity` to a term that is added to the log-odds.
@@ -148,14 +148,14 @@ class Ranker(Scorer):
 
 
 def baseline_log_odds(names: Sequence[str], matrix: Array) -> Array:
-    """What the trees correct: a constant, plus about the logarithm of a high momentum.
+    """What trees with that input correct: a constant, plus about the log of a high `momentum`.
 
     The models' scores come from all-time counts, which understate a work that is new and read fast.
     Trees cannot extrapolate to such a work unless the training data had its like.
     """
-    if _MOMENTUM not in names:
-        return np.full(len(matrix), _PRIOR_LOG_ODDS)
-    offsets: Array = np.interp(np.fmax(matrix[:, names.index(_MOMENTUM)], 0), *_MOMENTUM_KNOTS)
+    if MOMENTUM not in names:
+        return np.zeros(len(matrix))
+    offsets: Array = np.interp(np.fmax(matrix[:, names.index(MOMENTUM)], 0), *_MOMENTUM_KNOTS)
     return _PRIOR_LOG_ODDS + offsets
 
 
