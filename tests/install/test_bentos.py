@@ -48,6 +48,7 @@ def test_bentoml_builds_a_bento_of_the_code_alone(store):
     assert not list(store.glob("models/*"))
 
 
+@pytest.mark.slow
 def test_only_export_model_writes_to_the_store_and_a_model_needs_its_log(
     sample_settings, tmp_path, store
 ):

@@ -22,6 +22,7 @@ def test_init_copies_no_view_and_the_repo_still_has_them_all(tmp_path):
     assert repr(own.layout()) == repr(definitions(settings).layout())
 
 
+@pytest.mark.slow
 def test_unedited_copies_are_replaced_and_the_users_views_stay(tmp_path):
     settings = unpack(tmp_path)
     before = python_files(settings.feature_repo)

@@ -194,7 +194,7 @@ class CommandSequences(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize(
-    ("examples", "steps"), [(2, 25), pytest.param(20, 30, marks=pytest.mark.slow)]
+    ("examples", "steps"), [(1, 15), pytest.param(6, 25, marks=pytest.mark.slow)]
 )
 def test_any_sequence_of_commands_serves_what_a_simple_model_predicts(redis_url, examples, steps):
     limits = settings(

@@ -53,6 +53,7 @@ def stock_client(settings, url):
     return FeatureStore(config=config)
 
 
+@pytest.mark.slow
 def test_a_stock_client_follows_the_stable_project_and_never_sees_a_rolled_back_build(
     build_home, url
 ):

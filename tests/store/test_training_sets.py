@@ -80,6 +80,7 @@ def test_history_equals_a_recomputation_across_builds_removals_and_a_rollback(tm
     np.testing.assert_equal(result.book__pages.to_numpy(), expected)
 
 
+@pytest.mark.slow
 def test_a_backfill_computes_past_counts_and_leaves_undated_features_missing(build_home, tmp_path):
     events = [(1, "2024-01-10"), (2, "2024-01-20"), (3, "2024-06-05")]
     settings = build_home(

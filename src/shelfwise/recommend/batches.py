@@ -27,6 +27,7 @@ def recommend_batch(
 ) -> pa.Table:
     """COLUMNS, and the answer's `fallback`, for the readers of a table's `reader_id`."""
     rows = []
+    snapshot.features.refresh()  # A Ray worker's copy of the snapshot has not seen the stream.
     for batch in readers.to_batches(_READERS_PER_BATCH):
         reader_ids = batch["reader_id"].to_pylist()
         for reader_id, history in zip(reader_ids, snapshot.histories(reader_ids), strict=True):

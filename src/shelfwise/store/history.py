@@ -5,6 +5,7 @@ Releases share files through hard links, so a file is replaced, never written in
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -97,9 +98,16 @@ def timestamps(folder: Path) -> pd.DatetimeIndex:
 
 
 def _connect() -> duckdb.DuckDBPyConnection:
-    db = duckdb.connect()
+    db = _database().cursor()
     db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     return db
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """One for the process, as starting a database takes longer than a query on a small view."""
+    # A cached file could be one that a purge has since rewritten.
+    return duckdb.connect(config={"enable_external_file_cache": False})
 
 
 def _read(db: duckdb.DuckDBPyConnection, folder: Path) -> duckdb.DuckDBPyRelation:
@@ -124,7 +132,7 @@ def _changed_rows(folder: Path, view: View, rows: pa.Table, as_of: datetime) -> 
     names = [f'"{feature.name}"' for feature in view.features]
     with _connect() as db:
         db.register("new", rows)
-        _latest_relation(db, folder, view, as_of).create_view("old")
+        db.register("old", _latest_relation(db, folder, view, as_of))
         changed = db.sql(f"""
             SELECT {view.join_key}, {", ".join(f"new.{name}" for name in names)},
                    {_sql_time(as_of)} AS {TIMESTAMP}
