@@ -59,8 +59,9 @@ class CommandSequences(RuleBasedStateMachine):
             source={"rating_scale": (1, 5)},
         )
         self.step, self.source = 0, dict.fromkeys([*FIXED, "a"], 100)
-        # One reader is never erased. With no ratings left, the gate would rightly refuse a build.
-        self.source_events = [self.new_event("constant", FIXED[2], 3)]
+        # One reader is never erased. With no ratings left, or only equal ones, features would lose
+        # their values, and the gate would rightly refuse a build.
+        self.source_events = [self.new_event("constant", FIXED[n], 2 * n - 3) for n in (2, 3, 4)]
         self.log, self.erased_at = [], {}
         self.write_source()
         build(self.settings, [str(self.folder / "source")])
