@@ -51,7 +51,7 @@ class CommandSequences(RuleBasedStateMachine):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
         (self.folder / "source").mkdir()
-        limits = {"min_rows_lost": 5, "max_row_loss": 0.5, "standard_errors": 1e9}
+        limits = {"min_rows_lost": 20, "max_row_loss": 0.5, "standard_errors": 1e9}
         self.settings = Settings(
             home=self.folder / "home",
             redis_url=redis_url,
@@ -59,9 +59,10 @@ class CommandSequences(RuleBasedStateMachine):
             source={"rating_scale": (1, 5)},
         )
         self.step, self.source = 0, dict.fromkeys([*FIXED, "a"], 100)
-        # One reader is never erased. With no ratings left, or only equal ones, features would lose
-        # their values, and the gate would rightly refuse a build.
-        self.source_events = [self.new_event("constant", FIXED[n], 2 * n - 3) for n in (2, 3, 4)]
+        # Only the loss of these events fails the gate: there are under 20 of any entity.
+        self.source_events = [
+            self.new_event(f"constant{n}", book, n + 1) for n in range(5) for book in FIXED
+        ]
         self.log, self.erased_at = [], {}
         self.write_source()
         build(self.settings, [str(self.folder / "source")])
