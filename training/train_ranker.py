@@ -83,11 +83,8 @@ def query_groups(holdout: Holdout, readers: Array, service: str) -> Iterator[Exa
     """For each history that has a positive among its candidates, those candidates with labels."""
     split, recommenders = holdout.split, holdout.recommenders
     stored = StoredFeatures(holdout.features, service, recommenders.index)
-    names, test, rng = (
-        _input_names(recommenders, stored),
-        split.test_positives,
-        np.random.default_rng(0),
-    )
+    names, test = _input_names(recommenders, stored), split.test_positives
+    rng = np.random.default_rng(0)
     # A work with no readers cannot be a positive in a split by hash, nor before it is published. As
     # a negative, it would then penalise new books.
     can_be_positive = split.train.per_work > 0

@@ -35,9 +35,9 @@ def is_blank(text: str) -> bool:
 def words(text: str, *, fold: bool = True, split_unspaced: bool = False) -> list[str]:
     """The words of a text, in lower case and without punctuation.
 
-    `fold` removes apostrophes and the accents that typists leave out, and reads "&" as "and". Marks
-    that make another letter, as in Japanese, Russian or Hindi, are kept. With `split_unspaced`,
-    each character of a script that is written without spaces is a word.
+    `fold` removes apostrophes and the accents that typists leave out, and reads "&" as "and". It
+    keeps the combining marks that make another letter, as in Japanese, Russian or Hindi. With
+    `split_unspaced`, each character of a script that is written without spaces is a word.
     """
     if not fold:
         return _WORDS.findall(text.casefold())

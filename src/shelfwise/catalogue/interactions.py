@@ -199,6 +199,5 @@ def share_and_depth(readers: Array, works: Array, groups: Array) -> tuple[Array,
     group_readers = np.bincount(pairs >> 32, minlength=size)[groups].astype(np.float32)
     divisor = np.where(group_readers > 0, group_readers + 1, np.nan)
     interactions = np.bincount(read_groups, minlength=size)[groups].astype(np.float32) + 1
-    return np.bincount(works, minlength=len(groups)).astype(
-        np.float32
-    ) / divisor, interactions / divisor
+    work_readers = np.bincount(works, minlength=len(groups)).astype(np.float32)
+    return work_readers / divisor, interactions / divisor

@@ -91,7 +91,7 @@ def read_events(
 
 
 def duplicated_events(events: pd.DataFrame) -> pd.Series:
-    """Marks all but one row of each event: the last that has a rating, or else the last."""
+    """True for all but one row of each event: the last that has a rating, or else the last."""
     order = np.argsort(events.rating.notna().to_numpy(), kind="stable")
     repeated = np.empty(len(events), bool)
     repeated[order] = events[KEYS["events"]].take(order).duplicated(keep="last")

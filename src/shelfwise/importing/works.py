@@ -76,7 +76,7 @@ def _work_ids(books: pd.DataFrame, previous: Catalogue | None) -> pd.Series:
 
 
 def _reused_ids(books: pd.DataFrame, old: pd.DataFrame) -> pd.Series:
-    """Marks the books whose id named another book in the previous catalogue."""
+    """True for the books whose id named another book in the previous catalogue."""
     before = old.set_index("book_id")[["title", "authors"]].reindex(books.book_id)
     retitled = np.flatnonzero(before.title.notna() & (before.title != books.title.to_numpy()))
     reused = np.zeros(len(books), bool)

@@ -51,6 +51,11 @@ class Erasure(NamedTuple):
     """Dated events up to this time are erased: the later of `received_at` and any known event."""
 
 
+def erased_after_import(release: Release, erasures: Mapping[str, Erasure]) -> set[str]:
+    """The readers among `erasures` whose data the release must not serve."""
+    return {reader for reader, erasure in erasures.items() if release.predates(erasure.received_at)}
+
+
 class FeedbackLog:
     def __init__(self, settings: Settings, timeout: float = COMMAND_TIMEOUT) -> None:
         identity = Home(settings.home).stored_identity

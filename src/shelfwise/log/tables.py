@@ -11,7 +11,7 @@ from shelfwise.catalogue.interactions import oldest_first, unix_seconds
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.home.release import Release
 from shelfwise.log.entries import Entry, Event, events_of, merge
-from shelfwise.log.feedback_log import FeedbackLog
+from shelfwise.log.feedback_log import FeedbackLog, erased_after_import
 
 _ROWS_PER_FRAME = 200_000
 
@@ -73,8 +73,7 @@ def released_tables(release: Release, log: FeedbackLog) -> Catalogue:
     future cannot come back from a source once no table holds it.
     """
     catalogue = release.catalogue()
-    erasures = log.erasures(catalogue.readers.reader_id.tolist())
-    erased = [reader for reader, e in erasures.items() if release.predates(e.received_at)]
+    erased = erased_after_import(release, log.erasures(catalogue.readers.reader_id.tolist()))
     events = catalogue.events[catalogue.events.reader_id.isin(erased)]
     latest = pd.Series(unix_seconds(events.timestamp)).groupby(events.reader_id.to_numpy()).max()
     log.extend_erasures(latest[latest > release.manifest.imported_at].to_dict())

@@ -47,7 +47,7 @@ def purge(settings: Settings, client: RedisClient | None) -> int:
     _drop_unfinished_builds(home)
     cutoff = retention_cutoff(settings, home.current().manifest.imported_at)
     with FeedbackLog(settings) as log:
-        if (has_erasures := log.erasure_count()) or cutoff:
+        if (has_erasures := log.erasure_count() > 0) or cutoff:
             _drop_unreadable(home)
         for release in filter(None, [*home.releases(), home.draft()]) if has_erasures else ():
             if erasures := log.erasures(_stored_reader_ids(release)):

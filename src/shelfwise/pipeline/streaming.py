@@ -22,7 +22,7 @@ from shelfwise.features.live import LiveActivity, ReleaseReaders
 from shelfwise.home.folder import Home
 from shelfwise.home.layout import TIMESTAMP
 from shelfwise.home.release import Release
-from shelfwise.log.feedback_log import FeedbackLog
+from shelfwise.log.feedback_log import FeedbackLog, erased_after_import
 from shelfwise.log.follower import LogFollower
 from shelfwise.processes import stop_with_parent
 from shelfwise.settings import Settings, load_settings
@@ -47,12 +47,8 @@ class StreamingWriter:
     def __init__(
         self, settings: Settings, release: Release, client: RedisClient | None, log: FeedbackLog
     ) -> None:
-        self._home, self._release, self._client, self._log = (
-            Home(settings.home),
-            release,
-            client,
-            log,
-        )
+        self._home, self._release = Home(settings.home), release
+        self._client, self._log = client, log
         self._backends = self._filled_backends()
         self._states = [backend.stream_state() for backend in self._backends]
         self._follower, self._readers = LogFollower(log, release), ReleaseReaders(release)
@@ -63,8 +59,8 @@ class StreamingWriter:
         """The rows of readers who must have no online features, as they are erased or unknown."""
         # The stores hold the release's values, unless an earlier writer changed them. A purge
         # changes the release's events. In either case every row is written, a part in each step.
-        is_unknown = any(self._states) or log.erasure_count()
-        self._unwritten = {key: len(ids) if is_unknown else 0 for key, ids in self._ids.items()}
+        may_be_stale = any(self._states) or log.erasure_count()
+        self._unwritten = {key: len(ids) if may_be_stale else 0 for key, ids in self._ids.items()}
 
     def step(self) -> None:
         states = [backend.stream_state() for backend in self._backends]
@@ -79,9 +75,9 @@ class StreamingWriter:
             self._write_activity(key, rows)
         is_complete = self._write_unwritten()
         if self._log.erasure_count() != erasure_count:  # An erasure overtook these writes.
-            self._delete(self._erased(self._ids["reader_id"]))
-        is_long = sum(map(len, changed.values())) > _MAX_LISTED_ROWS
-        self._publish(None if is_complete or is_long else changed)
+            self._delete(sorted(self._erased(self._ids["reader_id"])))
+        has_too_many_rows = sum(map(len, changed.values())) > _MAX_LISTED_ROWS
+        self._publish(None if is_complete or has_too_many_rows else changed)
 
     def _filled_backends(self) -> list[Backend]:
         """The release's own store, and the stable Feast projects that this home has written."""
@@ -93,7 +89,7 @@ class StreamingWriter:
 
     def _update_readers(self, reader_ids: Sequence[str]) -> dict[str, Array]:
         """Write these readers' rows of the reader view. Returns the changed rows of each entity."""
-        index, erased = self._release.index, set(self._erased(reader_ids))
+        index, erased = self._release.index, self._erased(reader_ids)
         entries = self._log.entries(reader_ids, index.rating_scale)
         merged = self._readers.merged([r for r in reader_ids if r not in erased], entries)
         row_of = dict(zip(reader_ids, self._reader_rows(reader_ids), strict=True))
@@ -114,9 +110,8 @@ class StreamingWriter:
         changed = self._activity.replace_readers(rows, pd.DataFrame(events).dropna())
         return changed | {"reader_id": np.union1d(changed["reader_id"], rows)}
 
-    def _erased(self, reader_ids: Sequence[str]) -> list[str]:
-        erasures = self._log.erasures(reader_ids).items()
-        return [r for r, erasure in erasures if self._release.predates(erasure.received_at)]
+    def _erased(self, reader_ids: Sequence[str]) -> set[str]:
+        return erased_after_import(self._release, self._log.erasures(reader_ids))
 
     def _reader_rows(self, reader_ids: Sequence[str]) -> list[int]:
         """A reader whom the release lacks gets the next free row."""

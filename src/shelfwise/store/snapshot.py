@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -12,7 +12,7 @@ from shelfwise.home.folder import Home
 from shelfwise.home.layout import READER_HISTORY
 from shelfwise.home.release import SERVED_PARTS, Release
 from shelfwise.log.entries import Entry, events_of, merge
-from shelfwise.log.feedback_log import Erasure, FeedbackLog
+from shelfwise.log.feedback_log import FeedbackLog, erased_after_import
 from shelfwise.settings import Settings
 from shelfwise.store.online import OnlineFeatures, backend_for
 from shelfwise.store.ownership import delete_online
@@ -64,7 +64,7 @@ class Snapshot:
         """Each reader's history with their feedback merged in. None: unknown, or erased."""
         distinct_ids = list(dict.fromkeys(reader_ids))
         erasures, entries = self.log.erasures_and_entries(distinct_ids, self.index.rating_scale)
-        erased = self._erased_after_import(erasures)
+        erased = erased_after_import(self.release, erasures)
         feedback: dict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
             feedback[entry.reader_id].append(entry)
@@ -80,16 +80,13 @@ class Snapshot:
 
     def erased(self, reader_ids: Sequence[str]) -> list[bool]:
         """Whether each reader was erased after the import. A purged reader's id is ""."""
-        erased = {"", *self._erased_after_import(self.log.erasures(reader_ids))}
+        erased = {"", *erased_after_import(self.release, self.log.erasures(reader_ids))}
         return [reader_id in erased for reader_id in reader_ids]
 
     def delete_online(self, reader_ids: Collection[str]) -> None:
         """Delete erased readers' features from all the home's projects in this online store."""
         times = {reader: e.received_at for reader, e in self.log.erasures(list(reader_ids)).items()}
         delete_online(Home(self.settings.home), self._client, times)
-
-    def _erased_after_import(self, erasures: Mapping[str, Erasure]) -> set[str]:
-        return {reader for reader, e in erasures.items() if self.release.predates(e.received_at)}
 
     def _history(self, features: dict[str, Any] | None, entries: list[Entry], row: int) -> History:
         book_ids, ratings, times = (

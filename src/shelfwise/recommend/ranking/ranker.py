@@ -148,8 +148,9 @@ class Ranker(Scorer):
 
 
 def baseline_log_odds(names: Sequence[str], matrix: Array) -> Array:
-    """What trees with that input correct: a constant, plus about the log of a high `momentum`.
+    """The initial score for boosting: a constant, plus about the log of a high `momentum`.
 
+    It is zero for a ranker whose inputs lack `momentum`.
     The models' scores come from all-time counts, which understate a work that is new and read fast.
     Trees cannot extrapolate to such a work unless the training data had its like.
     """
