@@ -23,7 +23,8 @@ from shelfwise.ratings.books import BookRater
 from shelfwise.ratings.predictions import predict_ratings
 from shelfwise.recommend import answers
 from shelfwise.recommend.recommenders import Recommenders
-from shelfwise.serving.schemas import PredictRequest, RecommendRequest
+from shelfwise.serving.schemas.lists import RecommendRequest
+from shelfwise.serving.schemas.ratings import PredictRequest
 from shelfwise.settings import Settings, load_settings
 from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.registry import open_store

@@ -22,12 +22,10 @@ from shelfwise.ratings.bias_model import TOPICS_AND_DESCRIPTIONS
 from shelfwise.ratings.books import BookRater
 from shelfwise.ratings.predictions import predict_ratings, rounded_list
 from shelfwise.ratings.readers import ReaderRater
-from shelfwise.recommend.ranking.features import DESCRIPTIONS
 from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.recommend.registry import RANKER
 from shelfwise.serving.operations import Answer, api_method, endpoint
-from shelfwise.serving.responses import PredictResponse
-from shelfwise.serving.schemas import PredictRequest
+from shelfwise.serving.schemas.ratings import PredictRequest, PredictResponse
 from shelfwise.store.snapshot import Snapshot
 
 from . import console_schemas as schemas
@@ -222,14 +220,15 @@ def _importance(release: Release) -> dict[str, list[Row]]:
     with suppress(ModelUnavailableError):
         rater = ReaderRater.load(release).model
         weights["Reader rating"] = dict(zip(rater.inputs.names, rater.importance, strict=True))
+    descriptions = {name: text for name, (_, text) in TOPICS_AND_DESCRIPTIONS.items()}
     with suppress(ModelUnavailableError):
-        if ranker := Recommenders.load(release).ranker:
+        recommenders = Recommenders.load(release)
+        descriptions |= recommenders.ranking_feature_descriptions()
+        if ranker := recommenders.ranker:
             gains = ranker.trees.booster.feature_importance("gain").tolist()
             weights["Ranker"] = dict(zip(ranker.trees.inputs, gains, strict=True))
-    descriptions = {
-        **{name: text for name, (_, text) in TOPICS_AND_DESCRIPTIONS.items()},
-        **DESCRIPTIONS,
-        **{f.ref: f.description for view in release.layout.views.values() for f in view.features},
+    descriptions |= {
+        f.ref: f.description for v in release.layout.views.values() for f in v.features
     }
     return {
         model: [

@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from shelfwise.serving.responses import Book, Response
-from shelfwise.serving.schemas import MAX_BODY_BYTES, Body, Id, example
+from shelfwise.serving.schemas import MAX_BODY_BYTES, Body, Book, Id, Response, example
 
 from .console_tables import Row
 

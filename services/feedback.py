@@ -13,8 +13,7 @@ from shelfwise.books.text import clean_text
 from shelfwise.log.database import MAX_ID_LENGTH
 from shelfwise.log.entries import Entry
 from shelfwise.serving.operations import Answer, api_method, endpoint
-from shelfwise.serving.responses import Fields, Problem, Response
-from shelfwise.serving.schemas import MAX_BATCH, Body, example
+from shelfwise.serving.schemas import MAX_BATCH, Body, Fields, Problem, Response, example
 from shelfwise.store.snapshot import Snapshot
 
 _CLOCK_SKEW = 86_400  # a caller may send local time as if it were UTC

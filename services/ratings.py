@@ -8,8 +8,7 @@ from shelfwise.errors import ModelUnavailableError
 from shelfwise.ratings.predictions import predict_ratings
 from shelfwise.serving.bento import service_options
 from shelfwise.serving.operations import Answer, api_method
-from shelfwise.serving.responses import PredictResponse
-from shelfwise.serving.schemas import PredictRequest
+from shelfwise.serving.schemas.ratings import PredictRequest, PredictResponse
 from shelfwise.serving.service import ReleaseService
 from shelfwise.store.snapshot import Snapshot
 

@@ -10,15 +10,25 @@ from starlette.routing import Route
 from shelfwise.errors import ModelUnavailableError, UnknownBookError
 from shelfwise.recommend import answers
 from shelfwise.search import search_books
-from shelfwise.serving import responses, schemas
 from shelfwise.serving.bento import service_options
 from shelfwise.serving.operations import Answer, api_method, endpoint
+from shelfwise.serving.schemas.lists import (
+    AudienceRequest,
+    AudienceResponse,
+    RecommendRequest,
+    RecommendResponse,
+    RerankRequest,
+    RerankResponse,
+    SimilarRequest,
+    SimilarResponse,
+)
+from shelfwise.serving.schemas.search import SearchRequest, SearchResponse
 from shelfwise.serving.service import ReleaseService
 from shelfwise.store.snapshot import Snapshot
 
 
-@endpoint(responses.SearchResponse, [ModelUnavailableError])
-def search(snapshot: Snapshot, request: schemas.SearchRequest) -> Answer:
+@endpoint(SearchResponse, [ModelUnavailableError])
+def search(snapshot: Snapshot, request: SearchRequest) -> Answer:
     """Find books, whatever the case and accents. The last word may be unfinished."""
     return search_books(snapshot, request.q, request.n)
 
@@ -38,9 +48,9 @@ class Recommendations(feedback.FeedbackMethods, console.ConsoleMethods, ReleaseS
             answers.warm_up(snapshot)
             search_books(snapshot, "a", 1)
 
-    @bentoml.api(route="/v1/recommendations", input_spec=schemas.RecommendRequest)
-    @api_method(responses.RecommendResponse, [ModelUnavailableError])
-    def recommend(self, snapshot: Snapshot, request: schemas.RecommendRequest) -> Answer:
+    @bentoml.api(route="/v1/recommendations", input_spec=RecommendRequest)
+    @api_method(RecommendResponse, [ModelUnavailableError])
+    def recommend(self, snapshot: Snapshot, request: RecommendRequest) -> Answer:
         """What a known reader, an anonymous history, or both together should read next.
 
         `model` names the model that answered. With nothing to go on it is `popular`, and
@@ -48,18 +58,18 @@ class Recommendations(feedback.FeedbackMethods, console.ConsoleMethods, ReleaseS
         """
         return answers.recommend(snapshot, request.query(snapshot), request.options())
 
-    @bentoml.api(route="/v1/similar", input_spec=schemas.SimilarRequest)
-    @api_method(responses.SimilarResponse, [UnknownBookError, ModelUnavailableError])
-    def similar(self, snapshot: Snapshot, request: schemas.SimilarRequest) -> Answer:
+    @bentoml.api(route="/v1/similar", input_spec=SimilarRequest)
+    @api_method(SimilarResponse, [UnknownBookError, ModelUnavailableError])
+    def similar(self, snapshot: Snapshot, request: SimilarRequest) -> Answer:
         """Books like one book, which counts as read.
 
         With no `model`, shared readers and shared content are blended.
         """
         return answers.similar(snapshot, request.book_id, request.options())
 
-    @bentoml.api(route="/v1/rerank", input_spec=schemas.RerankRequest)
-    @api_method(responses.RerankResponse, [ModelUnavailableError])
-    def rerank(self, snapshot: Snapshot, request: schemas.RerankRequest) -> Answer:
+    @bentoml.api(route="/v1/rerank", input_spec=RerankRequest)
+    @api_method(RerankResponse, [ModelUnavailableError])
+    def rerank(self, snapshot: Snapshot, request: RerankRequest) -> Answer:
         """Your own list in the best order for a reader.
 
         Every id comes back. One that breaks a rule or a filter comes last, with a `flag`.
@@ -67,8 +77,8 @@ class Recommendations(feedback.FeedbackMethods, console.ConsoleMethods, ReleaseS
         query = request.query(snapshot)
         return answers.rerank(snapshot, query, request.book_ids, request.options())
 
-    @bentoml.api(route="/v1/audience", input_spec=schemas.AudienceRequest)
-    @api_method(responses.AudienceResponse, [UnknownBookError, ModelUnavailableError], admin=True)
-    def audience(self, snapshot: Snapshot, request: schemas.AudienceRequest) -> Answer:
+    @bentoml.api(route="/v1/audience", input_spec=AudienceRequest)
+    @api_method(AudienceResponse, [UnknownBookError, ModelUnavailableError], admin=True)
+    def audience(self, snapshot: Snapshot, request: AudienceRequest) -> Answer:
         """The readers most likely to want a book. None of them has read any edition of it."""
         return answers.audience(snapshot, request.book_id, request.n)

@@ -18,12 +18,13 @@ from shelfwise.errors import ModelUnavailableError
 from shelfwise.home.release import Metric, Release, ResultTable, TrainingResult
 from shelfwise.pipeline.features import holdout
 from shelfwise.progress import step
-from shelfwise.recommend.data import RowMapping, TermMatrices, TrainingData
+from shelfwise.recommend.data import RowMapping, TrainingData
 from shelfwise.recommend.evaluation import K, RankingMetrics, Split, splits
 from shelfwise.recommend.options import ListOptions
 from shelfwise.recommend.ranking.ranker import RankerModel, StoredFeatures
 from shelfwise.recommend.recommenders import FOLDER, Recommenders
 from shelfwise.recommend.registry import RANKER, model_class, registered, served_names
+from shelfwise.recommend.terms import TermMatrices
 from shelfwise.settings import Settings
 from shelfwise.settings.models import RankerSettings, RecommendationSettings
 from shelfwise.storage import save

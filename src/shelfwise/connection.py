@@ -13,7 +13,10 @@ from shelfwise.home.folder import Home
 from shelfwise.ratings.predictions import predict_ratings
 from shelfwise.recommend import answers
 from shelfwise.search import search_books
-from shelfwise.serving import responses, schemas
+from shelfwise.serving.schemas import MAX_BATCH, Book, parse
+from shelfwise.serving.schemas.lists import Item, Read, RecommendRequest, SimilarRequest
+from shelfwise.serving.schemas.ratings import BookInput, Prediction, PredictRequest
+from shelfwise.serving.schemas.search import SearchRequest
 from shelfwise.settings import Settings
 from shelfwise.store.interfaces import NotFilledError
 from shelfwise.store.snapshot import Snapshot, open_snapshot
@@ -48,36 +51,36 @@ class Connection:
         self, reader_id: str | None = None, history: Books = (), n: int = 10, **options: Any
     ) -> pd.DataFrame:
         """What a reader should read next. `options` are the other fields of the HTTP request."""
-        given = {"reader_id": reader_id, "history": _records(history, schemas.Read), "n": n}
-        request = schemas.parse(schemas.RecommendRequest, given | options)
+        given = {"reader_id": reader_id, "history": _records(history, Read), "n": n}
+        request = parse(RecommendRequest, given | options)
         return self._frame(
             lambda s: answers.recommend(s, request.query(s), request.options()),
             "items",
-            responses.Item,
+            Item,
         )
 
     def similar(self, book_id: str, n: int = 10, **options: Any) -> pd.DataFrame:
         """Books like one book."""
-        request = schemas.parse(schemas.SimilarRequest, {"book_id": book_id, "n": n} | options)
+        request = parse(SimilarRequest, {"book_id": book_id, "n": n} | options)
         return self._frame(
             lambda s: answers.similar(s, request.book_id, request.options()),
             "items",
-            responses.Item,
+            Item,
         )
 
     def search(self, q: str, n: int = 10) -> pd.DataFrame:
         """Books by words of their title, series or authors, or by their ISBN."""
-        request = schemas.parse(schemas.SearchRequest, {"q": q, "n": n})
-        return self._frame(lambda s: search_books(s, request.q, request.n), "items", responses.Book)
+        request = parse(SearchRequest, {"q": q, "n": n})
+        return self._frame(lambda s: search_books(s, request.q, request.n), "items", Book)
 
     def predict(
         self, books: Books, reader_id: str | None = None, *, explain: bool = False
     ) -> pd.DataFrame:
         """Each book's average rating, or one reader's rating of it. There may be any number."""
-        records, size = _records(books, schemas.BookInput), schemas.MAX_BATCH
+        records, size = _records(books, BookInput), MAX_BATCH
         given = {"reader_id": reader_id, "explain": explain}
         requests = [
-            schemas.parse(schemas.PredictRequest, given | {"books": records[start : start + size]})
+            parse(PredictRequest, given | {"books": records[start : start + size]})
             for start in range(0, len(records), size)
         ]
 
@@ -85,7 +88,7 @@ class Connection:
             parts = (predict_ratings(snapshot, r.books, r.reader_id, r.explain) for r in requests)
             return {"predictions": [prediction for part in parts for prediction in part]}
 
-        return self._frame(answer, "predictions", responses.Prediction)
+        return self._frame(answer, "predictions", Prediction)
 
     def _current(self) -> Snapshot:
         name = Home(self._settings.home).current_name()

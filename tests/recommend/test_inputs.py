@@ -9,7 +9,6 @@ import planted_library
 from route_calls import ids, recommend
 from shelfwise.catalogue.interactions import History, Interactions
 from shelfwise.errors import ShelfwiseError
-from shelfwise.recommend.ranking.features import DESCRIPTIONS
 from shelfwise.recommend.ranking.ranker import FirstStage, StoredFeatures
 from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.store.offline import HistoricalFeatures
@@ -62,7 +61,8 @@ def test_the_rankers_inputs_are_equal_in_training_and_in_serving(build_home):
 
 
 def test_every_built_in_ranking_feature_is_described(snapshot):
-    assert Recommenders.load(snapshot.release).ranking_feature_names() == list(DESCRIPTIONS)
+    loaded = Recommenders.load(snapshot.release)
+    assert loaded.ranking_feature_names() == sorted(loaded.ranking_feature_descriptions())
 
 
 def test_an_interaction_has_the_latest_time_and_the_latest_rating():

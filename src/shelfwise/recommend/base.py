@@ -90,6 +90,8 @@ class Recommender(Scorer):
 
     is_personal: ClassVar[bool] = True
     """False if it also answers for a reader who has liked nothing."""
+    feature_descriptions: ClassVar[Mapping[str, str]] = {}
+    """By name, what each ranking feature of `retrieve` means. The console shows them."""
 
     @classmethod
     @abstractmethod
@@ -124,3 +126,9 @@ def score_features(
     values = scores.values[positions]
     features = {name: values, f"{name}_relative": values / source.max_score}
     return features | {f"{name}_max_term": scores.max_terms[positions]} if max_term else features
+
+
+def score_descriptions(name: str, score: str, max_term: str | None = None) -> dict[str, str]:
+    """The descriptions of what `score_features` computes."""
+    described = {name: f"{score}.", f"{name}_relative": f"{score}, over the reader's highest."}
+    return described | ({f"{name}_max_term": f"{max_term}."} if max_term else {})

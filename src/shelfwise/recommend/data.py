@@ -5,62 +5,22 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from scipy import sparse
 
-from shelfwise.arrays import NO_ROW, Array, Lookup, Texts
-from shelfwise.books import TAG_KINDS
+from shelfwise.arrays import NO_ROW, Array, Texts
 from shelfwise.books.names import author_key_without_initials
-from shelfwise.books.text import words
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.catalogue.interactions import Interactions, Popularity, share_and_depth
 from shelfwise.recommend.history import rating_weights
 from shelfwise.recommend.items import ItemMetadata, Labels, label_key
+from shelfwise.recommend.terms import TermMatrices
 from shelfwise.settings.models import RecommendationSettings
-from shelfwise.sparse import CsrMatrix, incidence, inverse_document_frequency, unit_rows
+from shelfwise.sparse import incidence
 
 if TYPE_CHECKING:  # Services import this module, and never load pandas.
-    import pandas as pd
-
     from shelfwise.catalogue.tables import Catalogue
 
-_CO_AUTHOR_WEIGHT = 0.3
-"""Names after the first are often translators and illustrators."""
 # Where no language is stated, the ISBN's registration group is used. 0 and 1 are both English.
 _ISBN_GROUP = r"^(978(?:[2-7]|8\d|9\d\d)?)"
-
-
-@dataclass(frozen=True)
-class TermMatrices:
-    """Works-by-terms matrices. No event goes into them, so a hold-out shares the full build's."""
-
-    authors: sparse.csr_array
-    series: sparse.csr_array
-    titles: sparse.csr_array
-    """TF-IDF of the title's words."""
-    tags: sparse.csr_array
-    """TF-IDF."""
-    tag_names: list[str]
-    tag_labels: Labels
-
-    @classmethod
-    def of(cls, works: pd.DataFrame) -> Self:
-        authors = incidence(works.author_ids)[0]
-        authors.data[authors.data < 1] = _CO_AUTHOR_WEIGHT
-        kinds = zip(*(works[kind] for kind in TAG_KINDS), strict=True)
-        all_tags = ([tag for kind in row for tag in kind] for row in kinds)
-        tags, keys, names = incidence(all_tags, label_key)
-        titles = incidence(words(title, split_unspaced=True) for title in works.title)[0]
-        series, labels = incidence(works.series_id)[0], _labels(tags, keys)
-        return cls(authors, series, _shared_terms(titles), _shared_terms(tags), names, labels)
-
-
-def _shared_terms(matrix: sparse.csr_array) -> sparse.csr_array:
-    """TF-IDF rows of unit length, from which the terms that only one row has are then dropped."""
-    counts = matrix.count_nonzero(axis=0)
-    weighted = unit_rows(matrix * inverse_document_frequency(counts, matrix.shape[0], smooth=False))
-    shared = sparse.csr_array(weighted * (counts > 1))
-    shared.eliminate_zeros()
-    return shared
 
 
 @dataclass(frozen=True)
@@ -141,10 +101,10 @@ def _item_metadata(
         popularity=popularity,
         offered=popularity.book_order[is_offered[popularity.book_order]],
         book_years=books.year.to_numpy(np.float32),
-        languages=_labels(*incidence(books.language)[:2]),
-        formats=_labels(*incidence(books.format, label_key)[:2]),
-        audiences=_labels(*incidence(books.audience, label_key)[:2]),
-        authors=_labels(*incidence(credited, author_key_without_initials)[:2]),
+        languages=Labels.of(*incidence(books.language)[:2]),
+        formats=Labels.of(*incidence(books.format, label_key)[:2]),
+        audiences=Labels.of(*incidence(books.audience, label_key)[:2]),
+        authors=Labels.of(*incidence(credited, author_key_without_initials)[:2]),
         series_names=Texts.of(names),
         tags=terms.tag_labels,
         author=np.array(author, np.int32),
@@ -161,7 +121,3 @@ def _item_metadata(
         series_share=series_share,
         series_depth=series_depth,
     )
-
-
-def _labels(matrix: sparse.csr_array, keys: list[str]) -> Labels:
-    return Labels(Lookup.of(keys), CsrMatrix.of(sparse.csr_array(matrix.T)))

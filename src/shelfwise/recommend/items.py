@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from shelfwise.arrays import NO_ROW, Array, Lookup, Texts
 from shelfwise.books import names, values
@@ -18,6 +20,11 @@ class Labels:
 
     names: Lookup
     rows: CsrMatrix
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array, keys: list[str]) -> Self:
+        """From a rows-by-labels matrix, and the key of each column."""
+        return cls(Lookup.of(keys), CsrMatrix.of(sparse.csr_array(matrix.T)))
 
     def any_of(self, labels: Iterable[str]) -> Array:
         """A mask of the rows that have any of the labels."""

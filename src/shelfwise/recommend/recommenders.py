@@ -1,14 +1,15 @@
-"""A release's recommenders: loading and saving, which one answers, and two that combine others."""
+"""A release's recommenders: loading and saving them, and choosing the one that answers."""
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 
-from shelfwise.arrays import NO_ROW, Array, top_k
+from shelfwise.arrays import Array
 from shelfwise.boosting import require_inputs
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.catalogue.interactions import History
@@ -18,23 +19,18 @@ from shelfwise.recommend.base import Recommender, Scorer
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.lists import Fallbacks, ScoredWork, select_works
-from shelfwise.recommend.models.content import Content
-from shelfwise.recommend.models.item_item import ItemItem
 from shelfwise.recommend.options import Filters, ListOptions
-from shelfwise.recommend.ranking.features import in_column_order
+from shelfwise.recommend.ranking.features import DESCRIPTIONS
 from shelfwise.recommend.ranking.ranker import FirstStage, Ranker, RankerModel, StoredFeatures
 from shelfwise.recommend.reasons import Reasons
 from shelfwise.recommend.registry import BUILT_IN, RANKER, model_class, registered, served_names
 from shelfwise.recommend.rules import CandidateFilter, FilteredCatalogue
+from shelfwise.recommend.similarity import HybridSimilarity, PopularWithDislikes
 from shelfwise.settings.models import RecommendationSettings
 from shelfwise.storage import load, save
 from shelfwise.store.interfaces import Features
 
 FOLDER = "recommenders"
-_CONTENT_WEIGHT = 0.2
-_SIMILAR_TO_DISLIKED = -0.03
-# Each further work of one series or author is discounted by this, or they would fill the list.
-_SERIES_DISCOUNT, _AUTHOR_DISCOUNT = 0.8, 0.92
 
 
 @dataclass(frozen=True)
@@ -88,12 +84,15 @@ class Recommenders:
         return FirstStage.of(sources, self.items, history)
 
     def ranking_feature_names(self) -> list[str]:
-        return in_column_order(self.first_stage(self.weigh(None)).features(np.zeros(1, np.int32)))
+        return sorted(self.first_stage(self.weigh(None)).features(np.zeros(1, np.int32)))
+
+    def ranking_feature_descriptions(self) -> dict[str, str]:
+        described = (model.feature_descriptions for model in self._sources.values())
+        return dict(ChainMap(DESCRIPTIONS, *map(dict, described)))
 
     @cached_property
     def similarity(self) -> HybridSimilarity:
-        content, item_item = self.models["content"], self.models.get("item-item")
-        return HybridSimilarity(cast(Content, content), cast(ItemItem | None, item_item))
+        return HybridSimilarity.of(self.models)
 
     @cached_property
     def filtered(self) -> Callable[[Filters], FilteredCatalogue]:
@@ -158,60 +157,3 @@ def forget_readers(release: Release, reader_rows: Array) -> None:
 def _load_models(folder: Path, settings: RecommendationSettings) -> dict[str, Recommender]:
     paths = {name: (spec, folder / "models" / name) for name, spec in registered(settings).items()}
     return {n: load(model_class(spec), path) for n, (spec, path) in paths.items() if path.exists()}
-
-
-@dataclass(frozen=True)
-class HybridSimilarity(Scorer):
-    """Similarity by shared readers plus similarity by content, which covers unread works."""
-
-    content: Content
-    item_item: ItemItem | None
-
-    def score(self, history: WeightedHistory, works: Array) -> Array:
-        scores = _CONTENT_WEIGHT * self.content.score(history, works)
-        if self.item_item:
-            scores += self.item_item.neighbour_scores(history).at(works)
-        return scores
-
-    def candidates(
-        self, history: WeightedHistory, allowed: CandidateFilter, count: int
-    ) -> tuple[Array, Array]:
-        works, _ = self.content.candidates(history, allowed, count + 100)
-        if self.item_item:
-            works = np.union1d(works, self.item_item.neighbour_scores(history).indices)
-        works, scores = allowed.top(works, self.score(history, works), count + 100)
-        scores = scores * _SERIES_DISCOUNT ** _rank_in_group(allowed.items.series[works])
-        scores = scores * _AUTHOR_DISCOUNT ** _rank_in_group(allowed.items.author[works])
-        best = top_k(scores, count)
-        return works[best], scores[best]
-
-
-def _rank_in_group(groups: Array) -> Array:
-    """For each element, how many before it have the same group; 0 where the group is NO_ROW."""
-    order = groups.argsort(kind="stable")
-    ranks = np.empty(len(groups))
-    ranks[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
-    return np.where(groups == NO_ROW, 0, ranks)
-
-
-@dataclass(frozen=True)
-class PopularWithDislikes(Scorer):
-    """Popularity, except that works similar to those that the reader disliked come last."""
-
-    popular: Recommender
-    similarity: HybridSimilarity
-
-    def score(self, history: WeightedHistory, works: Array) -> Array:
-        similarity = self.similarity.score(history, works)
-        popularity = self.popular.score(history, works)
-        return np.where(similarity < _SIMILAR_TO_DISLIKED, similarity, popularity)
-
-    def candidates(
-        self, history: WeightedHistory, allowed: CandidateFilter, count: int
-    ) -> tuple[Array, Array]:
-        if (history.weights > 0).all():
-            return self.popular.candidates(history, allowed, count)
-        works, _ = self.popular.candidates(history, allowed, count + 200)
-        scores = self.score(history, works)
-        best = np.argsort(-scores, kind="stable")[:count]
-        return works[best], scores[best]

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from shelfwise.serving.operations import Operation
-from shelfwise.serving.responses import Failure
+from shelfwise.serving.schemas import Failure
 
 _COMMON_ERRORS = {
     400: "`invalid_input`: the message names the field and the fix.",

@@ -1,7 +1,7 @@
 """`author-knn`: an author's similarity to those of a history, as input to the ranker."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,10 +15,16 @@ from shelfwise.recommend.neighbours import nearest_neighbours, remap_neighbours
 from shelfwise.sparse import CsrMatrix, SparseVector
 
 _NEIGHBOURS = 50
+_DESCRIPTIONS = {
+    "author_knn": "Summed cosines of its author to those read, over the root of `history_length`.",
+    "author_knn_max_term": "The highest of those cosines.",
+    "author_knn_times_share": "`author_knn` times `author_reader_share`.",
+}
 
 
 @dataclass(frozen=True)
 class AuthorKnn(Recommender):
+    feature_descriptions: ClassVar = _DESCRIPTIONS
     neighbours: CsrMatrix
     """Authors by authors: cosines of their readers. An empty last row is what NO_ROW indexes."""
     authors: Array

@@ -1,7 +1,7 @@
 """`content`: works that share authors, series, title words and tags. It needs no readers."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from shelfwise.recommend.base import (
     RankingFeatures,
     Recommender,
     Retrieval,
+    score_descriptions,
     score_features,
 )
 from shelfwise.recommend.data import TrainingData
@@ -24,6 +25,17 @@ from shelfwise.sparse import CsrMatrix, SparseVector, largest_first
 _TERMS, _WORKS_PER_TERM = 40, 100
 # For each kind of term, its weight in the score and its quota of the ranker's candidates.
 _FACETS = {"authors": (0.5, 50), "series": (1.0, 30), "titles": (0.5, 10), "tags": (1.0, 10)}
+_DESCRIPTIONS = {
+    **{
+        name: text
+        for facet in _FACETS
+        for name, text in score_descriptions(
+            f"{facet}_match", f"Popularity among works that match the history's {facet}"
+        ).items()
+    },
+    **{f"{facet}_cosine": f"Cosine of its {facet} to the history's." for facet in _FACETS},
+    "authors_per_work": "Distinct authors in the history, over its length.",
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,7 @@ class Facet:
 
 @dataclass(frozen=True)
 class Content(Recommender):
+    feature_descriptions: ClassVar = _DESCRIPTIONS
     facets: dict[str, Facet]
     tag_names: Texts
     popularity_prior: Array

@@ -1,7 +1,7 @@
 """`idf-user-knn`: a fast user kNN in which rare works count most, as input to the ranker."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,7 @@ from shelfwise.recommend.base import (
     RankingFeatures,
     Recommender,
     Retrieval,
+    score_descriptions,
     score_features,
 )
 from shelfwise.recommend.data import TrainingData
@@ -24,10 +25,16 @@ _NEIGHBOURS = 60
 _READERS_PER_WORK = 2500
 """A bestseller says little about a reader, and all its readers would make each request slow."""
 _QUOTA, _RARE_QUOTA = 40, 20
+_DESCRIPTIONS = {
+    **score_descriptions("user_knn", "Share of neighbours who read it", "The nearest one's share"),
+    **score_descriptions("rare_user_knn", "`user_knn` by rare works", "The nearest one's share"),
+    "user_knn_lift": "`user_knn` over the square root of the work's readers.",
+}
 
 
 @dataclass(frozen=True)
 class IdfUserKnn(Recommender):
+    feature_descriptions: ClassVar = _DESCRIPTIONS
     by_work: CsrMatrix
     """Works by readers: the work's IDF over the square root of the reader's activity."""
     by_reader: CsrMatrix

@@ -5,7 +5,7 @@ author, series, title word and tag is added to its training matrix as one more r
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numba import njit
@@ -18,6 +18,7 @@ from shelfwise.recommend.base import (
     RankingFeatures,
     Recommender,
     Retrieval,
+    score_descriptions,
     score_features,
 )
 from shelfwise.recommend.data import RowMapping, TrainingData
@@ -40,12 +41,20 @@ _MAX_ENTRY = 3.5
 _GRAM_BLOCK = 1000
 _EASE_QUOTA, _NEIGHBOURS_QUOTA, _LATEST_WORKS = 120, 30, 3
 _LATEST_WEIGHTS = 0.85 ** np.arange(20, dtype=np.float32)
+_DESCRIPTIONS = {
+    **score_descriptions("ease", "EASE's score"),
+    "ease_max": "The reader's highest EASE score.",
+    **score_descriptions("item_knn", "Summed cosines to the works read", "The highest of those"),
+    "item_knn_latest": "`item_knn` for the three works read last.",
+    "ease_latest": "EASE's score for the works read last, each weighing 0.85 of the next.",
+}
 
 
 @dataclass(frozen=True)
 class ItemItem(Recommender):
     """The head has a fixed size, so memory grows with the catalogue and not with its square."""
 
+    feature_descriptions: ClassVar = _DESCRIPTIONS
     head: Array
     """The most read works, which EASE covers."""
     head_positions: Array

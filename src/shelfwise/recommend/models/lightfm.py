@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,10 +16,11 @@ from shelfwise.recommend.base import (
     Retrieval,
     Scorer,
 )
-from shelfwise.recommend.data import RowMapping, TermMatrices, TrainingData
+from shelfwise.recommend.data import RowMapping, TrainingData
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.rules import CandidateFilter
+from shelfwise.recommend.terms import TermMatrices
 from shelfwise.sparse import largest_first, unit_rows
 
 _HEAD, _QUOTA = 2000, 15
@@ -27,10 +28,15 @@ _TAGS_PER_WORK = 4
 _WORKS_PER_READER = 300
 """Longer histories are sampled. They would take most of the time, and add little accuracy."""
 _AUTHOR_WEIGHT, _TAG_WEIGHT = 0.7, 0.4
+_DESCRIPTIONS = {
+    "lightfm_relative": "LightFM's score, over the reader's highest.",
+    "lightfm_cosine": "Cosine of the reader's and the work's LightFM vectors.",
+}
 
 
 @dataclass(frozen=True)
 class LightFmFactors(Recommender):
+    feature_descriptions: ClassVar = _DESCRIPTIONS
     vectors: Array
     """Shape (works, factors + 1): a work's own, author and tag embeddings summed, then its bias."""
     lengths: Array

@@ -21,32 +21,9 @@ AFFINITY = "affinity"
 # In `affinity`: the weight of a read work in the same series or by the same author, beside
 # item-kNN cosines, and the shrinkage towards 0.
 _SERIES_WEIGHT, _AUTHOR_WEIGHT, _SHRINKAGE = 0.5, 0.1, 0.02
-_FACETS = {"authors": "authors", "series": "series", "titles": "title words", "tags": "tags"}
-
-
-def score_descriptions(name: str, score: str, max_term: str | None = None) -> dict[str, str]:
-    """The descriptions of what `score_features` computes."""
-    described = {name: f"{score}.", f"{name}_relative": f"{score}, over the reader's highest."}
-    return described | ({f"{name}_max_term": f"{max_term}."} if max_term else {})
 
 
 DESCRIPTIONS = {
-    **score_descriptions("ease", "EASE's score"),
-    "ease_max": "The reader's highest EASE score.",
-    "lightfm_relative": "LightFM's score, over the reader's highest.",
-    "lightfm_cosine": "Cosine of the reader's and the work's LightFM vectors.",
-    **{
-        name: text
-        for facet, terms in _FACETS.items()
-        for name, text in score_descriptions(
-            f"{facet}_match", f"Popularity among works with the history's {terms}"
-        ).items()
-    },
-    **score_descriptions("item_knn", "Summed cosines to the works read", "The highest of those"),
-    **score_descriptions("user_knn", "Share of neighbours who read it", "The nearest one's share"),
-    **score_descriptions("rare_user_knn", "`user_knn` by rare works", "The nearest one's share"),
-    "user_knn_lift": "`user_knn` over the square root of the work's readers.",
-    **{f"{f}_cosine": f"Cosine of its {terms} to the history's." for f, terms in _FACETS.items()},
     AFFINITY: "How the related works of the history were rated: 0 if unrated, -1 if disliked.",
     "series_read": "Works read in its series.",
     "series_gap_before": "Volumes back to the nearest one read.",
@@ -64,32 +41,20 @@ DESCRIPTIONS = {
     "publisher_read": "Works read from its publisher.",
     "publisher_history_share": "Share of the history that is from its publisher.",
     "publisher_mean_years": "Mean distance in years to the publisher's works read.",
-    "author_knn": "Summed cosines of its author to those read, over the root of `history_length`.",
-    "author_knn_max_term": "The highest of those cosines.",
-    "author_knn_times_share": "`author_knn` times `author_reader_share`.",
     "isbn_block_read": "Works read whose ISBN has the same first eight digits.",
     "isbn_distance": "Distance to the nearest of those ISBNs.",
     "language_history_share": "Share of the history that is in its language.",
     "language_mean_years": "Mean distance in years to the works read in its language.",
     "history_length": "Works in the history.",
     "rated_share": "Share of the history that is rated.",
-    "authors_per_work": "Distinct authors in the history, over its length.",
     "history_log_readers": "Mean logarithm of 1 plus the readers of the history's works.",
     "log_readers_difference": "That logarithm for the work, minus `history_log_readers`.",
     "years_after_median": "`year` minus the history's median year.",
     "years_after_newest": "`year` minus the history's latest year.",
-    "item_knn_latest": "`item_knn` for the three works read last.",
-    "ease_latest": "EASE's score for the works read last, each weighing 0.85 of the next.",
     "author_works_since": "Dated works read since the latest one by its author.",
     "series_works_since": "Dated works read since the latest one of its series.",
 }
-"""The order is that of the ranker's columns. Features that are not listed come after these."""
-
-
-def in_column_order(names: Iterable[str]) -> list[str]:
-    computed = set(names)
-    described = [name for name in DESCRIPTIONS if name in computed]
-    return described + sorted(computed - set(described))
+"""Those that no model computes. Each model describes its own."""
 
 
 def ranking_features(

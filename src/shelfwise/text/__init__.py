@@ -1,0 +1,1 @@
+"""Sentence embeddings: getting the pretrained model, and running it."""
