@@ -26,7 +26,7 @@ class FilteredCatalogue:
 
     @classmethod
     def of(cls, items: ItemMetadata, index: CatalogueIndex, filters: Filters) -> Self:
-        books = items.offered[_passing(items, index, filters)[items.offered]]
+        books = items.offered[passes_filters(items, index, filters)[items.offered]]
         passing = np.zeros(len(items.book_years), bool)
         passing[books] = True
         editions = np.full(len(items.series), NO_ROW, np.int32)
@@ -45,7 +45,8 @@ class FilteredCatalogue:
         return np.flatnonzero(self.editions != NO_ROW).astype(np.int32)
 
 
-def _passing(items: ItemMetadata, index: CatalogueIndex, filters: Filters) -> Array:
+def passes_filters(items: ItemMetadata, index: CatalogueIndex, filters: Filters) -> Array:
+    """For each book, whether it passes the filters, be it available or not."""
     passing, book_works = np.ones(len(items.book_years), bool), index.book_keys["work_id"]
     for labels, wanted, key in (
         (items.languages, filters.languages, language_key),

@@ -37,8 +37,6 @@ Year = Annotated[int, Field(ge=-9999, le=9999)]
 
 
 class FilterFields(Body):
-    model: ModelName | None = None
-    """The model to use. With none, the route's default."""
     languages: Labels = ()
     """Codes or names, such as "en" or "French". A book needs one of them."""
     formats: Labels = ()
@@ -63,19 +61,26 @@ class FilterFields(Body):
     """Leave out these editions. Another edition of the work may take their place."""
     exclude_work_ids: BookIds = ()
     """Leave out these works, in every edition."""
+
+    def filters(self) -> Filters:
+        return Filters(**{field.name: getattr(self, field.name) for field in fields(Filters)})
+
+
+class RuleFields(FilterFields):
+    model: ModelName | None = None
+    """The model to use. With none, the route's default."""
     series_in_order: bool = True
     """False offers any volume of a series that the reader has not started."""
 
     def options(self) -> ListOptions:
         given = vars(self)
-        filters = Filters(**{field.name: given[field.name] for field in fields(Filters)})
         options = {
             field.name: given[field.name] for field in fields(ListOptions) if field.name in given
         }
-        return ListOptions(**options, filters=filters)
+        return ListOptions(**options, filters=self.filters())
 
 
-class ListFields(FilterFields):
+class ListFields(RuleFields):
     n: Count = 10
     """The length of the list."""
     max_per_author: Count | None = None
@@ -116,7 +121,7 @@ class SimilarRequest(ListFields):
     """The book that the others should be like."""
 
 
-class RerankRequest(FilterFields, ReaderFields):
+class RerankRequest(RuleFields, ReaderFields):
     model_config = example(history=[{"book_id": "dune"}], book_ids=["emma", "dune-messiah"])
 
     book_ids: list[Id] = Field(max_length=MAX_BATCH)
