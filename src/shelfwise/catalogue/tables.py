@@ -39,6 +39,7 @@ SCHEMAS = {
             "language": TEXT,  # ISO 639-1 where the language has such a code
             "format": TEXT,
             "audience": TEXT,
+            "description": TEXT,  # plain text, with a line break between paragraphs
             "average_rating": NUMBER,  # these three are the source's own, never derived
             "ratings_count": NUMBER,
             "text_reviews_count": NUMBER,

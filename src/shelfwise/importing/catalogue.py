@@ -13,6 +13,7 @@ from shelfwise.catalogue.tables import SCHEMAS, Catalogue
 from shelfwise.errors import InputError
 from shelfwise.importing import tags
 from shelfwise.importing.appending import AppendedRows, upsert
+from shelfwise.importing.descriptions import read_description_tables
 from shelfwise.importing.editions import read_editions
 from shelfwise.importing.events import convert_scale, duplicated_events, read_events, read_readers
 from shelfwise.importing.report import ImportReport, TableCleaner
@@ -66,7 +67,8 @@ def import_catalogue(
     appended = AppendedRows.of(previous) if previous and keep_appended else AppendedRows()
     links, linked_tags = _links_and_tags(tables, base, appended, settings, report)
     same_links = base and base.links.equals(links) and base.linked_tags.equals(linked_tags)
-    if base and same_links and "books" not in tables:  # No need to group the editions again.
+    if base and same_links and tables.keys().isdisjoint({"books", "descriptions"}):
+        # No need to group the editions again.
         books, listings, works = base.books, base.listings, base.works
     else:
         editions = _current_and_removed_editions(tables, previous, append, appended, report)
@@ -119,6 +121,10 @@ def _current_and_removed_editions(
     if "shelvings" in tables and "goodreads_book_id" in listed:
         shelves, ids = tables.get("shelves", ()), listed.goodreads_book_id
         listed["subjects"] += tags.shelf_subjects(tables["shelvings"], shelves, ids, report)
+    if "descriptions" in tables:
+        books = listed if known is None else pd.concat([known[~known.removed], listed])
+        described = read_description_tables(tables["descriptions"], books, report)
+        listed = upsert(listed, described, ["book_id"])
     if previous is None:
         return listed.assign(removed=False)
     if append:

@@ -21,6 +21,10 @@ _READER_ID = (
     " | reader user patron member customer borrower card_number username"
 )
 _ISBN = "isbn13 isbn10 isbns ean isbn_uid other_isbns"
+_DESCRIPTION = (
+    "book_description | long_description | synopsis | blurb | summary | annotation | abstract"
+    " | short_description"
+)
 _TAGS = {
     "subjects": "subject subject_headings | genres genre | categories category | tags keywords",
     "people": "subject_people characters",
@@ -49,6 +53,12 @@ _ALIASES: dict[str, dict[str, str]] = {
         "format": "binding book_format",
         "audience": "target_audience age_group",
         "available": "is_available in_stock availability",
+        "description": _DESCRIPTION,
+    },
+    "descriptions": {
+        "book_id": f"{_BOOK_ID} | id | asin",
+        "isbn": _ISBN,
+        "description": _DESCRIPTION,
     },
     "ratings": {
         "reader_id": _READER_ID,
@@ -70,6 +80,7 @@ _ALIASES: dict[str, dict[str, str]] = {
     "shelvings": {"goodreads_book_id": "", "tag_id": "", "count": ""},
     "shelves": {"tag_id": "", "tag_name": ""},
 }
+_DESCRIPTION_TABLE_WORDS = {"description", "descriptions", "blurbs", "summaries", "synopses"}
 _NAME_PATTERNS = {
     "ratings": "ratings? loans? events checkouts interactions",
     "readers": "readers users patrons members customers borrowers",
@@ -163,8 +174,14 @@ def detect_kind(
     found = {kind: set(match_columns(kind, header, settings)) for kind in _ALIASES}
     named_kind = kind_by_name(name)
     books = found["books"]
-    # An id and a name alone are not enough, since most database tables have both.
-    is_specific = len(books) > 2 or "title" in map(name_key, header) or named_kind == "books"
+    if named_kind is None and _holds_descriptions(name, header, found, settings, updatable):
+        return "descriptions"
+    # An id, a name and a description are not enough, since many database tables have them.
+    is_specific = (
+        len(books - {"description"}) > 2
+        or "title" in map(name_key, header)
+        or named_kind == "books"
+    )
     has_book_columns = "title" in books and bool(books & {"book_id", "isbn"}) and is_specific
     if "reader_id" in found["ratings"] and found["ratings"] & {"book_id", "isbn"}:
         return "books" if has_book_columns and named_kind == "books" else "ratings"
@@ -184,6 +201,27 @@ def detect_kind(
     if "reader_id" in found["readers"] and (named_readers or has_reader_details):
         return "readers"
     return "books" if updatable and _updates_books(name, header, settings, updatable) else None
+
+
+def _holds_descriptions(
+    name: str,
+    header: Sequence[str],
+    found: Mapping[str, set[str]],
+    settings: SourceSettings,
+    updatable: BookColumns,
+) -> bool:
+    """Whether a table gives descriptions, and nothing else, for books that are listed elsewhere.
+
+    Unless its name says so, it may have only a description and a key that is specific to books.
+    """
+    fields = match_columns("descriptions", header, settings)
+    if "description" not in fields or len(fields) < 2 or "reader_id" in found["ratings"]:
+        return False
+    others = {name_key(header[position]) for position in unmatched_positions(header, fields)}
+    if _DESCRIPTION_TABLE_WORDS.isdisjoint(words(name)):
+        return not others and bool(found["ratings"] & {"book_id", "isbn"})
+    updates_more = not others.isdisjoint(map(name_key, set(updatable or ()) - {"title"}))
+    return found["books"] <= {"book_id", "isbn", "title", "description"} and not updates_more
 
 
 def _updates_books(

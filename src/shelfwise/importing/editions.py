@@ -14,6 +14,7 @@ from shelfwise.books.description import FIELDS, PARSERS, is_comma_separated, par
 from shelfwise.books.isbn import isbns
 from shelfwise.books.text import clean_text, is_blank, words
 from shelfwise.catalogue.tables import SCHEMAS, SOURCE_SCHEMAS
+from shelfwise.importing.descriptions import description_column
 from shelfwise.importing.events import BookFinder
 from shelfwise.importing.report import ImportReport, TableCleaner
 from shelfwise.importing.table import TextTable, map_unique
@@ -25,7 +26,7 @@ RESERVED_COLUMNS = frozenset({*FIELDS, *SCHEMAS["books"].names})
 def read_editions(
     tables: Sequence[TextTable], report: ImportReport, known: pd.DataFrame | None = None
 ) -> pd.DataFrame:
-    """A `Description`'s columns, `average_rating` and `available`, then any extra columns.
+    """A `Description`'s columns, `average_rating`, `available`, `description`, then any others.
 
     `known` is the books table that an append updates. A row for one of its books needs no title.
     """
@@ -48,6 +49,7 @@ def read_editions(
         editions["title"] = editions.title.where(editions.title != "", None)
         editions["average_rating"] = cleaner.parse("average_rating", values.average_rating)
         editions["available"] = cleaner.parse("available", values.yes_or_no)
+        editions["description"] = description_column(cleaner)
         frames.append(editions.join(_extra_columns(cleaner.table)))
     frames = frames or [SOURCE_SCHEMAS["books"].empty_table().to_pandas()]
     editions = pd.concat(frames, ignore_index=True)

@@ -49,6 +49,16 @@ class BookFinder:
         normalised = re.sub(r"[\W_]", "", text).upper()
         return found or (normalised if len(normalised) == 10 and normalised in self._ids else None)
 
+    def of_rows(self, table: TextTable) -> pd.Series:
+        """The id of each row's book, or None."""
+        reference = "book_id" if "book_id" in table else "isbn"
+        book_ids = map_unique(table[reference], self.by_id)
+        for column in dict.fromkeys([reference, "isbn"]):
+            if column in table:
+                unknown = book_ids.isna()
+                book_ids[unknown] = map_unique(table[column][unknown], self.by_isbn)
+        return book_ids
+
     @cached_property
     def _isbn_index(self) -> dict[str, str]:
         # Later entries win: a current book over a removed one, and a main ISBN over another.
@@ -104,12 +114,8 @@ def _clean_events(
     cleaner.reject(map_unique(cleaner.table["reader_id"], clean_text) == "", "no reader_id")
     table = cleaner.table
     reference = "book_id" if "book_id" in table else "isbn"
-    book_ids = map_unique(table[reference], finder.by_id)
-    found_by_id = book_ids.notna().sum()
-    for column in dict.fromkeys([reference, "isbn"]):
-        if column in table:
-            unknown = book_ids.isna()
-            book_ids[unknown] = map_unique(table[column][unknown], finder.by_isbn)
+    book_ids = finder.of_rows(table)
+    found_by_id = map_unique(table[reference], finder.by_id).notna().sum()
     if len(book_ids) and book_ids.isna().all():
         raise InputError(
             f"{table.name}: no row refers to a book of the catalogue; line {book_ids.index[0]} has "

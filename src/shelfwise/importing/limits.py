@@ -5,12 +5,16 @@ from shelfwise.errors import InputError
 
 MAX_COLUMNS = 5_000
 MAX_CELL = 1_000_000
-"""Characters in a cell of an unrecognised column."""
+"""Characters in a cell of an unrecognised column, or in a description with its markup."""
+MAX_DESCRIPTION = 10_000
+"""Characters that are kept of a description's text."""
 _MAX_RATIO, _SLACK_BYTES = 100, 64 * 2**20
 
 
 def max_characters(field: str) -> int:
     """The longest cell of a recognised column."""
+    if field == "description":
+        return MAX_CELL
     return 200_000 if field in ("authors", "isbn", *TAG_KINDS) else 10_000
 
 

@@ -15,6 +15,7 @@ _REQUIRED = {
     "books": ("book_id", "title"),
     "ratings": ("reader_id", "book_id"),
     "readers": ("reader_id",),
+    "descriptions": ("book_id", "description"),
 }
 _SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 

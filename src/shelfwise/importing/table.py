@@ -63,6 +63,9 @@ def load_table(
 ) -> TextTable:
     positions = columns.resolve_columns(kind, raw.name, raw.header, settings, required)
     extra = columns.unmatched_positions(raw.header, positions) if kind == "books" else []
+    if kind == "books":  # A user's feature view may read a `blurb` or `summary` under that name.
+        described = positions.get("description", ())
+        extra += [p for p in described if columns.name_key(raw.header[p]) != "description"]
     limits = {p: max_characters(name) for name, group in positions.items() for p in group}
     frame, bad_lines = read_cells(raw, limits | dict.fromkeys(extra, MAX_CELL))
     cells = pd.DataFrame(index=frame.index)

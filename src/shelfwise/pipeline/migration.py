@@ -26,6 +26,7 @@ from shelfwise.home.layout import STABLE_PROJECT, TIMESTAMP
 from shelfwise.home.release import Manifest, Release, link_tree
 from shelfwise.importing.appending import AppendedRows
 from shelfwise.importing.catalogue import source_books
+from shelfwise.importing.descriptions import clean_description
 from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.log.migration import migrate_log
 from shelfwise.log.tables import without_erased
@@ -154,6 +155,9 @@ def _read_tables(release: Path) -> Catalogue:
     work_columns = tables["works"][["work_id", "series", "series_position", *TAG_KINDS]]
     listings = tables["books"][["book_id", "work_id", "available"]].merge(work_columns, how="left")
     listings["work_id"] = listings.work_id.mask(listings.work_id.str.fullmatch(_GENERATED_WORK_ID))
+    # It kept a column of descriptions like any other that it did not know, with its markup.
+    cells = tables["books"].reindex(columns=["description"]).description.astype(object)
+    tables["books"]["description"] = cells.map(clean_description, na_action="ignore")
     scale = _read_json(folder / "rating_scale.json")
     return Catalogue(
         **tables,

@@ -21,7 +21,7 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
 
-MainTable = Literal["books", "ratings", "readers"]
+MainTable = Literal["books", "ratings", "readers", "descriptions"]
 
 
 class SourceSettings(Section):
@@ -31,7 +31,7 @@ class SourceSettings(Section):
     """Source column for each field: `[source.columns.books] title = "Titel"`. "" skips one."""
 
     tables: dict[MainTable, str] = Field(default_factory=dict)
-    """The database's table or view for books, ratings or readers. Unset: found by its columns."""
+    """The database's table or view for each kind of table. Unset: found by its columns."""
 
     queries: dict[MainTable, str] = Field(default_factory=dict)
     """A SELECT to read in place of a table."""
