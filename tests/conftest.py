@@ -26,6 +26,7 @@ def pytest_configure(config):
     for name in list(os.environ):
         if name.startswith("SHELFWISE_") and name != "SHELFWISE_TEST_DATA":
             del os.environ[name]
+    os.environ["SHELFWISE_TEXT__MODEL"] = "none"  # Tests of text features name the model.
     bentoml_home = tempfile.TemporaryDirectory(prefix="bentoml-")
     config.add_cleanup(bentoml_home.cleanup)
     os.environ["BENTOML_HOME"] = bentoml_home.name

@@ -26,6 +26,7 @@ _NOT_PRIVATE = (
     "current*",
     "build.lock",
     "scratch-*",
+    "embeddings",
     "evaluations",
     "feast",
     "openlibrary",
@@ -45,6 +46,11 @@ class Home:
     def migration_folder(self) -> Path:
         """Holds fully migrated releases until they replace the old ones."""
         return self.path / "migration"
+
+    @property
+    def embedding_cache(self) -> Path:
+        """Holds a file of vectors for each text model. It is safe to delete."""
+        return self.path / "embeddings"
 
     @property
     def stored_identity(self) -> HomeIdentity:

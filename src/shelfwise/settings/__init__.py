@@ -15,7 +15,12 @@ from pydantic_settings import (
 )
 
 from shelfwise.errors import InputError
-from shelfwise.settings.models import FeatureSettings, RatingSettings, RecommendationSettings
+from shelfwise.settings.models import (
+    FeatureSettings,
+    RatingSettings,
+    RecommendationSettings,
+    TextSettings,
+)
 from shelfwise.settings.sections import (
     OpenLibrarySettings,
     ReleaseSettings,
@@ -54,6 +59,7 @@ class Settings(BaseSettings):
     source: SourceSettings = SourceSettings()
     openlibrary: OpenLibrarySettings = OpenLibrarySettings()
     features: FeatureSettings = FeatureSettings()
+    text: TextSettings = TextSettings()
     ratings: RatingSettings = RatingSettings()
     recommendations: RecommendationSettings = RecommendationSettings()
     releases: ReleaseSettings = ReleaseSettings()

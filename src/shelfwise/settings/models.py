@@ -1,5 +1,6 @@
 """The settings of features and models."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,6 +16,9 @@ from pydantic import (
 )
 
 from shelfwise.settings.sections import Section
+
+DEFAULT_TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
+NO_TEXT_MODEL = "none"
 
 RIDGE_PENALTIES = {
     "author": 3.0,
@@ -77,6 +81,25 @@ class FeatureSettings(Section):
 
     def penalty(self, kind: str) -> float:
         return self.ridge_penalties.get(kind, RIDGE_PENALTIES[kind])
+
+
+class TextSettings(Section):
+    """Sentence embeddings of works."""
+
+    model: str = Field(default=DEFAULT_TEXT_MODEL, min_length=1)
+    """An ONNX model: a Hugging Face name, with `@revision` if you like; a folder; or "none"."""
+
+    budget_seconds: PositiveFloat = 150
+    """The time that a build may spend on embedding, most read works first. Later builds go on."""
+
+    @field_validator("model")
+    @classmethod
+    def _resolve_folder(cls, model: str) -> str:
+        """A folder becomes an absolute path, which tells it from a hub name."""
+        if model.lower() == NO_TEXT_MODEL:
+            return NO_TEXT_MODEL
+        is_hub_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@.+)?", model) and not Path(model).is_dir()
+        return model if is_hub_name else str(Path(model).expanduser().resolve())
 
 
 class BoostingSettings(Section):
