@@ -26,6 +26,7 @@ from shelfwise.log.tables import (
     without_events_before,
 )
 from shelfwise.pipeline.draft import STAGE_FOLDERS, new_draft, next_as_of
+from shelfwise.pipeline.embedding import embed_works
 from shelfwise.pipeline.features import backfill, write_features
 from shelfwise.pipeline.programs import Programs
 from shelfwise.pipeline.purge import retention_cutoff
@@ -115,7 +116,7 @@ def compute_features(
     backfill_every: str | None = None,
     force: bool = False,
 ) -> Release:
-    """Without `refit`, the tag map stays the one that the current models were trained on.
+    """Without `refit`, the tag map and text model stay those that the models were trained on.
 
     With `force`, the parent's damaged history files are left out instead of stopping the build.
     """
@@ -132,6 +133,7 @@ def compute_features(
             parent.require_intact(("artifacts",))
             link_tree(parent.artifacts / "kept", draft.artifacts / "kept")
     with step("Computing features"):
+        embed_works(draft, parent, settings.text, refit=refit)
         coverage = write_features(draft, draft.catalogue(), definitions, settings)
     if backfill_every:
         with step("Backfilling"):
