@@ -110,6 +110,36 @@ def test_series_in_a_title(title, series, position):
     assert (mention.name, mention.position) == (series, position)
 
 
+@pytest.mark.parametrize(
+    ("title", "volumes"),
+    [
+        ("Ebb (Tides, #1-3)", (1, 2, 3)),
+        ("Ebb (Tides  #1 – 3)", (1, 2, 3)),
+        ("Ebb (Tides, #1-2 + 2.5)", (1, 2, 2.5)),
+        ("Ebb (Tides, #0.1-0.4)", (0.1, 0.2, 0.3, 0.4)),
+        ("Ebb (Tides  #1-2  #4)", (1, 2, 4)),
+        ("Ebb (Tides, #1 & #5)", (1, 5)),
+        ("Tides: Volumes One to Three", (1, 2, 3)),
+        ("Tides, Books Three and Four", (3, 4)),
+        ("Tides, Vols. I, II, III", (1, 2, 3)),
+        ("Tides, Bks 4-5", (4, 5)),
+        ("Tides, Vol. 2, 1914-1918", ()),
+        ("Tides, Vol. 2 - 1850", ()),
+        ("Tides, Book 1, 20 Recipes", ()),
+    ],
+)
+def test_the_volumes_of_a_set(title, volumes):
+    mention = parse_title(title).mentions[0]
+    assert (mention.name, mention.volumes) == ("Tides", volumes)
+    assert (mention.position is None) == bool(volumes)
+
+
+@pytest.mark.parametrize("text", ["Moons, #1; Tides, #4", "Moons #1, Tides #4"])
+def test_a_book_may_name_several_series(text):
+    for mentions in (parse_title(f"Ebb ({text})").mentions, parse_series_cell(text, None)):
+        assert [(m.name, m.position) for m in mentions] == [("Moons", 1), ("Tides", 4)]
+
+
 @pytest.mark.parametrize("title", ["Trust No One", "The No. 1 Tea Shop", "Catch-22", "(Un)tied"])
 def test_numbers_that_are_not_volumes(title):
     assert not parse_title(title).mentions and not parse_title(title).qualifiers
@@ -120,7 +150,7 @@ def test_numbers_that_are_not_volumes(title):
     [("Tides ; 3", "Tides", 3), ("Tides #3", "Tides", 3), ("Station 9", "Station 9", None)],
 )
 def test_a_series_column(cell, name, position):
-    series = parse_series_cell(cell, None)
+    (series,) = parse_series_cell(cell, None)
     assert (series.name, series.position) == (name, position)
 
 
@@ -141,7 +171,7 @@ def test_any_text_can_be_parsed(text):
     assert isinstance(parse_title(text).key, str)
     assert all(map(author_key, split_authors(text)))
     assert isinstance(describe(dict.fromkeys(FIELDS, text)), Description)
-    assert (series := parse_series_cell(text, None)) is None or series.key
+    assert all(series.key for series in parse_series_cell(text, None))
 
 
 def test_a_description_is_cleaned():

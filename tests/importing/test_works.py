@@ -150,6 +150,66 @@ def test_series_are_distinguished_from_imprints(run_import):
     )
 
 
+@pytest.mark.parametrize(
+    ("names", "is_one"),
+    [
+        (("Sailor's Guide to the Tides, #1", "Sailor's Guide, #2"), True),
+        (("Nell Marsh, #1", "Marsh, #2"), True),
+        (("Marsh & Reed, #1", "Marsh/Reed Novels, #2"), True),
+        (("Tide Walker, #1", "Tide Walkers/Ada Quill, Bk 2"), True),
+        (("Nell Marsh, #1", "Marsh, #1"), False),
+        (("Nell Marsh, #1", "Young Nell Marsh, #2"), False),
+        (("Tides, #1", "Tides: The Return, #2"), False),
+    ],
+)
+def test_spellings_of_a_series_are_one_series(run_import, names, is_one):
+    catalogue, _ = run_import(books=books_csv(f"Ebb ({names[0]})", f"Flood ({names[1]})"))
+    assert catalogue.works.series_id.nunique() == (1 if is_one else 2)
+
+
+def test_the_main_series_is_the_one_that_most_books_name_first(run_import):
+    titles = "Ebb (Tides, #1)", "Flood (Tides, #2; Gulls, #1)", "Neap (Moons, #1; Tides, #3)"
+    catalogue, _ = run_import(books=books_csv(*titles, "All, Vol. 2 (Tides, #4-6)"))
+    assert series_and_positions(catalogue) == [("Tides", n) for n in (1, 2, 3, 0)]
+
+
+def test_a_publishers_line_is_not_a_series(run_import):
+    writers = [f"Ada {letter}uill" for letter in "BCDFGHJKL"]
+    rows = [(f"Kiss {n} (Sweet Hearts, No {n})", name) for n, name in enumerate(writers, 1)]
+    rows += [(f"{title} (Bo Reed 2004)", "Bo Reed") for title in ("Oars", "Sails")]
+    rows += [(f"Mast {n} (Cy Vale, No {n})", "Cy Vale") for n in (3, 8)]
+    rows += [("Brides (2 Novels in 1)", "Di Ash"), ("Vows (Signet Romance #2860)", "Ed Birch")]
+    shared = [(f"Deep Fleet: Wreck {n} (Deep Fleet, No {n})", a) for n, a in enumerate(writers, 1)]
+    titles, authors = zip(*rows, *shared, strict=True)
+    catalogue, _ = run_import(books=books_csv(*titles, authors=authors))
+    assert catalogue.works.series.tolist() == [None] * len(rows) + ["Deep Fleet"] * len(shared)
+
+
+def test_shelves_with_real_support_become_subjects(run_import):
+    shelves = ["fiction", "non-fiction", "sci-fi", "scifi", "romance", "lighthouses"]
+    counts = [(20, 9, 600, 400, 15, 15), (3, 500, 0, 0, 0, 0), *[(0, 0, 0, 0, 900, 0)] * 2]
+    rows = [f"{b},{t},{n}\n" for b, row in enumerate(counts) for t, n in enumerate(row) if n]
+    catalogue, _ = run_import(
+        books=books_csv("Ebb", "Flood", "Neap", "Surf", goodreads_book_id=range(4)),
+        tags="tag_id,tag_name\n" + "".join(f"{n},{name}\n" for n, name in enumerate(shelves)),
+        book_tags="goodreads_book_id,tag_id,count\n" + "".join(rows),
+    )
+    assert list(catalogue.works.subjects[:2]) == [
+        ("sci fi", "fiction", "lighthouses"),
+        ("non fiction",),
+    ]
+
+
+def test_a_novel_loses_the_non_fiction_tag_of_its_study_editions(run_import):
+    tags = (
+        "work,subjects\nOL0W,Fiction; Sea fiction; Pirates in fiction; Moon fiction; Nonfiction\n"
+    )
+    tags += "OL1W,Nonfiction; Fiction writing\n"
+    file = books_csv("Ebb", "Flood", isbn=[ISBNS[0], ISBNS[3]])
+    works = run_import(books=file, works=LINKS, tags=tags)[0].works
+    assert ["nonfiction" in subjects for subjects in works.subjects] == [False, True]
+
+
 def test_titles_that_begin_with_their_authors_series(run_import):
     titles = (
         "Nell Marsh",

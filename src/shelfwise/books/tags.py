@@ -15,7 +15,7 @@ _NOT_PLURAL = frozenset(
 _SYNONYMS = {
     "science fiction": "sci fi, sf, sci fiction, science fiction fiction, fiction science fiction",
     "science fiction and fantasy": "sff, sci fi fantasy, fantasy sci fi, sci fi and fantasy"
-    ", science fiction fantasy, fantasy science fiction, sf fantasy, fantasy sf, fantasy and sci fi",
+    ", science fiction fantasy, fantasy science fiction, sf fantasy, fantasy and sci fi",
     "non fiction": "non fic, nf",
     "fiction": "general fiction, fiction general",
     "fantasy": "fantasy fiction, fantastic fiction",
@@ -46,10 +46,10 @@ _SYNONYMS = {
 def _spelling_key(tag: str) -> str:
     # goodbooks writes "children's" as "children-s".
     tokens = [token for token in words(tag) if token != "s"] or [tag]
-    return "".join(token if token in _NOT_PLURAL else _singular(token) for token in tokens)
+    return "".join(token if token in _NOT_PLURAL else singular(token) for token in tokens)
 
 
-def _singular(word: str) -> str:
+def singular(word: str) -> str:
     """An S-stemmer. "Movie" and "movies" both give "movy"."""
     return re.sub("ie$", "y", _PLURAL.sub(lambda ending: "y" * (ending[0] == "ies"), word))
 

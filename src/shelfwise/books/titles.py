@@ -7,29 +7,25 @@ One title cannot show whether "(Loveswept)" is a series or an imprint, so it onl
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 
 from shelfwise.books.names import initial_and_surname
 from shelfwise.books.text import words
+from shelfwise.books.volumes import NUMBERS, first_number, volume_numbers
 
-# Numbers: "#3", "Book Three", "Vol. III". The group `last` ends a range, as in "#1-3".
-_SPELLED = "one two three four five six seven eight nine ten eleven twelve"
-_ROMAN = "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx"
-_NUMERALS = {
-    word: n for numerals in (_SPELLED, _ROMAN) for n, word in enumerate(numerals.split(), 1)
-}
-_NUMBER = rf"(?P<n>\d{{1,4}}(?:\.\d+)?|{'|'.join(_NUMERALS)})(?P<last> ?[-–&] ?#?\d+)?(?![\w'])"
 _PART_WORDS = r"vol(?:ume)?s?|part|pt|tome|tomo|band|bd|teil|том|часть"
 # "No One" and "V.I." are not numbers.
 _BEFORE_DIGITS = r"(?:v|no|nr)(?=\.?\s*\d)"
 _LABEL = (
-    rf"(?P<label>#|\b(?:{_PART_WORDS}|{_BEFORE_DIGITS}|books?|bk|episode|libro|livre|книга)\b\.?)"
+    rf"(?P<label>#|\b(?:{_PART_WORDS}|{_BEFORE_DIGITS}|books?|bks?|episode|libro|livre|книга)\b\.?)"
 )
 
-_NUMBERED = re.compile(rf"{_LABEL}\s*#?{_NUMBER}", re.I)
+_NUMBERED = re.compile(rf"{_LABEL}\s*#?{NUMBERS}", re.I)
 _TRAILING_NUMBER = re.compile(
-    r"(?P<label>^|[,;]|(?<=[^\d\s]) (?!19\d\d|20\d\d))\s*(?P<n>\d{1,4})(?P<last>)\.?$"
+    r"(?P<label>^|[,;]|(?<=[^\d\s])(?<! in)(?<! [Tt]o) (?!19\d\d|20\d\d))"
+    r"\s*(?P<n>\d{1,4})(?P<last>)\.?$"
 )
 _PART_LABEL = re.compile(rf"(?:{_PART_WORDS}|v)\.?", re.I)
 
@@ -37,6 +33,8 @@ _PART_LABEL = re.compile(rf"(?:{_PART_WORDS}|v)\.?", re.I)
 _AUTHOR_HEADING = re.compile(
     r"^[\w'-]+, (?!Vol|No|Bk|Pt)[A-Z][\w ]+(?:\.|\.?, \d{4}-\d*\.?) (?=[A-Z])"
 )
+# Between the series of one bracket: "(Death, #1; Discworld, #4)".
+_NEXT_SERIES = re.compile(r"(#[\d.-]+)(?:[;,] *|  )(?=[^\W\d][^#;]*#\d)")
 _OF_SERIES = re.compile(r"\s*(?:of|in)\s+(?=\D)", re.I)
 _BRACKET = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*)(?:[)\]]|$)")
 _INNER_BRACKET = re.compile(r"\s*\([^()]*\)?")
@@ -93,6 +91,12 @@ class SeriesMention:
     """It comes from a series column, which takes precedence over titles."""
     is_prefix: bool = False
     """It is only the text before a subtitle, which is usually the main title."""
+    volumes: tuple[float, ...] = ()
+    """The volumes of a set, as in "#1-3". A set has no `position`."""
+
+    @property
+    def is_numbered(self) -> bool:
+        return self.position is not None or bool(self.volumes)
 
     @property
     def has_series_word(self) -> bool:
@@ -112,6 +116,8 @@ class ParsedTitle:
     """The position in an unnamed series, as in "(Book 2)"."""
     descriptive: bool
     """The subtitle describes the book ("A Life") rather than naming one part of a series."""
+    volumes: tuple[float, ...] = ()
+    """The volumes of an unnamed series that a set has, as in "(Books 1-3)"."""
 
     @property
     def key(self) -> str:
@@ -130,17 +136,18 @@ def parse_title(title: str) -> ParsedTitle:
         text = _SHARP_OR_PLUSPLUS.sub(lambda sign: "sharp" if sign[0] == "#" else "plusplus", text)
     mentions: list[SeriesMention] = []
     qualifiers: set[str] = set()
-    position = None
+    position: float | None = None
+    volumes: tuple[float, ...] = ()
     # A bracket that opens a title is part of it: "(Un)arranged Marriage".
     if notes := _BRACKET.findall(text, 1):
         text = text[0] + _BRACKET.sub(" ", text[1:])
-    for note in notes:
+    for note in chain.from_iterable(map(_split_series, notes)):
         mention, note_qualifiers = _parse_bracketed(note)
         qualifiers.update(note_qualifiers)
         if mention.key:
             mentions.append(mention)
         else:
-            position = mention.position or position
+            position, volumes = mention.position or position, mention.volumes or volumes
 
     numbered = _NUMBERED.search(text, 1)
     # "The No. 1 Ladies' Detective Agency" is not volume 1 of a series named "The".
@@ -163,7 +170,7 @@ def parse_title(title: str) -> ParsedTitle:
     elif subtitle and not descriptive:
         mentions.append(SeriesMention(head.strip(), _series_key(main_words), None, is_prefix=True))
     return ParsedTitle(
-        key, subtitle, " ".join(sorted(qualifiers)), tuple(mentions), position, descriptive
+        key, subtitle, " ".join(sorted(qualifiers)), tuple(mentions), position, descriptive, volumes
     )
 
 
@@ -173,15 +180,24 @@ def parse_titles(titles: frozenset[str]) -> Mapping[str, ParsedTitle]:
     return {title: parse_title(title) for title in titles}
 
 
-def parse_series_cell(cell: str, position: float | None) -> SeriesMention | None:
-    """A series column's value. It may hold the position too: "Discworld ; 3", "Discworld #3"."""
-    mention, _ = _parse_bracketed(cell)
-    if not mention.key or (not re.search(r"[#,;]", cell) and not _NUMBERED.search(cell)):
-        mention = SeriesMention(cell, series_key(cell), None)
-    if not mention.key:
-        return None
-    position = mention.position if position is None else position
-    return SeriesMention(mention.name, mention.key, position, explicit=True, from_column=True)
+def parse_series_cell(cell: str, position: float | None) -> tuple[SeriesMention, ...]:
+    """A series column's value: "Discworld", "Discworld ; 3" or "Discworld #4; Death #1".
+
+    `position` is that in the first series.
+    """
+    mentions = []
+    for part in _split_series(cell):
+        mention, _ = _parse_bracketed(part)
+        if not mention.key or (not re.search(r"[#,;]", part) and not _NUMBERED.search(part)):
+            mention = SeriesMention(part, series_key(part), None)
+        if position is not None:
+            mention, position = replace(mention, position=position, volumes=()), None
+        mentions += [replace(mention, explicit=True, from_column=True)] if mention.key else []
+    return tuple(mentions)
+
+
+def _split_series(text: str) -> list[str]:
+    return _NEXT_SERIES.sub("\\1\0", text).split("\0") if text.count("#") > 1 else [text]
 
 
 def series_key(name: str) -> str:
@@ -189,9 +205,14 @@ def series_key(name: str) -> str:
     return _series_key(_words_without_article(name))
 
 
-def _series_key(tokens: list[str]) -> str:
+def series_words(tokens: list[str]) -> list[str]:
+    """The words that identify a series: not "the", "series" or "trilogy"."""
     significant = [w for w in tokens if not (w in _SERIES_STOP_WORDS or _SERIES_WORD.fullmatch(w))]
-    return "".join(significant or tokens)
+    return significant or tokens
+
+
+def _series_key(tokens: list[str]) -> str:
+    return "".join(series_words(tokens))
 
 
 def series_ids(key: str, author_id: str | None) -> tuple[str, str]:
@@ -215,37 +236,31 @@ def _parse_bracketed(note: str) -> tuple[SeriesMention, frozenset[str]]:
     if match["last"]:
         qualifiers.add("set")
     elif not name and (_PART_LABEL.fullmatch(match["label"]) or (text.isdigit() and len(text) < 3)):
-        qualifiers.add(f"{_number_value(match):g}")
-    if part := re.search(rf"\bpart {_NUMBER}", after, re.I):
-        qualifiers.add(f"part{_number_value(part):g}")
-    position = None if match["last"] else _number_value(match)
-    return _mention(name, position, explicit=match["label"] == "#"), frozenset(qualifiers)
+        qualifiers.add(f"{first_number(match):g}")
+    if part := re.search(rf"\bpart {NUMBERS}", after, re.I):
+        qualifiers.add(f"part{first_number(part):g}")
+    return _mention(name, match, explicit=match["label"] == "#"), frozenset(qualifiers)
 
 
 def _parse_numbered(text: str, match: re.Match[str]) -> tuple[str, SeriesMention, set[str]]:
     """Remove a number such as "Vol. 2". Returns the remaining title, series and qualifiers."""
     before, after = text[: match.start()], text[match.end() :]
-    position = None if match["last"] else _number_value(match)
     *title, name = _SUBTITLE_SEPARATOR.split(before.rstrip(" ,"))
     if title and not name and (of := _OF_SERIES.match(after)):
         # "Eldest: Book Two of Inheritance" has a title of its own, which needs no number.
-        return ": ".join(title), _mention(after[of.end() :], position), set()
+        return ": ".join(title), _mention(after[of.end() :], match), set()
     if title and not after and match["label"].lower() == "book" and _SERIES_CUE.search(name):
-        return ": ".join(title), _mention(name, position), set()
-    qualifier = f"{_number_value(match):g}{''.join((match['last'] or '').split())}"
+        return ": ".join(title), _mention(name, match), set()
+    qualifier = f"{first_number(match):g}{''.join((match['last'] or '').split())}"
     series = name if match["label"] == "#" and name else [*title, name][0]
-    return f"{before.rstrip(' ,:')}: {after}", _mention(series, position), {qualifier}
+    return f"{before.rstrip(' ,:')}: {after}", _mention(series, match), {qualifier}
 
 
-def _mention(name: str, position: float | None, explicit: bool = False) -> SeriesMention:
+def _mention(name: str, numbers: re.Match[str] | None, explicit: bool = False) -> SeriesMention:
     name = " ".join(name.strip(" ,;:.-/").split())
-    return SeriesMention(name, series_key(name), position, explicit)
-
-
-def _number_value(match: re.Match[str]) -> float:
-    # Case-insensitive matching accepts a Turkish dotless i in a Roman numeral; `words` folds it.
-    number = match["n"]
-    return float(number if number[0].isdigit() else _NUMERALS["".join(words(number))])
+    volumes = volume_numbers(numbers) if numbers and numbers["last"] else ()
+    position = first_number(numbers) if numbers and not volumes else None
+    return SeriesMention(name, series_key(name), position, explicit, volumes=volumes)
 
 
 def _derivative_kinds(text: str) -> set[str]:

@@ -107,11 +107,11 @@ class Identities:
         self, book: Description, author_id: str | None, work_id: str | None
     ) -> tuple[str | None, float | None]:
         """The series id and position: from `book.series`, else the work's, else from the title."""
-        from_column = book.series and titles.parse_series_cell(book.series, book.series_position)
+        from_column = titles.parse_series_cell(book.series or "", book.series_position)
         if not from_column and (stored := self.maps["work_series"].get(work_id)):
             series_id, position = json.loads(stored)
             return series_id, position
-        mentions = [from_column] if from_column else parse_title(book.title or "").mentions
+        mentions = from_column or parse_title(book.title or "").mentions
         for mention in mentions:
             author_specific, shared = titles.series_ids(mention.key, author_id)
             if self.maps["series"].get(author_specific) is not None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from shelfwise.books import TAG_KINDS, values
 from shelfwise.books.isbn import isbn13
+from shelfwise.books.tags import tag_key
 from shelfwise.books.text import is_blank
 from shelfwise.catalogue.tables import SCHEMAS
 from shelfwise.importing.editions import read_tags
@@ -24,6 +25,10 @@ _NON_SUBJECT_SHELF = re.compile(
     r"|kindle|nook|kobo|calibre|overdrive|e ?books?|audio(?:books?)?|audible|listened|digital|loved"
     r"|paperbacks?|hardcovers?|hardback|signed|20[012]\d)\b|^(?:books?|general|english|[\d ]*)$"
 )
+_MIN_SUPPORT = 0.1
+_FICTION, _NON_FICTION = tag_key("fiction"), tag_key("non-fiction")
+_FICTION_TAGS = 4
+"""A work with this many tags that say fiction is not non-fiction."""
 
 
 def read_links(cleaner: TableCleaner) -> pd.DataFrame:
@@ -65,7 +70,7 @@ def shelf_subjects(
     ids: pd.Series,
     report: ImportReport,
 ) -> pd.Series:
-    """For each Goodreads id in `ids`, the shelves that name a subject, most used first."""
+    """For each Goodreads id in `ids`, the shelves that are its subjects, most used first."""
     subjects: dict[str, str] = {}
     for table in shelves:
         TableCleaner(table, "shelves", report)  # Adds the table's row counts to the report.
@@ -74,7 +79,7 @@ def shelf_subjects(
     subjects = {
         tag: name for tag, name in subjects.items() if name and not _NON_SUBJECT_SHELF.search(name)
     }
-    by_book: dict[str, dict[str, None]] = {}
+    frames = []
     for table in shelvings:
         cleaner = TableCleaner(table, "shelvings", report)
         unknown = ~table["goodreads_book_id"].isin(ids.dropna())
@@ -85,13 +90,41 @@ def shelf_subjects(
             "subject": map_unique(table["tag_id"], subjects.get),
             "uses": map_unique(table["count"], values.number).astype(float),
         }
-        rows = pd.DataFrame(columns).dropna().sort_values("uses", ascending=False, kind="stable")
+        rows = pd.DataFrame(columns).dropna()
         cleaner.count_repairs(
             len(table.cells) - len(rows), "shelf that is no subject, such as to-read"
         )
-        for book, subject in zip(rows.book, rows.subject, strict=True):
-            by_book.setdefault(book, {})[subject] = None
-    return ids.map(lambda book: tuple(by_book.get(book, ())))
+        frames.append(rows)
+    by_book = _supported_subjects(pd.concat(frames)).groupby("book").subject.agg(tuple).to_dict()
+    return ids.map(lambda book: by_book.get(book, ()))
+
+
+def _supported_subjects(shelvings: pd.DataFrame) -> pd.DataFrame:
+    """Rows of book, subject and uses, most used first, with spellings summed and strays dropped.
+
+    A subject's share in a book is its uses over those of the book's top subject. It is compared
+    with the subject's 90th percentile, as a genre is often the top subject and a theme never is.
+    """
+    shelvings = shelvings.assign(key=map_unique(shelvings.subject, tag_key))
+    spellings = shelvings.groupby(["key", "subject"]).uses.sum().sort_values(kind="stable")
+    rows = shelvings.groupby(["book", "key"], sort=False, as_index=False).uses.sum()
+    rows["subject"] = rows.key.map(dict(spellings.index))  # The last, most used, one stays.
+    share = rows.uses / rows.groupby("book").uses.transform("max")
+    is_supported = share >= _MIN_SUPPORT * rows.key.map(share.groupby(rows.key).quantile(0.9))
+    # Most who shelve a novel name only its genre, so "fiction" needs only to beat "non-fiction".
+    is_form = rows.key.isin([_FICTION, _NON_FICTION])
+    is_main_form = rows.uses == rows.uses.where(is_form).groupby(rows.book).transform("max")
+    is_supported = (is_supported | (rows.key == _FICTION)) & (is_main_form | ~is_form)
+    return rows[is_supported].sort_values("uses", ascending=False, kind="stable")
+
+
+def without_stray_non_fiction(tags: tuple[str, ...]) -> tuple[str, ...]:
+    """Open Library pools the tags of a novel and of the study editions that are filed under it."""
+    keys = list(map(tag_key, tags))
+    fiction = sum(_FICTION in key and _NON_FICTION not in key for key in keys)
+    if fiction < _FICTION_TAGS or _NON_FICTION not in keys:
+        return tags
+    return tuple(tag for tag, key in zip(tags, keys, strict=True) if key != _NON_FICTION)
 
 
 def _work_keys(table: TextTable) -> pd.Series:

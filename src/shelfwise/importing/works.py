@@ -1,7 +1,7 @@
 """Builds the books and works tables from cleaned editions."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from shelfwise.importing.editions import RESERVED_COLUMNS
 from shelfwise.importing.grouping import Edition, work_ids
 from shelfwise.importing.series import EditionMention, find_series, series_by_title_prefix
 from shelfwise.importing.table import map_unique
+from shelfwise.importing.tags import without_stray_non_fiction
 from shelfwise.settings.sections import SourceSettings
 
 
@@ -32,7 +33,7 @@ def books_and_works(
     books["work_key"] = pd.Series(list(map(links_by_isbn.get, books.isbn)), dtype=object)
     books["parsed_title"] = map_unique(books.title, titles.parse_titles(frozenset(books.title)).get)
     books["column_series"] = [
-        series and titles.parse_series_cell(series, None if np.isnan(position) else position)
+        titles.parse_series_cell(series, None if np.isnan(position) else position) if series else ()
         for series, position in zip(books.series, books.series_position, strict=True)
     ]
     books["work_id"] = _work_ids(books, previous)
@@ -88,8 +89,8 @@ def _reused_ids(books: pd.DataFrame, old: pd.DataFrame) -> pd.Series:
     return pd.Series(reused, books.index)
 
 
-def _volume(title: titles.ParsedTitle, series: titles.SeriesMention | None) -> float | None:
-    return series.position if series and series.key == title.main else title.volume
+def _volume(title: titles.ParsedTitle, series: Sequence[titles.SeriesMention]) -> float | None:
+    return next((m.position for m in series if m.key == title.main), title.volume)
 
 
 def _representative_editions(books: pd.DataFrame) -> pd.DataFrame:
@@ -106,12 +107,12 @@ def _series(
 ) -> Mapping[str, pd.Series]:
     authors = dict(zip(works.work_id, works.author_id, strict=True))
     # If one edition has a series column, the titles of all the work's editions are ignored.
-    with_column = set(books.work_id[books.column_series.notna()])
+    with_column = set(books.work_id[books.column_series.astype(bool)])
     columns = (books.work_id, books.publisher, books.parsed_title, books.column_series)
     mentions = (
-        EditionMention(work_id, authors[work_id], publisher, mention)
+        EditionMention(work_id, authors[work_id], publisher, mention, not rank)
         for work_id, publisher, title, series in zip(*columns, strict=True)
-        for mention in ([series] if series else () if work_id in with_column else title.mentions)
+        for rank, mention in enumerate(series if work_id in with_column else title.mentions)
     )
     by_work = find_series(mentions, settings)
     work_titles = list(zip(works.work_id, works.author_id, works.parsed_title, strict=True))
@@ -119,7 +120,9 @@ def _series(
     entries = [by_work.get(work_id) for work_id in works.work_id]
     # One edition may name the series, and another say only "(Book 2)".
     from_titles = pd.Series([title.position for title in books.parsed_title], books.work_id, float)
-    from_column = books.series_position.set_axis(books.work_id)
+    # Of a cell with several series, the column gives the position in the first, not the main one.
+    from_column = books.series_position.where(books.column_series.map(len) < 2)
+    from_column = from_column.set_axis(books.work_id)
     position = (
         works.work_id.map(from_column.groupby(level=0, sort=False).first())
         .fillna(pd.Series([entry and entry.position for entry in entries], dtype=float))
@@ -140,6 +143,7 @@ def _tags(
     by_kind = {}
     for kind in TAG_KINDS:
         linked = dict(zip(linked_tags.work_key, linked_tags[kind], strict=True))
+        linked = {key: without_stray_non_fiction(tags) for key, tags in linked.items()}
         pooled: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for work_id, tags, key in zip(books.work_id, books[kind], books.work_key, strict=True):
             if tags or linked:
