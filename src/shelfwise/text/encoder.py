@@ -60,6 +60,10 @@ class Encoder:
         """
         return np.array([self._encode(text) for text in texts], np.float32)
 
+    def token_count(self, word: str) -> int:
+        """Into how many subword tokens a word is split. One means that the model knows it."""
+        return len(self._tokenizer.encode(word).ids) - len(self._tokenizer.encode("").ids)
+
     def _encode(self, text: str) -> Array:
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
