@@ -38,6 +38,10 @@ OPTIONS = {
     "max_per_series": st.integers(1, 2),
     "novelty": st.floats(0, 1),
     "series_in_order": st.booleans(),
+    "skip_volumes": st.booleans(),
+    "calibration": st.floats(0, 1),
+    "match_audience": st.booleans(),
+    "match_language": st.booleans(),
 }
 options = some(OPTIONS, 4).flatmap(lambda on: st.fixed_dictionaries({o: OPTIONS[o] for o in on}))
 histories = st.dictionaries(
@@ -60,6 +64,28 @@ def passes(book, asked):
         and book["book_id"] not in asked.get("exclude_book_ids", ())
         and book["work_id"] not in asked.get("exclude_work_ids", ())
     )
+
+
+def with_implied_filters(read, asked):
+    """`read` maps book ids to ratings."""
+    liked = [BOOKS[book] for book, rating in read.items() if rating not in (1, 2)]
+    implied = {}
+    if asked.get("match_audience", True) and {book["audience"] for book in liked} == {"children"}:
+        implied["audiences"] = ["children"]
+    if asked.get("match_language", True):
+        implied["languages"] = [BOOKS[book]["language"] for book in read]
+    return asked | {name: asked.get(name) or values for name, values in implied.items()}
+
+
+def skips_a_volume(book, before, allowed, asked):
+    """Whether an allowed volume lies between the furthest of `before` and this one."""
+    if asked.get("skip_volumes") or not asked.get("series_in_order", True) or "series" not in book:
+        return False
+    reached, available = (
+        [other["series_position"] for other in books if other.get("series") == book["series"]]
+        for books in (before, allowed)
+    )
+    return any(max(reached, default=0) < n < book["series_position"] for n in available)
 
 
 def allowed_books(read, asked):
@@ -85,11 +111,13 @@ def check_list(answer, read, asked, n):
     by_series = Counter(book["series"] for book in listed if "series" in book)
     assert max(by_author.values(), default=0) <= asked.get("max_per_author", n)
     assert max(by_series.values(), default=0) <= asked.get("max_per_series", n)
-    for series in by_series:
-        positions = [book["series_position"] for book in listed if book.get("series") == series]
-        assert positions == sorted(positions)
+    before = [BOOKS[book] for book in read]
+    for book in listed:
+        assert not skips_a_volume(book, before, allowed, asked)
+        before.append(book)
     if len(listed) < n:
-        for book in (book for book in allowed if book["work_id"] not in works):
+        left = (book for book in allowed if book["work_id"] not in works)
+        for book in (book for book in left if not skips_a_volume(book, before, allowed, asked)):
             author_is_full = by_author[book["authors"]] == asked.get("max_per_author")
             assert author_is_full or by_series[book.get("series")] == asked.get("max_per_series")
     scores = [item["score"] for item in answer["items"]]
@@ -102,7 +130,7 @@ def check_list(answer, read, asked, n):
 @given(read=histories, asked=options, n=st.sampled_from([1, 10, 40, 200]))
 def test_lists_keep_the_rules_and_filters(library, model, read, asked, n):
     answer = recommend(library, read, model=model, n=n, **asked)
-    check_list(answer, read, asked, n)
+    check_list(answer, read, with_implied_filters(read, asked), n)
     liked = {BOOKS[book]["title"] for book, rating in read.items() if rating not in (1, 2)}
     for title in {BOOKS[book]["title"] for book in read} - liked:
         assert not any(title in item["reason"] for item in answer["items"])
@@ -112,7 +140,23 @@ def test_lists_keep_the_rules_and_filters(library, model, read, asked, n):
 @settings(max_examples=15)
 @given(book=st.sampled_from(list(BOOKS)), asked=options)
 def test_similar_counts_the_book_as_read(library, model, book, asked):
-    check_list(similar(library, book, model=model, **asked), [book], asked, 10)
+    implied = {"max_per_author": 4} | with_implied_filters({book: None}, asked)
+    check_list(similar(library, book, model=model, **asked), [book], implied, 10)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@settings(max_examples=15)
+@given(read=histories, asked=options, n=st.integers(1, 60))
+def test_a_list_is_a_prefix_of_any_longer_one(library, model, read, asked, n):
+    whole = recommend(library, read, model=model, n=1000, **asked)["items"]
+    assert recommend(library, read, model=model, n=n, **asked)["items"] == whole[:n]
+
+
+@settings(max_examples=25)
+@given(book=st.sampled_from(list(BOOKS)), asked=options, n=st.integers(1, 60))
+def test_a_similar_list_is_a_prefix_of_any_longer_one(library, book, asked, n):
+    whole = similar(library, book, n=1000, **asked)["items"]
+    assert similar(library, book, n=n, **asked)["items"] == whole[:n]
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -125,14 +169,20 @@ def test_rerank_returns_every_id_with_rule_breakers_last(library, model, read, o
     sound = [item for item in items if not item["flag"]]
     assert items[: len(sound)] == sound
     check_list({"items": sound}, read, {}, len(sound))
-    allowed = {book["work_id"] for book in allowed_books(read, {}) if book["book_id"] in offered}
-    assert {item["work_id"] for item in sound} == allowed
+    allowed, before = (
+        allowed_books(read, {}),
+        [BOOKS[book] for book in [*read, *ids({"items": sound})]],
+    )
+    expected = (
+        b for b in allowed if b["book_id"] in offered and not skips_a_volume(b, before, allowed, {})
+    )
+    assert {item["work_id"] for item in sound} == {book["work_id"] for book in expected}
 
 
 @pytest.mark.parametrize("model", PERSONAL)
 @pytest.mark.parametrize("genre", planted_library.GENRES)
 def test_groups_from_one_country_get_the_books_of_their_own_taste(library, model, genre):
-    answer = recommend(library, reader_id=f"{genre}-3", model=model, n=5)
+    answer = recommend(library, reader_id=f"{genre}-3", model=model, n=5, calibration=0)
     assert answer["model"] == model
     assert all(book.startswith(genre) for book in ids(answer))
 
@@ -156,7 +206,7 @@ def test_an_unknown_reader_gets_a_popular_list_that_says_so(library, model):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_no_edition_of_a_read_work_is_offered_even_to_fill_a_list(library, model):
-    books = ids(recommend(library, ["crime-0-1-fr"], model=model, n=1000))
+    books = ids(recommend(library, ["crime-0-1-fr"], model=model, n=1000, match_language=False))
     assert "crime-0-2" in books
     assert not {"crime-0-1", "crime-0-1-fr"} & set(books)
 

@@ -12,7 +12,7 @@ import typer
 from shelfwise.cli.predict import CsvOutput
 from shelfwise.errors import InputError
 from shelfwise.progress import say
-from shelfwise.recommend.options import Filters, ListOptions
+from shelfwise.recommend.options import CALIBRATION, Filters, ListOptions
 from shelfwise.recommend.registry import RANKER, served_names
 from shelfwise.settings import load_settings
 from shelfwise.spreadsheets import write_csv
@@ -28,6 +28,14 @@ Strings = list[str] | None
 
 def _filter(name: str, help: str) -> Any:
     return typer.Option(name, help=f"{help} May be repeated.", rich_help_panel="Filters")
+
+
+def _rule(help: str, **limits: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel="Rules", **limits)
+
+
+def _inference(help: str) -> Any:
+    return typer.Option(help=help, rich_help_panel="Filters")
 
 
 def recommend(
@@ -48,7 +56,14 @@ def recommend(
     max_per_author: Annotated[int | None, typer.Option(min=1)] = None,
     max_per_series: Annotated[int | None, typer.Option(min=1)] = None,
     novelty: Annotated[float, typer.Option(min=0, max=1, help="Popularity penalty.")] = 0,
-    series_in_order: Annotated[bool, typer.Option(help="Keep series in reading order.")] = True,
+    series_in_order: Annotated[bool, _rule("Keep series in reading order.")] = True,
+    skip_volumes: Annotated[bool, _rule("Offer any volume of a started series.")] = False,
+    overlapping_sets: Annotated[bool, _rule("Treat a set as unrelated to its volumes.")] = False,
+    calibration: Annotated[
+        float, _rule("The least fraction of its share that each taste gets.", min=0, max=1)
+    ] = CALIBRATION,
+    match_audience: Annotated[bool, _rule("Only children's books for a children's shelf.")] = True,
+    match_language: Annotated[bool, _rule("Only the languages of an export's books.")] = True,
     languages: Annotated[Strings, _filter("--language", "In this language.")] = None,
     formats: Annotated[Strings, _filter("--format", "In this format.")] = None,
     audiences: Annotated[Strings, _filter("--audience", "For this audience.")] = None,
@@ -58,6 +73,8 @@ def recommend(
     exclude_tags: Annotated[Strings, _filter("--exclude-tag", "Without this tag.")] = None,
     min_year: Annotated[int | None, typer.Option(rich_help_panel="Filters")] = None,
     max_year: Annotated[int | None, typer.Option(rich_help_panel="Filters")] = None,
+    infer_audience: Annotated[bool, _inference("--audience tests inferred audiences.")] = True,
+    infer_language: Annotated[bool, _inference("--language tests inferred languages.")] = False,
 ) -> None:
     """Write what each reader should read next."""
     from shelfwise.importing.exports import is_export
@@ -77,9 +94,22 @@ def recommend(
         exclude_tags=tuple(exclude_tags or ()),
         min_year=min_year,
         max_year=max_year,
+        infer_audience=infer_audience,
+        infer_language=infer_language,
     )
     options = ListOptions(
-        n, model, filters, max_per_author, max_per_series, novelty, series_in_order
+        n=n,
+        model=model,
+        filters=filters,
+        max_per_author=max_per_author,
+        max_per_series=max_per_series,
+        novelty=novelty,
+        series_in_order=series_in_order,
+        skip_volumes=skip_volumes,
+        overlapping_sets=overlapping_sets,
+        calibration=calibration,
+        match_audience=match_audience,
+        match_language=match_language,
     )
     settings = load_settings()
     with open_snapshot(settings) as snapshot:

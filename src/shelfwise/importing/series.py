@@ -46,6 +46,8 @@ class SeriesEntry:
     series: str
     series_id: str
     position: float | None
+    key: str
+    """That of the spelling which this work uses."""
 
 
 def find_series(
@@ -84,7 +86,7 @@ def find_series(
             priority = (any(m.explicit for m in group), is_set or bool(positions), size)
             if work_id not in best or priority > best[work_id][0]:
                 position = mode(positions) if positions and not is_set else None
-                best[work_id] = priority, SeriesEntry(name, series_id, position)
+                best[work_id] = priority, SeriesEntry(name, series_id, position, group[0].key)
     return {work_id: entry for work_id, (_, entry) in best.items()}
 
 
@@ -99,18 +101,29 @@ def _merge_spellings(by_series: dict[str, list[EditionMention]]) -> None:
         if author_id := mode(m.author_id for m in by_series[series_id]):
             by_author[author_id].append(series_id)
     for author_id, ids in by_author.items():
-        names = {series_id: _name(by_series[series_id]) for series_id in ids}
+        names = [_name(by_series[series_id]) for series_id in ids]
         for larger, smaller in combinations(ids, 2):
             if larger not in by_series or smaller not in by_series:
                 continue
-            short, full = sorted((names[larger], names[smaller]), key=lambda n: len(name_words(n)))
-            if name_words(short, author_id) == name_words(full, author_id) or (
-                is_short_form(short, full)
-                # "Valdemar" is in the names of several series, and so a spelling of none.
-                and sum({*name_words(short)} < {*name_words(n)} for n in names.values()) == 1
-                and _numbers_agree(by_series[larger], by_series[smaller])
-            ):
+            if _are_spellings(by_series[larger], by_series[smaller], names, author_id):
                 by_series[larger] += by_series.pop(smaller)
+
+
+def _are_spellings(
+    one: Sequence[EditionMention], other: Sequence[EditionMention], names: list[str], author_id: str
+) -> bool:
+    """`names` has those of all the author's series."""
+    short, full = sorted((_name(one), _name(other)), key=lambda name: len(name_words(name)))
+    if name_words(short, author_id) == name_words(full, author_id):
+        return True
+    if not is_short_form(short, full):
+        return False
+    # "Valdemar" is in the names of several series, and so is a spelling of none.
+    is_ambiguous = sum({*name_words(short)} < {*name_words(name)} for name in names) > 1
+    # Without numbers to compare, "Nell Marsh at School" may be only a part of "Nell Marsh".
+    are_numbered = all(any(m.mention.is_numbered for m in group) for group in (one, other))
+    end_alike = name_words(short)[-1] == name_words(full)[-1]
+    return not is_ambiguous and (are_numbered or end_alike) and _numbers_agree(one, other)
 
 
 def _numbers_agree(one: Sequence[EditionMention], other: Sequence[EditionMention]) -> bool:
@@ -136,7 +149,7 @@ def series_by_title_prefix(
     by_author: defaultdict[str | None, dict[str, SeriesEntry]] = defaultdict(dict)
     for work_id, author_id, _ in works:
         if author_id and (entry := entries.get(work_id)):
-            by_author[author_id][entry.series_id.partition("|")[0]] = entry
+            by_author[author_id][entry.key] = entry
     taken = {(entry.series_id, entry.position) for entry in entries.values()}
     added = {}
     for work_id, author_id, title in works:

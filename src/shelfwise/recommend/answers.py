@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Literal, Self, cast
 
 import numpy as np
@@ -13,11 +14,12 @@ from shelfwise.catalogue.interactions import History
 from shelfwise.errors import InputError, ModelUnavailableError
 from shelfwise.recommend.base import Scorer
 from shelfwise.recommend.history import WeightedHistory
-from shelfwise.recommend.lists import ScoredWork, in_reading_order
+from shelfwise.recommend.lists import Selection
 from shelfwise.recommend.models.idf_user_knn import IdfUserKnn
 from shelfwise.recommend.models.lightfm import LightFmFactors
 from shelfwise.recommend.options import Filters, ListOptions
 from shelfwise.recommend.recommenders import Recommenders
+from shelfwise.recommend.rules import CandidateFilter, with_implied_filters
 from shelfwise.store.snapshot import Snapshot
 
 Answer = dict[str, Any]
@@ -33,6 +35,8 @@ class Query:
     history: History | None
     """None if nothing at all is known of them."""
     unknown_book_ids: Sequence[str] = ()
+    books: Sequence[int] = ()
+    """The rows of the editions that were sent, if they are the whole history."""
 
     @classmethod
     def of(
@@ -49,7 +53,9 @@ class Query:
         works = snapshot.index.works_of(book_ids)
         sent = History.of(works, [_validated_rating(r, snapshot.index) for _, r in books])
         unknown = [book_ids[i] for i in np.flatnonzero(works == NO_ROW)]
-        return cls(stored.followed_by(sent) if stored else sent, unknown)
+        if stored:
+            return cls(stored.followed_by(sent), unknown)
+        return cls(sent, unknown, snapshot.index.books.rows(book_ids)[works != NO_ROW].tolist())
 
 
 def _validated_rating(rating: float | None, index: CatalogueIndex) -> float | None:
@@ -65,7 +71,8 @@ def recommend(snapshot: Snapshot, query: Query, options: ListOptions) -> Answer:
     recommenders = snapshot.cached(Recommenders.load)
     history = recommenders.weigh(query.history)
     name, scorer = recommenders.scorer(options.model, history, snapshot.features)
-    return _list(recommenders, name, scorer, history, options) | _query_fields(query, history)
+    answer = _list(recommenders, name, scorer, history, query.books, options)
+    return answer | _query_fields(query, history)
 
 
 def similar(snapshot: Snapshot, book_id: str, options: ListOptions) -> Answer:
@@ -76,7 +83,8 @@ def similar(snapshot: Snapshot, book_id: str, options: ListOptions) -> Answer:
     name = "blend" if recommenders.similarity.item_item else "content"
     if options.model is not None:
         name, scorer = recommenders.scorer(options.model, history, snapshot.features)
-    return _list(recommenders, name, scorer.for_similar_works(), history, options)
+    books = [snapshot.index.listed_book(book_id)]
+    return _list(recommenders, name, scorer.for_similar_works(), history, books, options)
 
 
 def _list(
@@ -84,8 +92,10 @@ def _list(
     name: str,
     scorer: Scorer,
     history: WeightedHistory,
+    books: Sequence[int],
     options: ListOptions,
 ) -> Answer:
+    options = with_implied_filters(recommenders.items, options, history.liked, books)
     first_used, selected = recommenders.top_works(name, scorer, history, options)
     works = np.array([item.work for item in selected], np.int32)
     items = recommenders.index.describe(recommenders.filtered(options.filters).editions[works])
@@ -113,17 +123,20 @@ def rerank(
     order = np.lexsort((-recommenders.models["popular"].score(history, works), -scores))
     books, works, scores = books[known][order], works[order], scores[order]
 
-    flags = _flags(recommenders, history, books, works, options)
+    allowed = recommenders.allowed(history, options)
+    flags = _flags(recommenders, allowed, books, works)
     items: list[Answer] = [book | {"reason": None} for book in index.describe(books)]
     for item, score, flag in zip(items, scores.tolist(), flags, strict=True):
         item.update(score=round(score, 6), flag=flag)
-    allowed = {w: item for w, item in zip(works.tolist(), items, strict=True) if not item["flag"]}
-    scored = [ScoredWork(work, item["score"], name) for work, item in allowed.items()]
-    reasons = recommenders.reasons(history)
+    unflagged = np.array([flag is None for flag in flags], bool)
+    left = dict(zip(works[unflagged].tolist(), compress(items, unflagged), strict=True))
+    selection, reasons = Selection(history, allowed, options), recommenders.reasons(history)
     first = [
-        allowed[item.work] | {"score": item.score, "reason": reasons.of(item)}
-        for item in in_reading_order(recommenders.items, scored)
+        left.pop(item.work) | {"score": round(item.score, 6), "reason": reasons.of(item)}
+        for item in selection.add(works[unflagged], scores[unflagged], name)
     ]
+    for work, item in left.items():
+        item["flag"] = "other_edition" if work in selection.excluded else "later_volume"
     blank = {"work_id": None, "title": None, "authors": (), "reason": None, "score": None}
     unknown = [{"book_id": ids[i], **blank, "flag": "unknown_book"} for i in np.flatnonzero(~known)]
     flagged = [item for item in items if item["flag"]]
@@ -131,10 +144,9 @@ def rerank(
 
 
 def _flags(
-    recommenders: Recommenders, history: History, books: Array, works: Array, options: ListOptions
+    recommenders: Recommenders, allowed: CandidateFilter, books: Array, works: Array
 ) -> list[Flag | None]:
     """The rule that each book breaks. A later assignment below overrides an earlier one."""
-    allowed = recommenders.allowed(history, options)
     flags = np.full(len(books), None, object)
     flags[allowed.skips_ahead(works)] = "later_volume"
     flags[~allowed.catalogue.passing[books]] = "filtered_out"

@@ -6,21 +6,16 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from shelfwise.arrays import NO_ROW, Array, Texts
-from shelfwise.books.names import author_key_without_initials
+from shelfwise.arrays import NO_ROW, Array
 from shelfwise.catalogue.index import CatalogueIndex
-from shelfwise.catalogue.interactions import Interactions, Popularity, share_and_depth
+from shelfwise.catalogue.interactions import Interactions
 from shelfwise.recommend.history import rating_weights
-from shelfwise.recommend.items import ItemMetadata, Labels, label_key
+from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.terms import TermMatrices
 from shelfwise.settings.models import RecommendationSettings
-from shelfwise.sparse import incidence
 
 if TYPE_CHECKING:  # Services import this module, and never load pandas.
     from shelfwise.catalogue.tables import Catalogue
-
-# Where no language is stated, the ISBN's registration group is used. 0 and 1 are both English.
-_ISBN_GROUP = r"^(978(?:[2-7]|8\d|9\d\d)?)"
 
 
 @dataclass(frozen=True)
@@ -42,9 +37,11 @@ class TrainingData:
         settings: RecommendationSettings,
         terms: TermMatrices | None = None,
     ) -> Self:
+        from shelfwise.recommend.metadata.build import item_metadata  # It imports pandas.
+
         interactions = Interactions.of(catalogue.events, index)
         terms = terms or TermMatrices.of(catalogue.works)
-        items = _item_metadata(catalogue, index, interactions, terms)
+        items = item_metadata(catalogue, index, interactions, terms)
         return cls(catalogue, index, interactions, terms, items, settings)
 
     def rating_weights(self, interactions: Interactions) -> Array:
@@ -77,47 +74,3 @@ class RowMapping:
         first = np.sort(np.unique(moved, return_index=True)[1])
         surviving: Array = first[moved[first] != NO_ROW]
         return surviving
-
-
-def _item_metadata(
-    catalogue: Catalogue, index: CatalogueIndex, interactions: Interactions, terms: TermMatrices
-) -> ItemMetadata:
-    import pandas as pd
-
-    books, works, book_works = catalogue.books, catalogue.works, index.book_keys["work_id"]
-    popularity = Popularity.of(catalogue, index, interactions)
-    is_offered = (books.available & ~books.removed).to_numpy(bool)
-    series, author = pd.factorize(works.series_id)[0], index.work_keys["author_id"]
-    names = works.series[series != NO_ROW].groupby(series[series != NO_ROW]).first().fillna("")
-    bylines = zip(books.authors, works.authors.to_numpy()[book_works], strict=True)
-    credited = ([*own, *of_work] for own, of_work in bylines)
-    # From the first edition that has each, so that no event decides it.
-    first = books[["language", "isbn"]].groupby(book_works).first().reindex(range(len(works)))
-    isbn = first.isbn.astype("string")
-    language = first.language.fillna(isbn.str.extract(_ISBN_GROUP)[0].astype(object))
-    author_share, author_depth = share_and_depth(interactions.readers, interactions.works, author)
-    series_share, series_depth = share_and_depth(interactions.readers, interactions.works, series)
-    return ItemMetadata(
-        popularity=popularity,
-        offered=popularity.book_order[is_offered[popularity.book_order]],
-        book_years=books.year.to_numpy(np.float32),
-        languages=Labels.of(*incidence(books.language)[:2]),
-        formats=Labels.of(*incidence(books.format, label_key)[:2]),
-        audiences=Labels.of(*incidence(books.audience, label_key)[:2]),
-        authors=Labels.of(*incidence(credited, author_key_without_initials)[:2]),
-        series_names=Texts.of(names),
-        tags=terms.tag_labels,
-        author=np.array(author, np.int32),
-        publisher=np.array(index.work_keys["publisher_id"], np.int32),
-        language=pd.factorize(language, use_na_sentinel=False)[0].astype(np.int32),
-        series=series.astype(np.int32),
-        position=works.series_position.where(series != NO_ROW).to_numpy(np.float32),
-        year=works.year.to_numpy(np.float32),
-        isbn_block=pd.factorize(isbn.str[:8])[0].astype(np.int32),
-        isbn_number=pd.to_numeric(isbn.str[8:12]).to_numpy(np.float32, na_value=np.nan),
-        titles=Texts.of(works.title.str.replace(r"(?<=\S)\s*\(.*\)$", "", regex=True)),
-        author_share=author_share,
-        author_depth=author_depth,
-        series_share=series_share,
-        series_depth=series_depth,
-    )

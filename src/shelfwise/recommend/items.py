@@ -1,7 +1,8 @@
 """Item metadata: what rules, reasons and ranking features know of books and works."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -36,6 +37,33 @@ class Labels:
 
 
 @dataclass(frozen=True)
+class Volumes:
+    """Every series of each work. `works`, `first` and `last` follow the entries of `series`."""
+
+    series: CsrMatrix
+    """Works by series: ones. A work's main series is its first entry."""
+    works: Array
+    first: Array
+    """The volume number, or a set's lowest. NaN if it is unknown, or the series has no order."""
+    last: Array
+
+    def entries(self, work: int) -> range:
+        return range(self.series.indptr[work], self.series.indptr[work + 1])
+
+    def furthest(self, works: Array) -> dict[int, float]:
+        """By series, the highest volume among these works; infinity if none has a number."""
+        found = self._by_last.sum_rows(works, np.ones(len(works)))
+        highest = np.where(found.max_terms < 0, np.inf, found.max_terms)[:-1]
+        return dict(zip(found.indices.tolist(), highest.tolist(), strict=True))
+
+    @cached_property
+    def _by_last(self) -> CsrMatrix:
+        last = np.nan_to_num(self.last, nan=-1)
+        last.flags.writeable = False  # Like the other arrays, so that numba compiles once.
+        return replace(self.series, data=last)
+
+
+@dataclass(frozen=True)
 class ItemMetadata:
     """The fields from `tags` on are indexed by work. A group code is NO_ROW where it is unknown."""
 
@@ -48,12 +76,24 @@ class ItemMetadata:
     audiences: Labels
     authors: Labels
     series_names: Texts
-    """Indexed by the codes in `series`."""
+    """Indexed by the codes in `series` and `volumes`."""
+    book_language: Array
+    """For each book, its stated or inferred language, as an index in `language_sizes`."""
+    language_sizes: Mapping[str, int]
+    """The number of books in each language."""
+    volumes: Volumes
     tags: Labels
+    overlaps: CsrMatrix
+    """Works by works: a set and its volumes, both ways, and two sets that share a volume."""
+    audience: Array
+    """An `Audience`: the stated one, or else inferred."""
+    taste: Array
+    """The class that lists are calibrated by: children's books, else genre, else author."""
     author: Array
     publisher: Array
     language: Array
     series: Array
+    """The main one."""
     position: Array
     """The volume number in the series, or NaN."""
     year: Array

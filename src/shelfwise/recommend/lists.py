@@ -1,22 +1,28 @@
-"""From scored works to the list that is shown: limits per author and series, and reading order."""
+"""From scored works to the list that is shown: a greedy sequence, of which a list is the start.
 
-from collections import Counter, defaultdict
+No step knows the length of the list, so the list for one `n` is a prefix of that for any larger.
+"""
+
+import math
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
-from statistics import fmean
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.recommend.base import Scorer
+from shelfwise.recommend.calibration import Calibration
 from shelfwise.recommend.history import WeightedHistory
-from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.options import ListOptions
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.tracing import span
 
-_NOVELTY_POOL = 80
-"""With `novelty`, the list is chosen from this many more candidates than were asked for."""
+# The candidates in a model's first round: usually, with `novelty`, and with tastes to calibrate.
+_FIRST_ROUND, _NOVELTY_ROUND, _CALIBRATION_ROUND = 40, 90, 160
+_ROUND_GROWTH = 8
+_IMPERSONAL = ("popular", "trending")
 
 Fallbacks = Sequence[tuple[str, Scorer]]
 """Models by name. Each is used only where those before it have run out of candidates."""
@@ -32,49 +38,36 @@ def select_works(
     models: Fallbacks, history: WeightedHistory, allowed: CandidateFilter, options: ListOptions
 ) -> list[ScoredWork]:
     """Up to `options.n` distinct works, with scores that never rise."""
-    items = allowed.items
-    selected: dict[int, ScoredWork] = {}
-    per_author: Counter[int] = Counter()
-    per_series: Counter[int] = Counter()
-    ceiling = np.inf
-    for candidate in _candidates(models, history, allowed, options):
-        author, series = int(items.author[candidate.work]), int(items.series[candidate.work])
-        if (
-            candidate.work in selected
-            or (author != NO_ROW and per_author[author] == options.max_per_author)
-            or (series != NO_ROW and per_series[series] == options.max_per_series)
-        ):
-            continue
-        per_author[author] += 1
-        per_series[series] += 1
-        # A fallback's scores are on another scale, and must not exceed those listed before them.
-        ceiling = min(ceiling, candidate.score)
-        selected[candidate.work] = candidate._replace(score=ceiling)
-        if len(selected) == options.n:
-            break
-    return in_reading_order(items, list(selected.values()))
+    strength = 0 if models[0][0] in _IMPERSONAL else options.calibration
+    calibration = Calibration(allowed.items.taste, history, strength)
+    selection = Selection(history, allowed, options, calibration)
+    count = _CALIBRATION_ROUND if calibration.is_needed else _FIRST_ROUND
+    rounds = _rounds(models, history, allowed, options.novelty, count)
+    return list(islice(chain.from_iterable(selection.add(*r) for r in rounds), options.n))
 
 
-def _candidates(
-    models: Fallbacks, history: WeightedHistory, allowed: CandidateFilter, options: ListOptions
-) -> Iterator[ScoredWork]:
-    """Ever longer lists from each model in turn, until it has no more. Works are repeated."""
-    limited, novelty = options.max_per_author or options.max_per_series, options.novelty
+def _rounds(
+    models: Fallbacks,
+    history: WeightedHistory,
+    allowed: CandidateFilter,
+    novelty: float,
+    first: int,
+) -> Iterator[tuple[Array, Array, str]]:
+    """Ever longer lists of works and scores from each model in turn, until it has no more."""
     for name, model in models:
-        count = options.n * (8 if limited else 1) + (_NOVELTY_POOL if novelty else 0)
+        count, found = _NOVELTY_ROUND if novelty else first, -1
         while True:
             with span(f"model {name}"):
                 works, scores = model.candidates(history, allowed, count)
+            if len(works) <= found:
+                break
             if novelty and len(works):
                 rarity = _min_max_scaled(-allowed.items.popularity.log(works))
                 scores = (1 - novelty) * _min_max_scaled(scores) + novelty * rarity
                 order = np.argsort(-scores, kind="stable")
                 works, scores = works[order], scores[order]
-            for work, score in zip(works.tolist(), scores.tolist(), strict=True):
-                yield ScoredWork(work, score, name)
-            if len(works) < count:
-                break
-            count *= 8
+            yield works, scores, name
+            count, found = count * _ROUND_GROWTH, len(works)
 
 
 def _min_max_scaled(values: Array) -> Array:
@@ -82,26 +75,109 @@ def _min_max_scaled(values: Array) -> Array:
     return scaled
 
 
-def in_reading_order(items: ItemMetadata, scored: Sequence[ScoredWork]) -> list[ScoredWork]:
-    """Best first, but never a volume before an earlier one of its series."""
-    ranks_by_series = defaultdict(list)
-    for rank, item in enumerate(scored):
-        if not np.isnan(items.position[item.work]):
-            ranks_by_series[items.series[item.work]].append(rank)
-    ordered = list(scored)
-    for ranks in ranks_by_series.values():
-        volumes = sorted((scored[rank] for rank in ranks), key=lambda v: items.position[v.work])
-        scores = _non_increasing([volume.score for volume in volumes])
-        for rank, volume, score in zip(ranks, volumes, scores, strict=True):
-            ordered[rank] = volume._replace(score=score)
-    return sorted(ordered, key=lambda item: -item.score)
+class Selection:
+    """One list as it grows, under the rules that depend on what it already has."""
 
+    def __init__(
+        self,
+        history: WeightedHistory,
+        allowed: CandidateFilter,
+        options: ListOptions,
+        calibration: Calibration | None = None,
+    ) -> None:
+        self._items, self._options, self._calibration = allowed.items, options, calibration
+        self._previous_volume = allowed.catalogue.previous_volume
+        self.excluded: set[int] = set()
+        """The works listed, and those that overlap them."""
+        self._per_author: Counter[int] = Counter()
+        self._per_series: Counter[int] = Counter()
+        self._read = self._items.volumes.furthest(history.works) if options.series_in_order else {}
+        self._reached = dict(self._read)
+        """By started series, the highest volume that was read or listed."""
+        self._waiting: defaultdict[int, list[ScoredWork]] = defaultdict(list)
+        """By series, the candidates that came before an earlier volume."""
+        self._ceiling = math.inf
 
-def _non_increasing(scores: Sequence[float]) -> list[float]:
-    """Isotonic regression, by pooling adjacent violators."""
-    pools: list[list[float]] = []
-    for score in scores:
-        pools.append([score])
-        while len(pools) > 1 and fmean(pools[-1]) > fmean(pools[-2]):
-            pools[-2:] = [pools[-2] + pools[-1]]
-    return [fmean(pool) for pool in pools for _ in pool]
+    def add(self, works: Array, scores: Array, model: str) -> Iterator[ScoredWork]:
+        """List these allowed candidates, which are best first, as far as the rules let them in."""
+        works = self._in_reading_order(works)
+        queue = deque(zip(works.tolist(), scores.tolist(), repeat(model), strict=False))
+        promoted = self._calibration.promoter(works, scores) if self._calibration else None
+        while queue:
+            # A promoted work stays in the queue, and takes the score of the rank that it gets.
+            work = promoted(queue[0][1]) if promoted else None
+            candidate = ScoredWork(*(queue.popleft() if work is None else (work, *queue[0][1:])))
+            if not self._fits(candidate.work):
+                continue
+            if unreached := self._unreached_series(candidate.work):
+                for series in unreached:
+                    self._waiting[series].append(candidate)
+                continue
+            queue.extendleft(reversed(self._record(candidate.work)))
+            # A fallback's scores are on another scale, and must not exceed those listed before.
+            self._ceiling = min(self._ceiling, candidate.score)
+            yield candidate._replace(score=self._ceiling)
+
+    def _fits(self, work: int) -> bool:
+        author, series = int(self._items.author[work]), int(self._items.series[work])
+        return not (
+            work in self.excluded
+            or (author != NO_ROW and self._per_author[author] == self._options.max_per_author)
+            or (series != NO_ROW and self._per_series[series] == self._options.max_per_series)
+        )
+
+    def _unreached_series(self, work: int) -> list[int]:
+        """The series in which the work would skip a volume; none if it is in order in any."""
+        if self._options.skip_volumes or not self._reached:
+            return []
+        volumes, unreached = self._items.volumes, []
+        for entry in volumes.entries(work):
+            series = int(volumes.series.indices[entry])
+            if not math.isnan(volumes.first[entry]):
+                if self._previous_volume[entry] <= self._reached.get(series, 0):
+                    return []
+                unreached.append(series)
+        return unreached
+
+    def _record(self, work: int) -> list[ScoredWork]:
+        """Count a listed work. Returns the candidates that were waiting for one of its series."""
+        items, released = self._items, list[ScoredWork]()
+        self.excluded.add(work)
+        if not self._options.overlapping_sets:
+            self.excluded.update(items.overlaps.row_indices(work).tolist())
+        self._per_author[int(items.author[work])] += 1
+        self._per_series[int(items.series[work])] += 1
+        if self._calibration:
+            self._calibration.record(work)
+        for entry in items.volumes.entries(work):
+            series, last = (
+                int(items.volumes.series.indices[entry]),
+                float(items.volumes.last[entry]),
+            )
+            if last > self._reached.get(series, math.inf):
+                self._reached[series] = last
+                released += self._waiting.pop(series, ())
+        return released
+
+    def _in_reading_order(self, works: Array) -> Array:
+        """With the volumes of each started series sorted among the ranks that they hold.
+
+        Those up to the furthest one read are sorted apart from those after it.
+        """
+        if not self._read:
+            return works
+        positions, groups = self._items.position[works], defaultdict(list)
+        ranks = np.flatnonzero((positions >= 1) & (positions % 1 == 0))
+        columns = (
+            ranks.tolist(),
+            self._items.series[works[ranks]].tolist(),
+            positions[ranks].tolist(),
+        )
+        for rank, series, position in zip(*columns, strict=True):
+            if series in self._read:
+                groups[series, position > self._read[series]].append((position, rank))
+        order = np.arange(len(works))
+        for group in groups.values():
+            if len(group) > 1:
+                order[[rank for _, rank in group]] = [rank for _, rank in sorted(group)]
+        return works[order]

@@ -1,6 +1,7 @@
 """Nearest neighbours by shared readers, for works and for authors."""
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 
 from shelfwise.arrays import NO_ROW, Array, top_k
@@ -9,6 +10,7 @@ from shelfwise.sparse import CsrMatrix, largest_first
 
 SHRINKAGE = 5
 """Added to the counts under a cosine's square roots, so that small overlaps score low."""
+_MIN_SHARED_READERS, _MIN_LIFT, _MIN_DEVIATIONS = 5, 1.5, 3
 
 
 def nearest_neighbours(interactions: Interactions, count: int) -> CsrMatrix:
@@ -39,6 +41,43 @@ def nearest_neighbours(interactions: Interactions, count: int) -> CsrMatrix:
         cosines.append(cosine[best])
     entries = np.concatenate(cosines), np.concatenate(neighbours), sizes.cumsum()
     return CsrMatrix.of(sparse.csr_array(entries, (size, size)))
+
+
+def co_read_neighbours(neighbours: CsrMatrix, interactions: Interactions) -> CsrMatrix:
+    """The entries of `neighbours` whose items share several readers, and well more than by chance.
+
+    By chance, a reader has an item in proportion to their activity and its popularity.
+    """
+    by_item = CsrMatrix.of(sparse.csr_array(interactions.matrix().T))
+    activity = interactions.per_reader / max(len(interactions), 1)
+    matrix = neighbours.to_scipy().copy()
+    shared, expected = _shared_readers(
+        matrix.indptr, matrix.indices, by_item.indptr, by_item.indices, activity
+    )
+    beyond_chance = np.maximum(_MIN_LIFT * expected, expected + _MIN_DEVIATIONS * np.sqrt(expected))
+    matrix.data[shared < np.maximum(beyond_chance, _MIN_SHARED_READERS)] = 0
+    matrix.eliminate_zeros()
+    return CsrMatrix.of(matrix)
+
+
+@njit(cache=True)
+def _shared_readers(
+    starts: Array, others: Array, reader_starts: Array, readers: Array, activity: Array
+) -> Array:
+    """Shape (2, len(others)): the observed and the expected shared readers of each pair."""
+    counts, latest_item = np.zeros((2, len(others))), np.full(len(activity), NO_ROW)
+    for item in range(len(starts) - 1):
+        own = readers[reader_starts[item] : reader_starts[item + 1]]
+        for reader in own:
+            latest_item[reader] = item
+        for entry in range(starts[item], starts[item + 1]):
+            theirs = readers[reader_starts[others[entry]] : reader_starts[others[entry] + 1]]
+            for reader in theirs:
+                counts[0, entry] += latest_item[reader] == item
+            for reader in own if len(own) < len(theirs) else theirs:
+                rate = activity[reader] * max(len(own), len(theirs))
+                counts[1, entry] += min(rate, 1)
+    return counts
 
 
 def remap_neighbours(neighbours: CsrMatrix, new_rows: Array, size: int) -> CsrMatrix:

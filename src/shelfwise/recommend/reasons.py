@@ -52,35 +52,34 @@ class Reasons:
         return set(self._liked.tolist())
 
     @cached_property
-    def _liked_by_series(self) -> dict[int, list[int]]:
-        return self._liked_by(self.items.series)
+    def _furthest_liked(self) -> dict[int, float]:
+        return self.items.volumes.furthest(self._liked)
 
     @cached_property
-    def _liked_by_author(self) -> dict[int, list[int]]:
-        return self._liked_by(self.items.author)
-
-    def _liked_by(self, groups: Array) -> dict[int, list[int]]:
-        liked: dict[int, list[int]] = {}
-        for group, work in zip(groups[self._liked].tolist(), self._liked.tolist(), strict=True):
-            if group != NO_ROW:
-                liked.setdefault(group, []).append(work)
-        return liked
+    def _liked_by_author(self) -> dict[int, int]:
+        """The first of `_liked` by each author."""
+        works = self._liked[self.items.author[self._liked] != NO_ROW][::-1]
+        return dict(zip(self.items.author[works].tolist(), works.tolist(), strict=True))
 
     def _series(self, work: int) -> str | None:
-        series, position = self.items.series[work], self.items.position
-        if not (volumes := self._liked_by_series.get(series)):
-            return None
-        name = self.items.series_names[series]
-        gap = position[work] - np.fmax.reduce(position[volumes])
-        return f"next in {name}" if 0 < gap <= 1 else f"also in {name}"
+        volumes, reason = self.items.volumes, None
+        for entry in volumes.entries(work):
+            if (series := int(volumes.series.indices[entry])) in self._furthest_liked:
+                name = self.items.series_names[series]
+                if 0 < volumes.first[entry] - self._furthest_liked[series] <= 1:
+                    return f"next in {name}"
+                reason = reason or f"also in {name}"
+        return reason
 
     def _author(self, work: int) -> str | None:
-        others = self._liked_by_author.get(self.items.author[work])
-        return f"by the author of {self.items.titles[others[0]]}" if others else None
+        other = self._liked_by_author.get(self.items.author[work])
+        return None if other is None else f"by the author of {self.items.titles[other]}"
 
     @cached_property
     def _neighbour_scores(self) -> SparseVector | None:
-        return self.item_item.neighbour_scores(self.history) if self.item_item else None
+        if not self.item_item:
+            return None
+        return self.item_item.co_read.sum_rows(self.history.works, self.history.weights)
 
     def _readers(self, work: int) -> str | None:
         if not (self.item_item and (scores := self._neighbour_scores)):
@@ -89,7 +88,7 @@ class Reasons:
         if scores.max_terms[position] > 0:
             cited = [scores.max_rows[position]]
         else:
-            neighbours = self.item_item.neighbours.row_indices(work).tolist()
+            neighbours = self.item_item.co_read.row_indices(work).tolist()
             cited = [neighbour for neighbour in neighbours if neighbour in self._liked_set]
         return f"readers of {self.items.titles[cited[0]]} also read this" if cited else None
 

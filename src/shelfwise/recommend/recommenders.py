@@ -104,7 +104,8 @@ class Recommenders:
 
     def allowed(self, history: History, options: ListOptions) -> CandidateFilter:
         catalogue = self.filtered(options.filters)
-        return CandidateFilter.of(self.items, catalogue, history.works, options.series_in_order)
+        rules = options.series_in_order, options.overlapping_sets
+        return CandidateFilter.of(self.items, catalogue, history.works, *rules)
 
     def reasons(self, history: WeightedHistory) -> Reasons:
         return Reasons(self.items, self.similarity.content, self.similarity.item_item, history)

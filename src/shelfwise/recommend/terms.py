@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Self
 from scipy import sparse
 
 from shelfwise.books import TAG_KINDS
+from shelfwise.books.tags import tag_key
 from shelfwise.books.text import words
-from shelfwise.recommend.items import Labels, label_key
+from shelfwise.recommend.items import Labels
 from shelfwise.sparse import incidence, inverse_document_frequency, unit_rows
 
 if TYPE_CHECKING:  # Services import this module, and never load pandas.
@@ -37,7 +38,7 @@ class TermMatrices:
         authors.data[authors.data < 1] = _CO_AUTHOR_WEIGHT
         kinds = zip(*(works[kind] for kind in TAG_KINDS), strict=True)
         all_tags = ([tag for kind in row for tag in kind] for row in kinds)
-        tags, keys, names = incidence(all_tags, label_key)
+        tags, keys, names = incidence(all_tags, tag_key)
         titles = incidence(words(title, split_unspaced=True) for title in works.title)[0]
         series, labels = incidence(works.series_id)[0], Labels.of(tags, keys)
         return cls(authors, series, _shared_terms(titles), _shared_terms(tags), names, labels)

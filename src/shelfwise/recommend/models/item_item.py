@@ -24,7 +24,7 @@ from shelfwise.recommend.base import (
 from shelfwise.recommend.data import RowMapping, TrainingData
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
-from shelfwise.recommend.neighbours import nearest_neighbours, remap_neighbours
+from shelfwise.recommend.neighbours import co_read_neighbours, nearest_neighbours, remap_neighbours
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.sparse import CsrMatrix, SparseVector
 
@@ -65,6 +65,8 @@ class ItemItem(Recommender):
     """The quantisation step of each row of `weights`."""
     neighbours: CsrMatrix
     """Works by works: the highest cosines of each work's readers with another's."""
+    co_read: CsrMatrix
+    """Those of `neighbours` that have enough shared readers to be given as a reason."""
 
     @classmethod
     def fit(cls, data: TrainingData, **options: Any) -> Self | None:
@@ -80,7 +82,8 @@ class ItemItem(Recommender):
         weights, scales = fit_ease(rows.minimum(_MAX_ENTRY), settings.regularisation)
         positions = positions_in(head, kept.shape[1])
         neighbours = nearest_neighbours(kept, settings.neighbours)
-        return cls(head.astype(np.int32), positions, weights, scales, neighbours)
+        co_read = co_read_neighbours(neighbours, interactions)
+        return cls(head.astype(np.int32), positions, weights, scales, neighbours, co_read)
 
     def ease_scores(self, history: WeightedHistory) -> Array:
         """Shape (len(head) + 1,). The last element is a 0 that NO_ROW indexes."""
@@ -143,7 +146,11 @@ class ItemItem(Recommender):
         kept, size = rows.surviving(self.head), len(data.index.works)
         head, weights = rows.works[self.head][kept], self.weights[kept].take(kept, axis=1)
         neighbours = remap_neighbours(self.neighbours, rows.works, size)
-        return type(self)(head, positions_in(head, size), weights, self.scales[kept], neighbours)
+        positions, co_read = (
+            positions_in(head, size),
+            co_read_neighbours(neighbours, data.interactions),
+        )
+        return type(self)(head, positions, weights, self.scales[kept], neighbours, co_read)
 
     def forget(self, reader_rows: Array) -> Self:
         return self

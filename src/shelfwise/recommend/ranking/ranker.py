@@ -28,6 +28,8 @@ from shelfwise.tracing import span, traced
 
 _POPULAR_QUOTA = 10
 _DEFAULT_QUOTA = 50
+_USUAL_COUNT = 200
+"""About as many candidates as the quotas give."""
 SHORT_HISTORY = 5
 """Histories of at most this many works are treated as cold-start sessions."""
 _PRIOR_LOG_ODDS = -3.5
@@ -60,15 +62,16 @@ class FirstStage:
         return cls(history, items, models["popular"], retrievals)
 
     def candidates(self, allowed: CandidateFilter, count: int = 10) -> Array:
-        """Distinct allowed works: at least `count`, if that many are allowed."""
+        """Distinct allowed works: the quotas, and for a large `count` at least that many."""
         sources = [source for retrieval in self.retrievals for source in retrieval.sources]
-        depth = 1 + count // 100
+        depth = 1 + count // _USUAL_COUNT
         if len(allowed.catalogue.works) < len(allowed.catalogue.editions) // 2:
             # Under a strict filter, few of a source's best would be left, so it is applied first.
             found = [allowed.top(s.works, s.scores, s.quota * depth)[0] for s in sources]
         else:
             found = [source.top(source.quota * depth) for source in sources]
-        popular, _ = self.popular.candidates(self.history, allowed, max(_POPULAR_QUOTA, count))
+        quota = _POPULAR_QUOTA if depth == 1 else count
+        popular, _ = self.popular.candidates(self.history, allowed, quota)
         works = unique_rows(np.concatenate([popular, *found]))
         return works[allowed.allows(works)]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 from pydantic import ConfigDict, Field, with_config
 
 from shelfwise.recommend.answers import Flag, Query
-from shelfwise.recommend.options import Filters, ListOptions
+from shelfwise.recommend.options import CALIBRATION, SIMILAR_MAX_PER_AUTHOR, Filters, ListOptions
 from shelfwise.recommend.registry import served_names
 from shelfwise.serving.schemas import (
     MAX_BATCH,
@@ -61,6 +61,10 @@ class FilterFields(Body):
     """Leave out these editions. Another edition of the work may take their place."""
     exclude_work_ids: BookIds = ()
     """Leave out these works, in every edition."""
+    infer_audience: bool = True
+    """False makes `audiences` test only the audience that the source states."""
+    infer_language: bool = False
+    """True lets a book with no stated language pass `languages`, by its ISBN or title's script."""
 
     def filters(self) -> Filters:
         return Filters(**{field.name: getattr(self, field.name) for field in fields(Filters)})
@@ -70,7 +74,11 @@ class RuleFields(FilterFields):
     model: ModelName | None = None
     """The model to use. With none, the route's default."""
     series_in_order: bool = True
-    """False offers any volume of a series that the reader has not started."""
+    """False offers any volume of any series, in any order."""
+    skip_volumes: bool = False
+    """True offers any volume of a series that the reader has started."""
+    overlapping_sets: bool = False
+    """True treats an omnibus or box set as unrelated to its volumes."""
 
     def options(self) -> ListOptions:
         given = vars(self)
@@ -89,6 +97,12 @@ class ListFields(RuleFields):
     """The most books of one series."""
     novelty: float = Field(0, ge=0, le=1)
     """From 0, the model's own order, to 1, the least read of its good candidates first."""
+    calibration: float = Field(CALIBRATION, ge=0, le=1)
+    """Each taste in the history gets at least this fraction of its share of the list. 0 is off."""
+    match_audience: bool = True
+    """False offers any book where all the books liked are children's."""
+    match_language: bool = True
+    """False offers any language, and not only those of the books that the request gives."""
 
 
 @with_config(Body.model_config)
@@ -119,6 +133,8 @@ class SimilarRequest(ListFields):
 
     book_id: Id
     """The book that the others should be like."""
+    max_per_author: Count | None = SIMILAR_MAX_PER_AUTHOR
+    """The most books by one first author. Null sets no limit."""
 
 
 class RerankRequest(RuleFields, ReaderFields):

@@ -1,0 +1,1 @@
+"""Building `ItemMetadata` from a catalogue. Only training imports this package."""
