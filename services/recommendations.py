@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from shelfwise.errors import ModelUnavailableError, UnknownBookError
 from shelfwise.recommend import answers
-from shelfwise.search import search_books
+from shelfwise.search import answers as searching
 from shelfwise.serving.bento import service_options
 from shelfwise.serving.operations import Answer, api_method, endpoint
 from shelfwise.serving.schemas.lists import (
@@ -29,8 +29,12 @@ from shelfwise.store.snapshot import Snapshot
 
 @endpoint(SearchResponse, [ModelUnavailableError])
 def search(snapshot: Snapshot, request: SearchRequest) -> Answer:
-    """Find books, whatever the case and accents. The last word may be unfinished."""
-    return search_books(snapshot, request.q, request.n)
+    """Find books by ISBN, title, series, author or topic.
+
+    Typing errors are tolerated, and the last word may be unfinished. Repeat a parameter to give a
+    filter several values.
+    """
+    return searching.search_books(snapshot, request.q, request.options(), request.reader_id)
 
 
 app = Starlette(routes=[Route("/v1/search", search), *feedback.ROUTES, *console.ROUTES])
@@ -46,7 +50,7 @@ class Recommendations(feedback.FeedbackMethods, console.ConsoleMethods, ReleaseS
         super().load_models(snapshot)
         with suppress(ModelUnavailableError):
             answers.warm_up(snapshot)
-            search_books(snapshot, "a", 1)
+            searching.warm_up(snapshot)
 
     @bentoml.api(route="/v1/recommendations", input_spec=RecommendRequest)
     @api_method(RecommendResponse, [ModelUnavailableError])

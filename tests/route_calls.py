@@ -32,8 +32,8 @@ def audience(snapshot, book_id, n=100):
     return [reader["reader_id"] for reader in answer["readers"]]
 
 
-def search(snapshot, q, n=10):
-    return ids(call("search", snapshot, q=q, n=n))
+def search(snapshot, q, n=10, **parameters):
+    return ids(call("search", snapshot, q=q, n=n, **parameters))
 
 
 def ids(answer):

@@ -10,7 +10,6 @@ from typing import Self
 
 import numpy as np
 
-from shelfwise import search
 from shelfwise.arrays import Array
 from shelfwise.boosting import Examples
 from shelfwise.catalogue.interactions import History
@@ -25,6 +24,7 @@ from shelfwise.recommend.ranking.ranker import RankerModel, StoredFeatures
 from shelfwise.recommend.recommenders import FOLDER, Recommenders
 from shelfwise.recommend.registry import RANKER, model_class, registered, served_names
 from shelfwise.recommend.terms import TermMatrices
+from shelfwise.search.build import build_search_index
 from shelfwise.settings import Settings
 from shelfwise.settings.models import RankerSettings, RecommendationSettings
 from shelfwise.storage import save
@@ -164,9 +164,7 @@ def carry_over(parent: Release, release: Release, settings: Settings) -> list[st
 
 def _save(release: Release, recommenders: Recommenders) -> None:
     recommenders.save(release)
-    popularity = recommenders.items.popularity
-    index = search.SearchIndex.fit(release.catalogue(), release.index, popularity)
-    save(index, release.model(search.FOLDER))
+    build_search_index(release, recommenders.items.popularity)
 
 
 def names(release: Release) -> list[str]:

@@ -78,7 +78,7 @@ export function picker(label, onPick) {
     const q = input.value.trim();
     const response = q && (await get("/v1/search", { q, n: 8 }).catch((error) => ({ error })));
     if (q !== input.value.trim() || document.activeElement !== input) return;
-    const message = q && (response.error?.message ?? "No title or author matches.");
+    const message = q && (response.error?.message ?? "No book matches.");
     showOptions(response.items ?? [], message);
   }
 

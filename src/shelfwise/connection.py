@@ -12,11 +12,11 @@ from shelfwise.errors import InputError
 from shelfwise.home.folder import Home
 from shelfwise.ratings.predictions import predict_ratings
 from shelfwise.recommend import answers
-from shelfwise.search import search_books
-from shelfwise.serving.schemas import MAX_BATCH, Book, parse
+from shelfwise.search.answers import search_books
+from shelfwise.serving.schemas import MAX_BATCH, parse
 from shelfwise.serving.schemas.lists import Item, Read, RecommendRequest, SimilarRequest
 from shelfwise.serving.schemas.ratings import BookInput, Prediction, PredictRequest
-from shelfwise.serving.schemas.search import SearchRequest
+from shelfwise.serving.schemas.search import Found, SearchRequest
 from shelfwise.settings import Settings
 from shelfwise.store.interfaces import NotFilledError
 from shelfwise.store.snapshot import Snapshot, open_snapshot
@@ -68,10 +68,14 @@ class Connection:
             Item,
         )
 
-    def search(self, q: str, n: int = 10) -> pd.DataFrame:
-        """Books by words of their title, series or authors, or by their ISBN."""
-        request = parse(SearchRequest, {"q": q, "n": n})
-        return self._frame(lambda s: search_books(s, request.q, request.n), "items", Book)
+    def search(self, q: str, n: int = 10, **options: Any) -> pd.DataFrame:
+        """Books by ISBN, title, series, author or topic. `options` are filters and `reader_id`."""
+        request = parse(SearchRequest, {"q": q, "n": n} | options)
+        return self._frame(
+            lambda s: search_books(s, request.q, request.options(), request.reader_id),
+            "items",
+            Found,
+        )
 
     def predict(
         self, books: Books, reader_id: str | None = None, *, explain: bool = False

@@ -1,7 +1,10 @@
+import io
+
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from running import command, write_rows
 from shelfwise.cli import app
 
 ROUTE = "/v1/ratings/predict"
@@ -26,9 +29,9 @@ def test_the_command_writes_what_the_api_answers(
     planted_snapshot, predict, run_predict, planted_books
 ):
     books = planted_books[1190:1210]
-    cli_rows = run_predict(books[books.columns[::-1]]).drop(columns="error")
+    cli_rows = run_predict(books[books.columns[::-1]]).dropna(axis="columns", how="all")
     api_rows = pd.DataFrame(predict(planted_snapshot, books)).fillna({"work_id": float("nan")})
-    pd.testing.assert_frame_equal(cli_rows, api_rows)
+    pd.testing.assert_frame_equal(cli_rows, api_rows.dropna(axis="columns", how="all"))
 
 
 def test_the_command_predicts_for_readers(planted_snapshot, predict, run_predict):
@@ -57,3 +60,31 @@ def test_the_route_names_a_bad_field(client, books, field):
     answer = client.post(ROUTE, json={"books": books})
     assert answer.status_code == 400
     assert field in answer.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("book", "fields"),
+    [
+        ({"book_id": "dune"}, {"known_author": True}),
+        ({"authors": "Le Guin, Ursula"}, {"known_author": True}),
+        (
+            {"authors": "Ursula Le Gwin"},
+            {"known_author": False, "did_you_mean": "Ursula K. Le Guin"},
+        ),
+        ({"authors": "JRR Tolkein"}, {"known_author": False, "did_you_mean": "J.R.R. Tolkien"}),
+        ({"authors": "Ottoline Farthing"}, {"known_author": False, "did_you_mean": None}),
+        ({"title": "The Last Tide"}, {"known_author": False}),
+    ],
+)
+@pytest.mark.parametrize("reader_id", [None, "nobody"])
+def test_a_prediction_says_whether_its_author_is_known(snapshot, predict, book, fields, reader_id):
+    [answer] = predict(snapshot, [book], reader_id=reader_id)
+    assert {k: answer[k] for k in ("known_author", "did_you_mean") if k in answer} == fields
+
+
+def test_the_command_suggests_the_near_spelling(sample_settings, tmp_path):
+    rows = [{"title": "Tide", "authors": name} for name in ("Jane Austen", "Jane Austin")]
+    result = command(sample_settings, "predict", write_rows(tmp_path / "in.csv", rows))
+    written = pd.read_csv(io.StringIO(result.stdout)).fillna("")
+    assert written.known_author.tolist() == [True, False]
+    assert written.did_you_mean.tolist() == ["", "Jane Austen"]

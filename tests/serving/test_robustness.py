@@ -9,7 +9,7 @@ import pytest
 from shelfwise.services.combined import Shelfwise
 
 from running import copy_of, eventually, served, site_client, with_serving
-from shelfwise.search import SearchIndex
+from shelfwise.search.answers import Searcher
 from shelfwise.serving import watcher
 from shelfwise.store.snapshot import Snapshot
 
@@ -78,7 +78,7 @@ def test_an_unexpected_error_logs_its_stack_and_no_value(client, monkeypatch, ca
         except KeyError as error:
             raise RuntimeError(text) from error
 
-    monkeypatch.setattr(SearchIndex, "find", fail)
+    monkeypatch.setattr(Searcher, "find", fail)
     monkeypatch.setattr(Snapshot, "history", fail)
     if route == "search":
         answer = client.get("/v1/search", params={"q": "private words"})

@@ -64,8 +64,8 @@ async function prediction(book) {
   if (!Object.keys(book).length)
     return empty("Fill in a title, an author, or anything else you know.");
   const response = await post(await predictRoute(), { books: [book], explain: true });
-  const [{ error, predicted_rating, low, high, hit_probability, known_work, contributions }] =
-    response.predictions;
+  const [answer] = response.predictions;
+  const { error, predicted_rating, low, high, hit_probability, contributions } = answer;
   if (error) return empty(error.message);
   const [baseline, ...groups] = contributions;
   const signed = (value) =>
@@ -95,7 +95,13 @@ async function prediction(book) {
         ? ["Chance of a hit", "–", "Too few counts to learn from"]
         : ["Chance of a hit", percent(hit_probability), "To be among the most rated"],
     ),
-    known_work &&
+    "did_you_mean" in answer &&
+      h(
+        "p.muted",
+        "The catalogue has no work by this author.",
+        answer.did_you_mean && ` Did you mean ${answer.did_you_mean}?`,
+      ),
+    answer.known_work &&
       h("p.muted", "The catalogue has this work already, so its own ratings count too."),
     entries.length > 0 &&
       h(

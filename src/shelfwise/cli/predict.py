@@ -23,6 +23,8 @@ BOOK_COLUMNS = (
     "work_id",
     "known_work",
     "error",
+    "known_author",
+    "did_you_mean",
 )
 READER_COLUMNS = ("reader_id", "book_id", "predicted_rating")
 _BATCH_SIZE = 2_000
@@ -54,6 +56,7 @@ def predict(
     per_reader = has_readers(books, settings)
     reader_ids = read_reader_ids(books, settings) if per_reader else []
     errors: list[str] = []
+    near_authors: list[str] = []
 
     def rows() -> Iterator[dict[str, Any]]:
         for start in range(0, len(descriptions), _BATCH_SIZE):
@@ -66,6 +69,8 @@ def predict(
                 if error := row.get("error"):
                     errors.append(f"row {start + offset + 1}: {error['message']}")
                     row["error"] = error["code"]
+                if name := row.get("did_you_mean"):
+                    near_authors.append(f"row {start + offset + 1} may mean {name}")
                 yield row | {"reader_id": readers[offset]} if per_reader else row
 
     columns = READER_COLUMNS if per_reader else BOOK_COLUMNS
@@ -73,3 +78,6 @@ def predict(
         write_csv(output or sys.stdout, columns, (map(row.get, columns) for row in rows()))
     if errors:
         say(f"{len(errors):,} of {len(descriptions):,} rows have no prediction; first, {errors[0]}")
+    if near_authors:
+        problem = f"{len(near_authors):,} of {len(descriptions):,} rows may misspell their author"
+        say(f"{problem}; first, {near_authors[0]}.")

@@ -14,6 +14,7 @@ import numpy as np
 
 from shelfwise.atomic import replacing
 from shelfwise.books.scales import Scale
+from shelfwise.catalogue.authors import AuthorSpellings
 from shelfwise.catalogue.identity import Identities
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.errors import DamagedReleaseError
@@ -151,6 +152,10 @@ class Release:
     @cached_property
     def identities(self) -> Identities:
         return load(Identities, self.path / "identities")
+
+    @cached_property
+    def author_spellings(self) -> AuthorSpellings:
+        return AuthorSpellings(self.path)
 
     @property
     def artifacts(self) -> Path:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from shelfwise.catalogue.authors import AuthorSpellings
 from shelfwise.catalogue.identity import build_identities
 from shelfwise.catalogue.index import build_index
 from shelfwise.catalogue.tables import Catalogue
@@ -105,6 +106,7 @@ def save_tables(catalogue: Catalogue, draft: Release, home: Home) -> None:
     catalogue.save(draft.tables)
     save(build_index(catalogue, home.identity.reader_digest), draft.path / "index")
     save(build_identities(catalogue), draft.path / "identities")
+    AuthorSpellings.write(draft.path, catalogue)
 
 
 def compute_features(

@@ -1,7 +1,8 @@
 """A request's books and their features, and the predictions that every interface returns."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +34,8 @@ class PredictionBatch:
     described: DescribedBooks | None = None
     unknown: Sequence[int] = ()
     """The positions of books that are neither in the catalogue nor described."""
+    near_authors: Mapping[int, str | None] = field(default_factory=dict)
+    """By position, for each described book whose author is unknown, the nearest known one."""
 
     @classmethod
     def of(
@@ -65,7 +68,13 @@ class PredictionBatch:
         if described:
             for key, key_rows in described.keys.items():
                 keys[key][described.positions] = key_rows
-        return cls(snapshot, book_ids, keys, described, unknown)
+        nearest = cache(snapshot.release.author_spellings.nearest)
+        near_authors = {
+            position: nearest(book.authors[0])
+            for position, book in descriptions.items()
+            if book.authors and keys["author_id"][position] == NO_ROW
+        }
+        return cls(snapshot, book_ids, keys, described, unknown, near_authors)
 
     def matrix(self, features: str, **more_keys: Array) -> Array:
         """Shape (books, features): stored values, and computed ones for described books."""
@@ -82,8 +91,12 @@ class PredictionBatch:
             return list(ids.take(works))
         return [None if work == NO_ROW else ids[work] for work in works.tolist()]
 
-    def with_errors(self, answers: list[Answer]) -> list[Answer]:
-        """Replace the answer for each unknown book with an error, and keep the others."""
+    def completed(self, answers: list[Answer]) -> list[Answer]:
+        """Say whether each author is known, and replace an unknown book's answer with an error."""
+        for answer, author in zip(answers, self.keys["author_id"].tolist(), strict=True):
+            answer["known_author"] = author != NO_ROW
+        for position, name in self.near_authors.items():
+            answers[position]["did_you_mean"] = name
         for position in self.unknown:
             book_id = self.book_ids[position]
             problem = f"The catalogue has no book {book_id!r}" if book_id else "The book is empty"
@@ -142,7 +155,7 @@ def predict_books(batch: PredictionBatch, *, explain: bool = False) -> list[Answ
             "The work's own ratings": ratings.predicted_rating - ratings.estimate,
         }
         _add_contributions(answers, rater.rating, inputs, ratings.predicted_rating, corrections)
-    return batch.with_errors(answers)
+    return batch.completed(answers)
 
 
 def predict_for_readers(
@@ -187,7 +200,7 @@ def predict_for_readers(
             "The reader's own rating": predicted - estimate,
         }
         _add_contributions(answers, rater.model, inputs, predicted, corrections)
-    return batch.with_errors(answers)
+    return batch.completed(answers)
 
 
 def rounded_list(numbers: Array) -> list[Any]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qs
 
 from bentoml._internal.configuration.containers import BentoMLContainer
 from bentoml._internal.context import trace_context
@@ -26,8 +26,8 @@ from shelfwise.store.interfaces import NotFilledError
 if TYPE_CHECKING:
     from shelfwise.serving.service import ReleaseService
 
-type Payload = bytes | dict[str, str]
-"""A POST's body, or else the query string and the path's parameters."""
+type Payload = bytes | dict[str, str | list[str]]
+"""A POST's body, or else the query string and the path's parameters. A repeated one is a list."""
 
 _API_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 _JSON, _PICKLE = b"application/json", b"application/vnd.bentoml+pickle"
@@ -125,8 +125,9 @@ class RequestMiddleware:
         self, settings: Settings, parameters: dict[str, str], scope: Scope, receive: Receive
     ) -> Payload:
         if scope["method"] != "POST":
-            query = scope["query_string"].decode(errors="replace")
-            return dict(parse_qsl(query, keep_blank_values=True)) | parameters
+            query = parse_qs(scope["query_string"].decode(errors="replace"), keep_blank_values=True)
+            given = {name: v[0] if len(v) == 1 else v for name, v in query.items()}
+            return {**given, **parameters}
         headers = dict(scope["headers"])
         # A page can post a form or plain text to any site, but JSON only with that site's consent.
         media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()

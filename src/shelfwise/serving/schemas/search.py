@@ -1,24 +1,51 @@
 """The requests and answers of search."""
 
-from shelfwise.serving.schemas import (
-    Body,
-    Book,
-    Count,
-    Response,
-    Text,
-    example,
-)
+from typing import Any, NotRequired
+
+from pydantic import field_validator
+
+from shelfwise.search.answers import MatchKind, SearchOptions
+from shelfwise.serving.schemas import Book, Count, Id, Response, Text, example
+from shelfwise.serving.schemas.lists import FilterFields
+
+_LIST_FIELDS = [
+    name for name, field in FilterFields.model_fields.items() if "tuple" in str(field.annotation)
+]
 
 
-class SearchRequest(Body):
+class SearchRequest(FilterFields):
     model_config = example(q="hobbit")
 
     q: Text
-    """Words of a title, series or author, or an ISBN."""
+    """An ISBN, words of a title, series or author, or what the book is about."""
     n: Count = 10
     """The most books to return."""
+    reader_id: Id | None = None
+    """Among close matches, put first those that this reader is likely to want."""
+    only_available: bool = False
+    """Leave out the books that are not available."""
+
+    @field_validator(*_LIST_FIELDS, mode="before")
+    @classmethod
+    def _as_list(cls, value: Any) -> Any:
+        """A query string gives a list of one value as that value."""
+        return [value] if isinstance(value, str) else value
+
+    def options(self) -> SearchOptions:
+        return SearchOptions(self.n, self.filters(), self.only_available)
+
+
+class Found(Book):
+    available: bool
+    """Whether this edition is available. One that is comes before its work's other editions."""
+    match: MatchKind
+    """What matched: the ISBN, a name (its title, series or author), or its topic."""
 
 
 class SearchResponse(Response):
-    items: list[Book]
-    """One edition of each work: exact titles first, and then the most read."""
+    items: list[Found]
+    """One edition of each work, the likeliest first."""
+    did_you_mean: str | None
+    """The corrected query, if the first item assumes a typing error."""
+    known_reader: NotRequired[bool]
+    """Whether the reader has a history. Only with `reader_id`."""

@@ -1,0 +1,147 @@
+"""A query's words, each with the other spellings that may stand for it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+from shelfwise.books.volumes import NUMERALS
+from shelfwise.search.names import STOP_WORDS, key_of, search_words
+from shelfwise.spelling import Dictionary, Suggestion
+
+MAX_WORDS = 32
+"""Later words only count towards an exact title, and the query's embedding."""
+FILLER_WORDS = frozenset(
+    {"by", "about", "author", "written", "book", "books", "novel", "novels", "series", "vol"}
+    | {"volume"}
+)
+"""Words that people type around names, as in "books by Le Guin"."""
+
+# In the units of the priors.
+_VARIANT_COST = 1.0
+_EDIT_COST = 3.0
+_USUAL_RATIO = 5
+_FUZZY_KEY_LETTERS = range(3, 100)
+_MIN_TRANSLITERATED_LETTERS = 6
+"""Shorter words that sound alike, such as "wine" and "vine", are mostly different words."""
+
+
+class Reading(Enum):
+    VARIANT = auto()
+    """The word itself, or another correct way to write it."""
+    COMPLETION = auto()
+    SOUND = auto()
+    """A word that sounds like one that the catalogue lacks."""
+    EDIT = auto()
+
+
+class Spelling(NamedTuple):
+    word: str
+    cost: float = 0.0
+    reading: Reading = Reading.VARIANT
+
+    @property
+    def is_correction(self) -> bool:
+        return self.reading in (Reading.SOUND, Reading.EDIT)
+
+
+@dataclass(frozen=True)
+class Term:
+    word: str
+    frequency: int
+    """How often the catalogue has the word as it was typed."""
+    spellings: list[Spelling]
+    """The cheapest first, which is the word itself."""
+    usual_spelling: str | None
+    """A far more frequent word that sounds alike, as "cozy" is to "cosy"."""
+    is_optional: bool
+    is_prefix: bool
+
+    @classmethod
+    def of(
+        cls, word: str, compounds: list[str], dictionary: Dictionary, *, is_prefix: bool
+    ) -> Self:
+        """A required word. `compounds` are the word joined to each of its neighbours."""
+        frequency, variants = dictionary.frequency(word), _variants(word, compounds)
+        near = [s for s in dictionary.suggestions(word) if s.word not in variants]
+        spellings = [
+            Spelling(word),
+            *(Spelling(other, _VARIANT_COST) for other in variants if dictionary.frequency(other)),
+            *(_suggested(word, frequency, suggestion) for suggestion in near),
+        ]
+        spellings.sort(key=lambda spelling: spelling.cost)
+        usual = (s.word for s in near if s.sounds_alike and s.frequency > _USUAL_RATIO * frequency)
+        return cls(word, frequency, spellings, next(usual, None), False, is_prefix)
+
+
+@dataclass(frozen=True)
+class ParsedQuery:
+    text: str
+    terms: list[Term]
+    joined: str
+    """All its words without spaces."""
+    key: str
+    """The same without a leading article."""
+
+    @classmethod
+    def of(cls, text: str, dictionary: Dictionary) -> Self:
+        every_word = search_words(text)
+        typed = every_word[:MAX_WORDS]
+        last = len(every_word) - 1
+        optional = [
+            word in STOP_WORDS or word in FILLER_WORDS or (is_initial(word) and position < last)
+            for position, word in enumerate(typed)
+        ]
+        compounds = ["", *(first + second for first, second in pairwise(typed)), ""]
+        terms = [
+            Term(word, dictionary.frequency(word), [Spelling(word)], None, True, at == last)
+            if optional[at] and not all(optional)
+            else Term.of(word, compounds[at : at + 2], dictionary, is_prefix=at == last)
+            for at, word in enumerate(typed)
+        ]
+        return cls(text, terms, "".join(every_word), key_of(every_word))
+
+    def corrected(self, spellings: Sequence[Spelling]) -> str:
+        """Its words, with those of one spelling for each that are corrections."""
+        pairs = zip(self.terms, spellings, strict=True)
+        return " ".join(s.word if s.is_correction else term.word for term, s in pairs)
+
+    @cached_property
+    def allows_key_edit(self) -> bool:
+        return len(self.joined) in _FUZZY_KEY_LETTERS and not any(map(str.isdigit, self.joined))
+
+    @cached_property
+    def key_edit_cost(self) -> float:
+        """Of one edit anywhere in the query, which is likeliest in its rarest word."""
+        return _edit_cost(min(term.frequency for term in self.terms))
+
+
+def is_initial(word: str) -> bool:
+    return len(word) == 1 and word.islower()
+
+
+def _edit_cost(frequency: int) -> float:
+    """The more often the catalogue has a word, the less likely it is a mistake."""
+    return _EDIT_COST + bool(frequency) + 1.5 * math.log1p(frequency)
+
+
+def _variants(word: str, compounds: list[str]) -> list[str]:
+    """The word joined to its neighbours, its plural or singular, and a number's other forms."""
+    if number := NUMERALS.get(word) or (word.isascii() and word.isdigit() and int(word)):
+        forms = [str(number), *(form for form, value in NUMERALS.items() if value == number)]
+    else:
+        forms = [word.removesuffix("s"), f"{word}s"] if len(word) > 3 else []
+    return [other for other in (*compounds, *forms) if other and other != word]
+
+
+def _suggested(word: str, frequency: int, suggestion: Suggestion) -> Spelling:
+    is_other_script = word.isascii() != suggestion.word.isascii()
+    if suggestion.sounds_alike and (len(word) >= _MIN_TRANSLITERATED_LETTERS or is_other_script):
+        if frequency:
+            return Spelling(suggestion.word, _VARIANT_COST)
+        return Spelling(suggestion.word, 2 * _VARIANT_COST, Reading.SOUND)
+    cost = _edit_cost(frequency) + _VARIANT_COST * (suggestion.edits - 1)
+    return Spelling(suggestion.word, cost, Reading.EDIT)

@@ -1,0 +1,95 @@
+"""Spelling suggestions from a dictionary: typing errors, and other transliterations of a name."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from anyascii import anyascii
+from rapidfuzz.distance import OSA
+
+from shelfwise.arrays import NO_ROW, Array, Lookup, Texts
+from shelfwise.fulltext import FullTextIndex, best_of, write_index
+from shelfwise.storage import load, save
+
+# Where English, French and German romanisations differ, and British and American spelling.
+_SAME_SOUND = {
+    **dict.fromkeys(["tsch", "tch", "sch", "ch", "sh", "zh", "kh", "cz"], "x"),
+    **dict.fromkeys(["ck", "c", "q"], "k"),
+    **dict.fromkeys(["tz", "ts", "z"], "s"),
+    **dict.fromkeys(["ou", "oo"], "u"),
+    **{"our": "or", "ph": "f", "th": "t", "gh": "g", "x": "ks", "w": "v", "y": "i", "j": "i"},
+}
+_SPELLINGS = re.compile("|".join(sorted(_SAME_SOUND, key=len, reverse=True)))
+_SILENT = re.compile(r"[^a-z]|([a-z])(?=\1)|(?<=[aeou])i(?=e)|(?:(?<=in)|(?<=i))e$")
+_MIN_KEY_LETTERS = 4
+_MIN_LETTERS, _MIN_LETTERS_FOR_TWO_EDITS, _MAX_LETTERS = 3, 8, 40
+_MAX_SUGGESTIONS = 8
+
+
+def phonetic_key(word: str) -> str:
+    """Equal for "dostoevsky", "dostojewski" and "достоевский". Empty if too short to be useful."""
+    if not word.isalpha():
+        return ""
+    latin = word if word.isascii() else anyascii(word).lower()
+    respelt = _SPELLINGS.sub(lambda found: _SAME_SOUND[found[0]], re.sub("ff$", "v", latin))
+    key = _SILENT.sub("", respelt)
+    return key if len(key) >= _MIN_KEY_LETTERS and 2 * len(key) > len(latin) else ""
+
+
+class Suggestion(NamedTuple):
+    word: str
+    frequency: int
+    edits: int
+    sounds_alike: bool
+
+
+@dataclass(frozen=True)
+class _Entries:
+    words: Texts
+    rows: Lookup
+    frequencies: Array
+
+
+class Dictionary:
+    """Words, without spaces, and how often each occurs."""
+
+    def __init__(self, folder: Path) -> None:
+        self._entries = load(_Entries, folder / "entries")
+        self._index = FullTextIndex(folder / "index")
+
+    @staticmethod
+    def write(folder: Path, frequencies: Mapping[str, int]) -> None:
+        counts = np.fromiter(frequencies.values(), np.int32)
+        save(_Entries(Texts.of(frequencies), Lookup.of(frequencies), counts), folder / "entries")
+        documents = ({"word": word, "sound": phonetic_key(word)} for word in frequencies)
+        write_index(folder / "index", {"word": None, "sound": None}, documents, 1 + np.log(counts))
+
+    def row(self, word: str) -> int:
+        """The word's position among those written, or NO_ROW."""
+        return self._entries.rows.row(word)
+
+    def frequency(self, word: str) -> int:
+        return 0 if (row := self.row(word)) == NO_ROW else int(self._entries.frequencies[row])
+
+    def suggestions(self, word: str) -> list[Suggestion]:
+        """Other words that sound alike or are one edit away, the nearest and most frequent first.
+
+        For a long word that is unknown, the search widens to two edits. One with a digit has none.
+        """
+        if not _MIN_LETTERS <= len(word) <= _MAX_LETTERS or any(map(str.isdigit, word)):
+            return []
+        index, key = self._index, phonetic_key(word)
+        near = [(index.fuzzy("word", word), 1.0), (index.term("sound", key), 100.0)]
+        rows, scores = index.top(best_of(near), _MAX_SUGGESTIONS + 1)
+        if not len(rows) and len(word) >= _MIN_LETTERS_FOR_TWO_EDITS:
+            near = [(index.fuzzy("word", word, 2), 1.0), (index.fuzzy("sound", key), 1.0)]
+            rows, scores = index.top(best_of(near[: 1 + bool(key)]), _MAX_SUGGESTIONS)
+        found = self._entries.words.take(rows), self._entries.frequencies[rows].tolist(), scores
+        return [
+            Suggestion(other, frequency, OSA.distance(word, other), score >= 100)
+            for other, frequency, score in zip(*found, strict=True)
+            if other != word
+        ]
