@@ -10,6 +10,7 @@ _BOOKS = [
     ("hobbit", "The Hobbit, or There and Back Again", "J. R. R. Tolkien", 500_000, "dragons"),
     ("hobbit-notes", "The Hobbit (Cliffs Notes)", "Ann Tutor", 40),
     ("tolkien-life", "Tolkien: A Biography", "Humphrey Carpenter", 6_000),
+    ("dostoevsky", "Dostoevsky", "Ann Tutor", 5),
     ("crime", "Crime and Punishment", "Fyodor Dostoyevsky", 200_000),
     ("essay", "Punishment and Crime", "Ida Fisher", 1),
     ("idiot", "Der Idiot", "Fjodor Dostojewski", 300),

@@ -21,7 +21,7 @@ NOVELS = ["hp1", "hp3", "hp2"]
         ("jrr tolkien", ["hobbit"]),
         ("the hobbit by tolkien", ["hobbit"]),
         ("teh hobit", ["hobbit", "hobbit-notes"]),
-        ("dostoevsky", ["crime", "idiot"]),
+        ("dostoevsky", ["crime", "idiot", "dostoevsky"]),
         ("Достоевский", ["crime", "idiot"]),
         ("tolstoy", ["war"]),
         ("jk rowling", NOVELS),

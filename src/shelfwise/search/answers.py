@@ -44,7 +44,6 @@ class Hit(NamedTuple):
     score: float
     kind: MatchKind
     is_exact_name: bool = False
-    """The query has a whole title, series or author of the work, as it is spelt there."""
     is_exact_title: bool = False
     correction: str | None = None
 
@@ -71,7 +70,7 @@ class Searcher:
         hits = {hit.work: hit for hit in by_topic}
         for work, book, name_score, match in known:
             score = max(name_score, hits[work].score) if work in hits else name_score
-            flags = match.is_whole_name and not match.cost, match.is_exact_title, match.correction
+            flags = match.is_exact_name, match.is_exact_title, match.correction
             hits[work] = Hit(work, book, score, "name", *flags)
         return list(hits.values())
 

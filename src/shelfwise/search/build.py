@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
 import numpy as np
+import pandas as pd
 
 from shelfwise.arrays import NO_ROW, Array, Lookup, Texts
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.tags import tag_key
+from shelfwise.books.titles import series_key
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.catalogue.interactions import Popularity
 from shelfwise.catalogue.tables import Catalogue
@@ -21,6 +23,7 @@ from shelfwise.spelling import Dictionary
 from shelfwise.storage import save
 
 _EDITIONS_WEIGHT = 0.5
+_FIRST_VOLUME_LIFT = 1.5
 
 
 def build_search_index(release: Release, popularity: Popularity) -> None:
@@ -71,12 +74,19 @@ def _priors(
     counts = [count for count in (popularity.readers, popularity.ratings_count) if count.any()]
     priors = sum(map(np.log1p, counts)) / max(len(counts), 1)
     priors = priors + _EDITIONS_WEIGHT * np.log(np.maximum(edition_counts, 1))
-    # Whoever means a series usually means its first volume, however few read this catalogue's copy.
-    series = index.work_keys["series_id"]
-    highest = np.zeros(len(index.ids["series_id"]) + 1)
+    return _lifted_in_series(priors, index.work_keys["series_id"], catalogue.works)
+
+
+def _lifted_in_series(priors: Array, series: Array, works: pd.DataFrame) -> Array:
+    """Whoever means a series most likely means its first volume, or the work that has its name."""
+    highest = np.zeros(series.max(initial=0) + 2)
     np.maximum.at(highest, series, priors)
-    is_first = (series != NO_ROW) & (catalogue.works.series_position.to_numpy() == 1)
-    return np.where(is_first, highest[series] + 0.1, priors).astype(np.float32)
+    is_first = (series != NO_ROW) & (works.series_position.to_numpy() == 1)
+    lifts = _FIRST_VOLUME_LIFT * is_first
+    for work, (title, name) in enumerate(zip(works.title, works.series, strict=True)):
+        if name and series_key(title.partition("(")[0]) == series_key(name):
+            lifts[work] = np.inf
+    return np.asarray(np.minimum(priors + lifts, highest[series] + 0.1 * is_first), np.float32)
 
 
 def _documents(

@@ -31,6 +31,8 @@ class Match(NamedTuple):
     score: float
     cost: float
     is_whole_name: bool
+    is_exact_name: bool = False
+    """It is a whole name, and assumes no other spelling than an author's transliteration."""
     is_exact_title: bool = False
     """The query is the title as it was typed, alone or with the author."""
     is_unfinished: bool = False
@@ -96,7 +98,9 @@ def _match_words(query: ParsedQuery, spellings: list[Spelling], names: Names) ->
         and key_of([word for word in words if word and word not in in_author]) == key_of(full_title)
     )
     cost = sum(costs)
-    flags = is_whole_name, is_exact_title, is_unfinished, is_edited
+    is_author = not correction and in_author.issuperset(found)
+    is_exact_name = is_whole_name and (is_author or not cost)
+    flags = is_whole_name, is_exact_name, is_exact_title, is_unfinished, is_edited
     return Match(bonus - cost, cost, *flags, correction)
 
 
@@ -135,7 +139,7 @@ def _match_key(query: ParsedQuery, names: Names) -> Match | None:
         words = name.split()
         joined, key = "".join(words), key_of(words)
         if query.key == key or query.joined == joined:
-            return Match(bonus, 0, True, is_exact_title=bonus == _TITLE and query.joined == joined)
+            return Match(bonus, 0, True, True, bonus == _TITLE and query.joined == joined)
         edits = min(OSA.distance(query.joined, other, score_cutoff=1) for other in (joined, key))
         if best is None and edits == 1 and query.allows_key_edit:
             cost = query.key_edit_cost

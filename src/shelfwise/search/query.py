@@ -16,7 +16,7 @@ MAX_WORDS = 32
 """Later words only count towards an exact title, and the query's embedding."""
 FILLER_WORDS = frozenset(
     {"by", "about", "author", "written", "book", "books", "novel", "novels", "series", "vol"}
-    | {"volume"}
+    | {"volume", "edition", "paperback", "hardback", "hardcover", "ebook", "audiobook"}
 )
 """Words that people type around names, as in "books by Le Guin"."""
 
@@ -24,6 +24,7 @@ FILLER_WORDS = frozenset(
 _VARIANT_COST = 1.0
 _EDIT_COST = 3.0
 _USUAL_RATIO = 5
+_NUMBERS = NUMERALS | {"hundred": 100, "thousand": 1000}
 _FUZZY_KEY_LETTERS = range(3, 100)
 _MIN_TRANSLITERATED_LETTERS = 6
 """Shorter words that sound alike, such as "wine" and "vine", are mostly different words."""
@@ -130,8 +131,8 @@ def _edit_cost(frequency: int) -> float:
 
 def _variants(word: str, compounds: list[str]) -> list[str]:
     """The word joined to its neighbours, its plural or singular, and a number's other forms."""
-    if number := NUMERALS.get(word) or (word.isascii() and word.isdigit() and int(word)):
-        forms = [str(number), *(form for form, value in NUMERALS.items() if value == number)]
+    if number := _NUMBERS.get(word) or (word.isascii() and word.isdigit() and int(word)):
+        forms = [str(number), *(form for form, value in _NUMBERS.items() if value == number)]
     else:
         forms = [word.removesuffix("s"), f"{word}s"] if len(word) > 3 else []
     return [other for other in (*compounds, *forms) if other and other != word]

@@ -25,12 +25,12 @@ _CANDIDATES = 100
 _TAG_SCORE = 15.0
 """Added to the BM25 score of a work that has the tag which the query names."""
 # In the units of the priors: for the best BM25 score, and for a cosine of 1.
-BM25_WEIGHT, COSINE_WEIGHT = 9.0, 40.0
-MIN_COSINE = 0.3
+_BM25_WEIGHT, _COSINE_WEIGHT = 9.0, 40.0
+_MIN_COSINE = 0.3
 _MIN_REAL_SHARE = 0.6
-_MIN_LETTERS_PER_TOKEN = 3.5
+_LETTERS_PER_TOKEN = 3.5
 """An encoder splits gibberish into shorter subwords than this."""
-_MIN_CORRECTED_LETTERS = 5
+_MIN_CORRECTED_LETTERS = 6
 _EXACT_SCAN_WORKS = 12_000
 
 
@@ -38,7 +38,7 @@ _EXACT_SCAN_WORKS = 12_000
 class Topic:
     stems: list[list[str]]
     """For each word that carries meaning, those of its spellings' stems that the index has."""
-    is_meaningful: bool
+    has_real_words: bool
     """Whether the catalogue or the encoder knows most of them. Gibberish has an embedding too."""
     tag: str | None
     """The key of the tag that the whole query names, if any."""
@@ -57,18 +57,18 @@ class Topic:
         for stem in typed[:MAX_WORDS]:
             known, term = [stem] if index.frequency("topic", stem) else [], terms.get(stem)
             tokens = encoder.token_count(term.word) if encoder and term and not known else math.inf
-            if term and (other := _respelling(term, is_real=bool(known) or tokens == 1)):
-                corrections |= {} if known or tokens == 1 else {term.word: other}
+            is_real = bool(known) or tokens == 1
+            real_words += is_real or bool(term and len(term.word) / tokens >= _LETTERS_PER_TOKEN)
+            if term and (other := _respelling(term, is_real=is_real)):
+                corrections |= {} if is_real else {term.word: other}
                 known += [s for s in TOPIC_ANALYZER.analyze(other) if s != stem]
             stems.append(known)
-            is_wordlike = term and len(term.word) / tokens >= _MIN_LETTERS_PER_TOKEN
-            real_words += bool(known or tokens == 1 or is_wordlike)
         words = [corrections.get(term.word, term.word) for term in query.terms]
         keys = (tag_key(" ".join(w for w in words if w not in s)) for s in ((), FILLER_WORDS))
         tag = next((key for key in keys if index.frequency("tags", key)), None)
-        is_meaningful = bool(tag) or real_words >= _MIN_REAL_SHARE * len(stems) > 0
+        has_real_words = real_words >= _MIN_REAL_SHARE * len(stems) > 0
         correction = " ".join(words) if corrections else None
-        return cls(stems, is_meaningful, tag, correction or query.text, correction)
+        return cls(stems, has_real_words, tag, correction or query.text, correction)
 
 
 def _respelling(term: Term, *, is_real: bool) -> str | None:
@@ -89,19 +89,17 @@ def find_by_topic(
     embeddings: TextEmbeddings | None,
 ) -> tuple[Array, Array]:
     """Works, best first, and their scores: the prior, less how far the best match is ahead."""
-    if not topic.is_meaningful:
-        return np.zeros(0, np.int32), np.zeros(0)
     depth = max(count, _CANDIDATES)
     works, bm25 = _by_words(index, topic, selection, depth, every_word)
-    relevance = BM25_WEIGHT * bm25 / bm25.max(initial=1e-9)
-    if embeddings:
+    relevance = _BM25_WEIGHT * bm25 / bm25.max(initial=1e-9)
+    if embeddings and topic.has_real_words:
         [vector] = embeddings.encoder.encode([topic.text])
         near = np.setdiff1d(_by_embedding(embeddings, vector, selection, depth), works)
         works = np.concatenate([works, near])
         cosines = embeddings.works.cosines(vector, works)
         # A work that a build had no time to embed is taken for a weak match, not an opposite one.
-        cosines[cosines == 0] = MIN_COSINE
-        relevance = np.pad(relevance, (0, len(near))) + COSINE_WEIGHT * cosines
+        cosines[cosines == 0] = _MIN_COSINE
+        relevance = np.pad(relevance, (0, len(near))) + _COSINE_WEIGHT * cosines
     scores = index.editions.priors[works] + relevance - relevance.max(initial=0)
     best = np.argsort(-scores, kind="stable")[:count]
     return works[best], scores[best]
@@ -134,4 +132,4 @@ def _by_embedding(
     else:
         depth = count * len(selection.editions) // len(selection.works)
         works, cosines = embeddings.works.nearest(vector, depth)
-    return works.compress((cosines >= MIN_COSINE) & (selection.editions[works] != NO_ROW))
+    return works.compress((cosines >= _MIN_COSINE) & (selection.editions[works] != NO_ROW))
