@@ -57,7 +57,7 @@ def embed_works(
     cache = Home(draft.home).embedding_cache / f"{fingerprint}.npy"
     codes, pending = _encode_missing(encoder, wanted, released, cache, settings.budget_seconds)
 
-    if parent and previous and pending:
+    if parent and previous and len(pending):
         # A work whose text has changed keeps its vector until a build has time for the new text.
         rows = draft.index.map_works_from(parent.index)[previous.works.rows]
         is_stale = (rows != NO_ROW) & np.isin(hashes[rows], pending)
