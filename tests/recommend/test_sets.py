@@ -49,6 +49,7 @@ def overlapping(tmp_path):
         ("Tides 2-Book Collection", VOLUMES[:2]),
         ("Tides Boxed Set", ALL_TIDES),
         ("The Complete Tides", ALL_TIDES),
+        ("The Ultimate Tides", ALL_TIDES),
         ("Tides (Tides Series)", ALL_TIDES),
         ("Ebb / Gulls", ["Ebb", "Gulls"]),
         ("Gulls/The Oars/Nets", ["Gulls", "Oars: A Novel"]),

@@ -10,7 +10,7 @@ from shelfwise.books.volumes import NUMBERS, NUMERALS, volume_numbers
 
 _SIZES = {"duology": 2, "trilogy": 3, "quartet": 4, "tetralogy": 4, "quintet": 5}
 _SET_WORDS = (
-    rf"box(?:ed)? ?set|boxed|omnibus|bundle|collection|complete|gift set|{'|'.join(_SIZES)}"
+    rf"box(?:ed)? ?set|boxed|omnibus|bundle|collection|complete|ultimate|gift set|{'|'.join(_SIZES)}"
     r"|(?:\w+[ -])?(?:book|volume|vol|copy)\.? (?:box(?:ed)? )?(?:set|collection)"
 )
 _SET_WORD = re.compile(rf"\b(?:{_SET_WORDS})\b", re.I)

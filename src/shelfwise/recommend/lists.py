@@ -160,10 +160,7 @@ class Selection:
         return released
 
     def _in_reading_order(self, works: Array) -> Array:
-        """With the volumes of each started series sorted among the ranks that they hold.
-
-        Those up to the furthest one read are sorted apart from those after it.
-        """
+        """With each series' volumes after the furthest one read sorted among their own ranks."""
         if not self._read:
             return works
         positions, groups = self._items.position[works], defaultdict(list)
@@ -174,8 +171,8 @@ class Selection:
             positions[ranks].tolist(),
         )
         for rank, series, position in zip(*columns, strict=True):
-            if series in self._read:
-                groups[series, position > self._read[series]].append((position, rank))
+            if position > self._read.get(series, math.inf):
+                groups[series].append((position, rank))
         order = np.arange(len(works))
         for group in groups.values():
             if len(group) > 1:
