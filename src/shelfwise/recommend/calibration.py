@@ -15,6 +15,8 @@ from shelfwise.recommend.history import WeightedHistory
 
 _MIN_SHARE = 0.15
 """A smaller share of the liked works is not a taste."""
+LONG_HISTORY = 10
+"""With more works, the models can tell past tastes from present ones, and calibration weakens."""
 _MIN_RELATIVE_SCORE = 0.02
 """A promoted work needs this fraction of the score of the work that it displaces."""
 
@@ -26,6 +28,7 @@ class Calibration:
         """`tastes` has the class of each work in the catalogue."""
         liked = Counter(tastes[history.liked].tolist() if strength else ())
         total = liked.total()
+        strength *= (LONG_HISTORY / max(total, LONG_HISTORY)) ** 0.25
         self._tastes = tastes
         self._shares = {
             taste: strength * count / total

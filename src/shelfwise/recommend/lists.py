@@ -13,7 +13,7 @@ import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.recommend.base import Scorer
-from shelfwise.recommend.calibration import Calibration
+from shelfwise.recommend.calibration import LONG_HISTORY, Calibration
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.options import ListOptions
 from shelfwise.recommend.rules import CandidateFilter
@@ -91,8 +91,10 @@ class Selection:
         """The works listed, and those that overlap them."""
         self._per_author: Counter[int] = Counter()
         self._per_series: Counter[int] = Counter()
-        self._read = self._items.volumes.furthest(history.works) if options.series_in_order else {}
-        self._reached = dict(self._read)
+        self._is_short_history = len(history.works) <= LONG_HISTORY
+        furthest = self._items.volumes.furthest
+        self._furthest_read = furthest(history.works) if options.series_in_order else {}
+        self._reached = dict(self._furthest_read)
         """By started series, the highest volume that was read or listed."""
         self._waiting: defaultdict[int, list[ScoredWork]] = defaultdict(list)
         """By series, the candidates that came before an earlier volume."""
@@ -141,7 +143,7 @@ class Selection:
 
     def _record(self, work: int) -> list[ScoredWork]:
         """Count a listed work. Returns the candidates that were waiting for one of its series."""
-        items, released = self._items, list[ScoredWork]()
+        items, volumes, released = self._items, self._items.volumes, list[ScoredWork]()
         self.excluded.add(work)
         if not self._options.overlapping_sets:
             self.excluded.update(items.overlaps.row_indices(work).tolist())
@@ -149,32 +151,29 @@ class Selection:
         self._per_series[int(items.series[work])] += 1
         if self._calibration:
             self._calibration.record(work)
-        for entry in items.volumes.entries(work):
-            series, last = (
-                int(items.volumes.series.indices[entry]),
-                float(items.volumes.last[entry]),
-            )
+        for entry in volumes.entries(work):
+            series, last = int(volumes.series.indices[entry]), float(volumes.last[entry])
             if last > self._reached.get(series, math.inf):
                 self._reached[series] = last
                 released += self._waiting.pop(series, ())
         return released
 
     def _in_reading_order(self, works: Array) -> Array:
-        """With each series' volumes after the furthest one read sorted among their own ranks."""
-        if not self._read:
+        """With the volumes of each started series sorted among the ranks that they hold.
+
+        Those before the furthest one read are sorted apart, and only for a short history: the
+        model can tell which of them a long-standing reader has passed over for good.
+        """
+        if not self._furthest_read:
             return works
         positions, groups = self._items.position[works], defaultdict(list)
         ranks = np.flatnonzero((positions >= 1) & (positions % 1 == 0))
-        columns = (
-            ranks.tolist(),
-            self._items.series[works[ranks]].tolist(),
-            positions[ranks].tolist(),
-        )
-        for rank, series, position in zip(*columns, strict=True):
-            if position > self._read.get(series, math.inf):
-                groups[series].append((position, rank))
+        codes, numbers = self._items.series[works[ranks]].tolist(), positions[ranks].tolist()
+        for rank, series, number in zip(ranks.tolist(), codes, numbers, strict=True):
+            if (furthest := self._furthest_read.get(series)) is not None:
+                groups[series, number > furthest].append((number, rank))
         order = np.arange(len(works))
-        for group in groups.values():
-            if len(group) > 1:
+        for (_, is_ahead), group in groups.items():
+            if len(group) > 1 and (is_ahead or self._is_short_history):
                 order[[rank for _, rank in group]] = [rank for _, rank in sorted(group)]
         return works[order]
