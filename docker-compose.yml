@@ -29,7 +29,8 @@ services:
   # No port and no persistence: only these containers reach it, and they refill it when it is empty.
   redis:
     image: redis:7.2-alpine
-    command: [redis-server, --save, "", --appendonly, "no"]
+    # The last setting keeps a hash that holds an embedding compact, which halves its memory.
+    command: [redis-server, --save, "", --appendonly, "no", --hash-max-listpack-value, "512"]
     user: redis
     cap_drop: [ALL]
     restart: unless-stopped

@@ -1,19 +1,23 @@
 """The built-in feature views. A build computes each one's rows with its `compute` function."""
 
+from collections.abc import Callable
 from functools import partial
 
-from feast import Field
+import pandas as pd
+from feast import Entity, Field
 from feast.types import Array, Float32, Float64, String
 
 from shelfwise.books import TAG_KINDS
-from shelfwise.features import aggregates, works
+from shelfwise.catalogue.context import Context
+from shelfwise.features import aggregates, embedding_views, works
+from shelfwise.features.embeddings import FIELD
 from shelfwise.features.fields import number
 from shelfwise.features.readers import reader_features
 from shelfwise.features.roles import HOLDS, Holds
 from shelfwise.features.tag_map import AXES
 from shelfwise.features.target_encoding import HIT_GROUPS
 from shelfwise.features.target_encoding_fit import target_encoding_features
-from shelfwise.store.definitions import DATED, catalogue_view
+from shelfwise.store.definitions import DATED, CatalogueView, catalogue_view
 
 from . import entities
 
@@ -51,6 +55,18 @@ def statistics(of: str, topic: str) -> list[Field]:
         label("lowest_rating", f"Lowest average rating of a work {of}."),
         label("highest_rating", f"Highest average rating of a work {of}."),
     ]
+
+
+def embedding_view(
+    entity: Entity, compute: Callable[[Context], pd.DataFrame], description: str
+) -> CatalogueView:
+    return catalogue_view(
+        name=f"{entity.name}_embedding",
+        entity=entity,
+        compute=compute,
+        description=f"The {entity.name}'s sentence embedding. Missing without a text model.",
+        schema=[Field(name=FIELD, dtype=Array(Float32), description=description)],
+    )
 
 
 book = catalogue_view(
@@ -140,6 +156,24 @@ author_publisher = catalogue_view(
     compute=aggregates.author_publisher_features,
     description="The editions of one first author from one publisher.",
     schema=statistics("by the author from the publisher", "Author"),
+)
+
+work_embedding = embedding_view(
+    entities.work,
+    embedding_views.work_embedding_features,
+    "Of its title, author, subjects and description, reduced by PCA to a unit vector.",
+)
+
+author_embedding = embedding_view(
+    entities.author,
+    embedding_views.author_embedding_features,
+    "Mean of the embeddings of the author's works. The more they differ, the shorter it is.",
+)
+
+publisher_embedding = embedding_view(
+    entities.publisher,
+    embedding_views.publisher_embedding_features,
+    "Mean of the embeddings of the publisher's works. The more they differ, the shorter it is.",
 )
 
 work_track_record = catalogue_view(

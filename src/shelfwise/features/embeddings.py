@@ -4,12 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from shelfwise.arrays import Array
 from shelfwise.storage import load, save
 from shelfwise.text.encoder import TOKENIZER_FILE, Encoder
-from shelfwise.text.vectors import VectorIndex
+from shelfwise.text.vectors import Projection, VectorIndex
 
 FOLDER = "text"
+FIELD = "embedding"
+"""The one feature of each embedding view."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class TextEmbeddings:
     """For each code of `works`, the hash of the text that it was computed from."""
     complete_from: int
     """Every work with at least this many readers has a vector, unless it is removed."""
+    projection: Projection
     encoder: Encoder
 
     @classmethod
@@ -34,14 +39,21 @@ class TextEmbeddings:
             **load(dict, folder / "details"),
             works=load(VectorIndex, folder / "works"),
             text_hashes=load(Array, folder / "text_hashes"),
+            projection=load(Projection, folder / "projection"),
             encoder=release_encoder(artifacts),
         )
 
     def save(self, artifacts: Path) -> None:
         """All but the encoder's files."""
         details = {name: getattr(self, name) for name in ("model", "fingerprint", "complete_from")}
-        parts = {"details": details, "works": self.works, "text_hashes": self.text_hashes}
-        save(parts, artifacts / FOLDER)
+        parts = {name: getattr(self, name) for name in ("works", "text_hashes", "projection")}
+        save(parts | {"details": details}, artifacts / FOLDER)
+
+    def reduced(self) -> Array:
+        """Unit vectors of `text.dimensions` by work row, with zeros for a work that has none."""
+        vectors = np.zeros((len(self.works.positions), self.projection.components.shape[1]))
+        vectors[self.works.rows] = self.projection.apply(self.works.codes)
+        return vectors
 
 
 def release_encoder(artifacts: Path) -> Encoder:

@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from shelfwise.catalogue.tables import Catalogue
 
 _MAX_SUBJECTS = 10
-_MAX_CHARACTERS = 1000
+MAX_CHARACTERS = 1000
 """More than the encoder reads. The rest is left out, so that a change to it changes no hash."""
 
 
@@ -26,5 +26,5 @@ def work_texts(catalogue: Catalogue) -> list[str]:
     columns = works.title, works.authors, works.subjects, work_descriptions(catalogue)
     for title, authors, subjects, description in zip(*columns, strict=True):
         parts = " by ".join([title, *authors[:1]]), ", ".join(subjects[:_MAX_SUBJECTS]), description
-        texts.append(". ".join(filter(None, parts))[:_MAX_CHARACTERS])
+        texts.append(". ".join(filter(None, parts))[:MAX_CHARACTERS])
     return texts

@@ -23,10 +23,12 @@ from shelfwise.progress import progress_bar, say
 from shelfwise.settings.models import NO_TEXT_MODEL, TextSettings
 from shelfwise.text.download import DownloadError, download_encoder, encoder_in
 from shelfwise.text.encoder import Encoder
-from shelfwise.text.vectors import VectorIndex, quantize
+from shelfwise.text.vectors import Projection, VectorIndex, quantize
 
 _TEXTS_PER_THREAD = 32
 """The clock is read after each thread has encoded this many texts."""
+_SETTLED_ROWS = 2000
+"""A projection that was fitted on this many vectors is kept for as long as the encoder is."""
 
 Codes = dict[int, Array]
 """Quantized vectors by the hash of their text."""
@@ -67,10 +69,21 @@ def embed_works(
     matrix = np.array([codes[key] for key in hashes[embedded].tolist()]).reshape(-1, dimensions)
     index = VectorIndex.of(matrix, embedded, len(works))
     complete_from = int(readers[order[~has_vector]].max(initial=-1)) + 1
-    embeddings = TextEmbeddings(
-        model, fingerprint, index, hashes[index.rows], complete_from, encoder
-    )
-    embeddings.save(draft.artifacts)
+    projection = _projection(matrix, previous, settings.dimensions, refit)
+    TextEmbeddings(
+        model, fingerprint, index, hashes[index.rows], complete_from, projection, encoder
+    ).save(draft.artifacts)
+
+
+def _projection(
+    codes: Array, previous: TextEmbeddings | None, dimensions: int, refit: bool
+) -> Projection:
+    """The parent's where possible, as a new one changes every row of the embedding views."""
+    if previous and (kept := previous.projection):
+        has_size = kept.components.shape[1] == min(dimensions, codes.shape[1])
+        if not refit or (has_size and kept.fitted_rows >= _SETTLED_ROWS):
+            return kept
+    return Projection.fit(codes, dimensions)
 
 
 def _intact_embeddings(release: Release) -> TextEmbeddings | None:

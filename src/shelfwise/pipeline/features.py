@@ -13,6 +13,7 @@ from feast import FeatureView
 from shelfwise.catalogue.context import Context
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.errors import InputError
+from shelfwise.features import embeddings
 from shelfwise.home.layout import TIMESTAMP, View
 from shelfwise.home.release import Release, link_tree
 from shelfwise.settings import Settings
@@ -112,7 +113,8 @@ def holdout(
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=release.home) as folder:
         scratch = Release(Path(folder), release.manifest)
         link_tree(release.path / "index", scratch.path / "index")
-        link_tree(release.artifacts / "kept", scratch.artifacts / "kept")
+        for name in ("kept", embeddings.FOLDER):
+            link_tree(release.artifacts / name, scratch.artifacts / name)
         for view in definitions.file_views:
             link_tree(release.history / view.name, scratch.history / view.name)
         for as_of, catalogue in catalogues.items():

@@ -92,6 +92,9 @@ class TextSettings(Section):
     budget_seconds: PositiveFloat = 150
     """The time that a build may spend on embedding, most read works first. Later builds go on."""
 
+    dimensions: PositiveInt = 64
+    """The views and the recommenders get this many principal components. Search uses them all."""
+
     @field_validator("model")
     @classmethod
     def _resolve_folder(cls, model: str) -> str:

@@ -32,6 +32,8 @@ def private_redis(program: str) -> Iterator[str]:
     folder = temporary_folder()
     socket = folder / "redis.sock"
     options = ["--port", "0", "--unixsocket", str(socket), "--save", "", "--dir", str(folder)]
+    # A hash with a longer value, as an embedding is, would take twice the memory.
+    options += ["--hash-max-ziplist-value", "512"]
     with supervised([program, *options], folder, stdout=subprocess.DEVNULL):
         deadline = time.monotonic() + 20
         while not socket.exists():
