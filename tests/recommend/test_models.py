@@ -37,7 +37,7 @@ def training_data(table, times=None, **settings):
     """With only the parts that the models under test read."""
     items = SimpleNamespace(popularity=SimpleNamespace(ratings_count=np.zeros(len(table[0]))))
     settings = RecommendationSettings(**settings)
-    return TrainingData(None, None, interactions(table, times), None, items, settings)
+    return TrainingData(None, None, interactions(table, times), None, None, items, settings)
 
 
 def knn(table, **options):

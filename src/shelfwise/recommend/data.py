@@ -12,6 +12,7 @@ from shelfwise.catalogue.interactions import Interactions
 from shelfwise.recommend.history import rating_weights
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.terms import TermMatrices
+from shelfwise.recommend.text_vectors import TextVectors
 from shelfwise.settings.models import RecommendationSettings
 
 if TYPE_CHECKING:  # Services import this module, and never load pandas.
@@ -26,6 +27,7 @@ class TrainingData:
     index: CatalogueIndex
     interactions: Interactions
     terms: TermMatrices
+    text: TextVectors
     items: ItemMetadata
     settings: RecommendationSettings
 
@@ -36,13 +38,15 @@ class TrainingData:
         index: CatalogueIndex,
         settings: RecommendationSettings,
         terms: TermMatrices | None = None,
+        text: TextVectors | None = None,
     ) -> Self:
         from shelfwise.recommend.metadata.build import item_metadata  # It imports pandas.
 
         interactions = Interactions.of(catalogue.events, index)
         terms = terms or TermMatrices.of(catalogue.works)
+        text = text or TextVectors.of(catalogue, terms.tags)
         items = item_metadata(catalogue, index, interactions, terms)
-        return cls(catalogue, index, interactions, terms, items, settings)
+        return cls(catalogue, index, interactions, terms, text, items, settings)
 
     def rating_weights(self, interactions: Interactions) -> Array:
         """For each interaction: 1 if it is unrated, up to 1.2 if liked, below 0 if disliked."""

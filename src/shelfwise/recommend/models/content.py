@@ -1,12 +1,14 @@
-"""`content`: works that share authors, series, title words and tags. It needs no readers."""
+"""`content`: works alike in subject matter, authors, series, tags or title. It needs no readers."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
-from shelfwise.arrays import Array, Texts, norm, unique_rows
+from shelfwise.arrays import Array, Texts, in_sorted, norm, top_k, unique_rows
+from shelfwise.catalogue.interactions import Popularity
 from shelfwise.recommend.base import (
     CandidateSource,
     RankingFeatures,
@@ -20,11 +22,18 @@ from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.sparse import CsrMatrix, SparseVector, largest_first
+from shelfwise.text.vectors import VectorIndex
 
 # Candidates come from the top terms of a reader's profile, and from the top works of each term.
 _TERMS, _WORKS_PER_TERM = 40, 100
 # For each kind of term, its weight in the score and its quota of the ranker's candidates.
-_FACETS = {"authors": (0.5, 50), "series": (1.0, 30), "titles": (0.5, 10), "tags": (1.0, 10)}
+_FACETS = {"authors": (0.5, 50), "series": (1.0, 30), "titles": (0.15, 10), "tags": (0.5, 10)}
+# A pair of works adds this weight times this power of the cosine of their text vectors. With a
+# power above 1, a close match to one work of a history beats a loose match to all of them.
+_TEXT_WEIGHT, _TEXT_POWER = 1.5, 3
+_COMPARED_WORKS, _QUERY_WORKS = 30, 5
+"""How many works of a history each candidate is compared with, and how many are searched near."""
+_UNREAD_QUOTA, _UNREAD_VISITS = 10, 1500
 _DESCRIPTIONS = {
     **{
         name: text
@@ -35,6 +44,8 @@ _DESCRIPTIONS = {
     },
     **{f"{facet}_cosine": f"Cosine of its {facet} to the history's." for facet in _FACETS},
     "authors_per_work": "Distinct authors in the history, over its length.",
+    "text_cosine": "Cosine of its text vector to the mean of the history's.",
+    "text_max_cosine": f"Its highest such cosine to one of the {_COMPARED_WORKS} works read last.",
 }
 
 
@@ -61,6 +72,11 @@ class Content(Recommender):
     feature_descriptions: ClassVar = _DESCRIPTIONS
     facets: dict[str, Facet]
     tag_names: Texts
+    text: VectorIndex
+    """The works' text vectors, pooled by author and publisher."""
+    unread_text: VectorIndex
+    """Those of the works with no readers, which no other model proposes, times their prior."""
+    popularity: Popularity
     popularity_prior: Array
     """For each work, a factor from 0.5 to 1 that decides between equal matches."""
 
@@ -76,14 +92,25 @@ class Content(Recommender):
             facets[name] = Facet(CsrMatrix.of(matrix), CsrMatrix.of(works))
         log_popularity = popularity.log(np.arange(len(counts)))
         prior = 0.5 + 0.5 * log_popularity / (log_popularity.max(initial=0) or 1)
-        return cls(facets, Texts.of(data.terms.tag_names), prior.astype(np.float32))
+        prior, vectors = prior.astype(np.float32), data.text.combined(data.items)
+        unread = VectorIndex.of_rows(vectors * (popularity.readers == 0)[:, None])
+        unread = replace(unread, scales=unread.scales * prior[unread.rows])
+        text, tag_names = VectorIndex.of_rows(vectors), Texts.of(data.terms.tag_names)
+        return cls(facets, tag_names, text, unread, popularity, prior)
 
     def score(self, history: WeightedHistory, works: Array) -> Array:
         products = (
             weight * self.facets[name].terms.dot(works, self.facets[name].profile(history))
             for name, (weight, _) in _FACETS.items()
         )
-        return sum(products) * self.popularity_prior[works]
+        return sum(products, self._text_scores(history, works)) * self.popularity_prior[works]
+
+    def _text_scores(self, history: WeightedHistory, works: Array) -> Array:
+        compared = _heaviest(np.abs(history.weights), _COMPARED_WORKS)
+        cosines = self.text.pairwise(works, history.works[compared])
+        scores: Array = np.maximum(cosines, 0) ** _TEXT_POWER @ history.weights[compared]
+        # In a long history, the sum of many loose matches would outweigh authors and series.
+        return _TEXT_WEIGHT * scores / math.sqrt(len(compared) or 1)
 
     def candidates(
         self, history: WeightedHistory, allowed: CandidateFilter, count: int
@@ -91,8 +118,17 @@ class Content(Recommender):
         if len(works := allowed.catalogue.works) > _TERMS * _WORKS_PER_TERM:
             depth = 2 + count // _WORKS_PER_TERM
             found = [f.matches(f.profile(history), depth).indices for f in self.facets.values()]
+            found += self._text_neighbours(history, allowed, depth * _WORKS_PER_TERM)
             works = unique_rows(np.concatenate(found))
         return allowed.top(works, self.score(history, works), count)
+
+    def _text_neighbours(
+        self, history: WeightedHistory, allowed: CandidateFilter, count: int
+    ) -> list[Array]:
+        """For each of a few liked works, the allowed works whose text vectors are nearest."""
+        queries = self.text.take(history.liked[::-1][:_QUERY_WORKS])
+        results = (self.text.search(query) for query in queries if query.any())
+        return [allowed.top(works, cosines, count)[0] for works, cosines in results]
 
     def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval:
         profiles = {name: facet.profile(history.unrated) for name, facet in self.facets.items()}
@@ -101,10 +137,19 @@ class Content(Recommender):
             name: CandidateSource.of_vector(matches[name], history, quota)
             for name, (_, quota) in _FACETS.items()
         }
+        mean = history.recency @ self.text.take(history.works)
+        mean /= norm(mean) or 1
+        unread, scores = self.unread_text.search(mean, _UNREAD_VISITS)
+        # A reader may have one of them, from feedback or from the request.
+        scores *= ~in_sorted(unread, np.sort(history.works))
+        by_text = CandidateSource(unread, scores, _UNREAD_QUOTA, 1)
 
         def features(works: Array) -> RankingFeatures:
+            cosines = self.text.pairwise(works, history.works[-_COMPARED_WORKS:])
             found: dict[str, Array | float] = {
-                "authors_per_work": len(profiles["authors"].indices) / max(len(history.works), 1)
+                "authors_per_work": len(profiles["authors"].indices) / max(len(history.works), 1),
+                "text_cosine": self.text.cosines(mean, works),
+                "text_max_cosine": cosines.max(axis=1, initial=0),
             }
             for name, profile in profiles.items():
                 found |= score_features(
@@ -114,7 +159,12 @@ class Content(Recommender):
                 found[f"{name}_cosine"] = products / (norm(profile.values) or 1)
             return found
 
-        return Retrieval(list(sources.values()), features)
+        return Retrieval([*sources.values(), by_text], features)
 
     def forget(self, reader_rows: Array) -> Self:
         return self
+
+
+def _heaviest(weights: Array, count: int) -> Array:
+    """The indexes of the `count` highest weights. Ties go to the later works."""
+    return len(weights) - 1 - top_k(weights[::-1].copy(), count)
