@@ -14,6 +14,7 @@ from shelfwise.arrays import Array
 from shelfwise.boosting import Examples
 from shelfwise.catalogue.interactions import History
 from shelfwise.errors import ModelUnavailableError
+from shelfwise.features.embeddings import TextEmbeddings
 from shelfwise.home.release import Metric, Release, ResultTable, TrainingResult
 from shelfwise.pipeline.features import holdout
 from shelfwise.progress import step
@@ -24,6 +25,7 @@ from shelfwise.recommend.ranking.ranker import RankerModel, StoredFeatures
 from shelfwise.recommend.recommenders import FOLDER, Recommenders
 from shelfwise.recommend.registry import RANKER, model_class, registered, served_names
 from shelfwise.recommend.terms import TermMatrices
+from shelfwise.recommend.text_vectors import TextVectors
 from shelfwise.search.build import build_search_index
 from shelfwise.settings import Settings
 from shelfwise.settings.models import RankerSettings, RecommendationSettings
@@ -119,8 +121,8 @@ def train(release: Release, settings: Settings, definitions: Definitions) -> Tra
     options, catalogue, index = settings.recommendations, release.catalogue(), release.index
     release.layout.resolve(options.ranker.feature_service)  # A misspelt name fails at once.
     with step("Fitting the recommenders"):
-        terms = TermMatrices.of(catalogue.works)
-        _save(release, fit_recommenders(TrainingData.of(catalogue, index, options, terms)))
+        data = _training_data(release, options)
+        _save(release, fit_recommenders(data))
     fitted = Recommenders.load(release).served
     absent = [name for name in served_names(options) if name not in (RANKER, *fitted)]
     notes = [f"No {' or '.join(absent)}: too few readers share books."] if absent else []
@@ -130,7 +132,7 @@ def train(release: Release, settings: Settings, definitions: Definitions) -> Tra
     if len(readers := _test_readers(all_splits, *TRAINING_VALIDATION)) >= _MIN_VALIDATION_READERS:
         with (
             step("Training the ranker"),
-            _validation(release, options, definitions, all_splits, readers, terms) as validation,
+            _validation(release, options, definitions, all_splits, readers, data) as validation,
         ):
             validation = validation.with_ranker(options.ranker.feature_service)
             results = validation.all_metrics()
@@ -150,7 +152,7 @@ def carry_over(parent: Release, release: Release, settings: Settings) -> list[st
     if not parent.model(FOLDER).exists():
         return []
     previous, specs = Recommenders.load(parent), registered(settings.recommendations)
-    data = TrainingData.of(release.catalogue(), release.index, settings.recommendations)
+    data = _training_data(release, settings.recommendations)
     rows = RowMapping(parent.index, release.index)
     carried = {n: m.carry_over(data, rows, **specs[n].options) for n, m in previous.models.items()}
     models = {name: model for name, model in carried.items() if model is not None}
@@ -160,6 +162,13 @@ def carry_over(parent: Release, release: Release, settings: Settings) -> list[st
     _save(release, replace(recommenders, ranker=previous.ranker, default=default))
     Recommenders.load(release)  # It raises an error if the ranker lacks one of its inputs.
     return dropped
+
+
+def _training_data(release: Release, options: RecommendationSettings) -> TrainingData:
+    catalogue = release.catalogue()
+    terms = TermMatrices.of(catalogue.works)
+    text = TextVectors.of(catalogue, terms.tags, TextEmbeddings.load(release.artifacts))
+    return TrainingData.of(catalogue, release.index, options, terms, text)
 
 
 def _save(release: Release, recommenders: Recommenders) -> None:
@@ -192,8 +201,8 @@ def evaluation(
     all_splits = splits(catalogue, release.index, options)
     if not len(readers := _test_readers(all_splits, *EVALUATION_VALIDATION)):
         raise ModelUnavailableError("Too few readers have read enough to evaluate recommendations.")
-    terms = TermMatrices.of(catalogue.works)
-    with _validation(release, options, definitions, all_splits, readers, terms) as validation:
+    data = _training_data(release, options)
+    with _validation(release, options, definitions, all_splits, readers, data) as validation:
         yield validation
 
 
@@ -243,14 +252,15 @@ def _validation(
     definitions: Definitions,
     all_splits: list[Split],
     readers: Array,
-    terms: TermMatrices,
+    full: TrainingData,
 ) -> Iterator[Validation]:
     by_time = {split.cutoff or release.as_of: split for split in all_splits}
     catalogues = {time: split.catalogue for time, split in by_time.items()}
     with holdout(release, catalogues, definitions.for_services(_services(options))) as scratch:
         features, holdouts = HistoricalFeatures(scratch, times=list(by_time)), []
         for time, split in by_time.items():
-            data = TrainingData.of(split.catalogue, release.index, options, terms)
+            text = full.text.for_holdout(split.train.per_work)
+            data = TrainingData.of(split.catalogue, release.index, options, full.terms, text)
             # Memory-mapped as in a service, so that numba compiles for one kind of array.
             shutil.rmtree(scratch.model(FOLDER), ignore_errors=True)
             fit_recommenders(data).save(scratch)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from shelfwise.arrays import Array, Texts, in_sorted, norm, top_k, unique_rows
+from shelfwise.arrays import NO_ROW, Array, Texts, in_sorted, norm, top_k, unique_rows
 from shelfwise.catalogue.interactions import Popularity
 from shelfwise.recommend.base import (
     CandidateSource,
@@ -27,7 +27,7 @@ from shelfwise.text.vectors import VectorIndex
 # Candidates come from the top terms of a reader's profile, and from the top works of each term.
 _TERMS, _WORKS_PER_TERM = 40, 100
 # For each kind of term, its weight in the score and its quota of the ranker's candidates.
-_FACETS = {"authors": (0.5, 50), "series": (1.0, 30), "titles": (0.15, 10), "tags": (0.5, 10)}
+_FACETS = {"authors": (0.5, 50), "series": (1.0, 30), "titles": (0.25, 10), "tags": (0.5, 10)}
 # A pair of works adds this weight times this power of the cosine of their text vectors. With a
 # power above 1, a close match to one work of a history beats a loose match to all of them.
 _TEXT_WEIGHT, _TEXT_POWER = 1.5, 3
@@ -99,18 +99,19 @@ class Content(Recommender):
         return cls(facets, tag_names, text, unread, popularity, prior)
 
     def score(self, history: WeightedHistory, works: Array) -> Array:
-        products = (
-            weight * self.facets[name].terms.dot(works, self.facets[name].profile(history))
+        products = {
+            name: weight * self.facets[name].terms.dot(works, self.facets[name].profile(history))
             for name, (weight, _) in _FACETS.items()
-        )
-        return sum(products, self._text_scores(history, works)) * self.popularity_prior[works]
-
-    def _text_scores(self, history: WeightedHistory, works: Array) -> Array:
+        }
         compared = _heaviest(np.abs(history.weights), _COMPARED_WORKS)
-        cosines = self.text.pairwise(works, history.works[compared])
-        scores: Array = np.maximum(cosines, 0) ** _TEXT_POWER @ history.weights[compared]
-        # In a long history, the sum of many loose matches would outweigh authors and series.
-        return _TEXT_WEIGHT * scores / math.sqrt(len(compared) or 1)
+        if (self.text.positions[history.works[compared]] != NO_ROW).any():
+            cosines = np.maximum(self.text.pairwise(works, history.works[compared]), 0)
+            # Shared title words count only as far as the works are of one kind.
+            products["titles"] *= cosines.max(axis=1)
+            # In a long history, the sum of many loose matches would outweigh authors and series.
+            weights = _TEXT_WEIGHT * history.weights[compared] / math.sqrt(len(compared))
+            products["text"] = cosines**_TEXT_POWER @ weights
+        return sum(products.values()) * self.popularity_prior[works]
 
     def candidates(
         self, history: WeightedHistory, allowed: CandidateFilter, count: int
