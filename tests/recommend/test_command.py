@@ -41,3 +41,12 @@ def test_an_export_gets_a_list_and_hears_what_did_not_match(tmp_path, capsys):
 def test_it_needs_readers_or_all():
     with pytest.raises(InputError, match="--all"):
         recommend()
+
+
+def test_flags_turn_a_default_rule_off(tmp_path, capsys):
+    export = tmp_path / "goodreads_library_export.csv"
+    export.write_text(EXPORT.replace("Crime2,Crimena Castell", "Crime0,Crimena Abara"))
+    recommend(export, n=20)  # Only Abara writes for children.
+    assert "Castell" not in capsys.readouterr().out
+    recommend(export, n=20, match_audience=False)
+    assert "Castell" in capsys.readouterr().out

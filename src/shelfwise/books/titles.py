@@ -40,7 +40,7 @@ _BRACKET = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*)(?:[)\]]|$)")
 _INNER_BRACKET = re.compile(r"\s*\([^()]*\)?")
 _SUBTITLE_SEPARATOR = re.compile(r"(?::| ;| -+ |--|—)\s*")
 _ALTERNATIVE_TITLE = re.compile(r"(?:[:;,] +[Oo]r\b| [Oo]r,)[^:]*")
-_SHARP_OR_PLUSPLUS = re.compile(r"(?<=\b[CFJ])(?:\+\+|#)")
+_SHARP_OR_PLUSPLUS = re.compile(r"(?<=\b[CFJ])(?:\+\+|#)", re.I)
 _ARTICLE_LAST = re.compile(r", ?(?:the|an?)\s*$", re.I)
 _ARTICLES = frozenset({"the", "a", "an"})
 
@@ -130,10 +130,16 @@ class ParsedTitle:
         return next(positions, self.position)
 
 
+def with_signs_spelt(text: str) -> str:
+    """With "C#" as "Csharp" and "C++" as "Cplusplus", which differ without their punctuation."""
+    if "+" not in text and "#" not in text:
+        return text
+    return _SHARP_OR_PLUSPLUS.sub(lambda sign: "sharp" if sign[0] == "#" else "plusplus", text)
+
+
 def parse_title(title: str) -> ParsedTitle:
     text = title if title.isascii() else unicodedata.normalize("NFKC", title)
-    if "+" in text or "#" in text:
-        text = _SHARP_OR_PLUSPLUS.sub(lambda sign: "sharp" if sign[0] == "#" else "plusplus", text)
+    text = with_signs_spelt(text)
     mentions: list[SeriesMention] = []
     qualifiers: set[str] = set()
     position: float | None = None
