@@ -55,6 +55,10 @@ def test_similar_search_and_predict_equal_the_http_answers(shop, client):
     similar = {"book_id": "dune", "n": 4, "exclude_authors": ["Frank Herbert"]}
     assert_same(shop.similar(**similar), client.post("/v1/similar", json=similar))
     assert_same(shop.search("harry", 3), client.get("/v1/search?q=harry&n=3"))
+    found = shop.search("tolkein", reader_id="sim-1", languages=["en", "fr"])
+    query = "q=tolkein&reader_id=sim-1&languages=en&languages=fr"
+    assert_same(found, client.get(f"/v1/search?{query}"))
+    assert found.attrs["did_you_mean"] == "tolkien"
     books = [{"book_id": "dune"}, {"title": "New", "pages": 300}, {"book_id": "unlisted"}]
     for body in ({"books": books, "explain": True}, {"books": books, "reader_id": "sim-1"}):
         response = client.post("/v1/ratings/predict", json=body)

@@ -1,7 +1,7 @@
 """Spelling suggestions from a dictionary: typing errors, and other transliterations of a name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +27,8 @@ _SILENT = re.compile(r"[^a-z]|([a-z])(?=\1)|(?<=[aeou])i(?=e)|(?:(?<=in)|(?<=i))
 _MIN_KEY_LETTERS = 4
 _MIN_LETTERS, _MIN_LETTERS_FOR_TWO_EDITS, _MAX_LETTERS = 3, 8, 40
 _MAX_SUGGESTIONS = 8
+_SOUND_SCORE = 100.0
+"""Above any weight, so that a score tells how its word matched."""
 
 
 def phonetic_key(word: str) -> str:
@@ -71,25 +73,32 @@ class Dictionary:
         """The word's position among those written, or NO_ROW."""
         return self._entries.rows.row(word)
 
-    def frequency(self, word: str) -> int:
-        return 0 if (row := self.row(word)) == NO_ROW else int(self._entries.frequencies[row])
+    def frequencies(self, words: Sequence[str]) -> list[int]:
+        """0 for a word that the dictionary lacks."""
+        counts = self._entries.frequencies
+        return [0 if row == NO_ROW else int(counts[row]) for row in self._entries.rows.rows(words)]
 
-    def suggestions(self, word: str) -> list[Suggestion]:
-        """Other words that sound alike or are one edit away, the nearest and most frequent first.
+    def suggestions(self, word: str, *, edits: bool = True) -> list[Suggestion]:
+        """Other words that sound alike, then those one edit away, each the most frequent first.
 
-        For a long word that is unknown, the search widens to two edits. One with a digit has none.
+        If there are none, and the word is long and unknown, the search widens to two edits.
+        Without `edits`, it costs a tenth as much. A word with a digit has no suggestions.
         """
         if not _MIN_LETTERS <= len(word) <= _MAX_LETTERS or any(map(str.isdigit, word)):
             return []
         index, key = self._index, phonetic_key(word)
-        near = [(index.fuzzy("word", word), 1.0), (index.term("sound", key), 100.0)]
+        near = [(index.term("sound", key), _SOUND_SCORE)] if key else []
+        near += [(index.fuzzy("word", word), 1)] if edits else []
         rows, scores = index.top(best_of(near), _MAX_SUGGESTIONS + 1)
-        if not len(rows) and len(word) >= _MIN_LETTERS_FOR_TWO_EDITS:
-            near = [(index.fuzzy("word", word, 2), 1.0), (index.fuzzy("sound", key), 1.0)]
-            rows, scores = index.top(best_of(near[: 1 + bool(key)]), _MAX_SUGGESTIONS)
-        found = self._entries.words.take(rows), self._entries.frequencies[rows].tolist(), scores
+        if edits and not len(rows) and len(word) >= _MIN_LETTERS_FOR_TWO_EDITS:
+            near = [(index.fuzzy("word", word, 2), 1)]
+            near += [(index.fuzzy("sound", key), 1)] if key else []
+            rows, scores = index.top(best_of(near), _MAX_SUGGESTIONS)
+        words, frequencies = self._entries.words, self._entries.frequencies
         return [
-            Suggestion(other, frequency, OSA.distance(word, other), score >= 100)
-            for other, frequency, score in zip(*found, strict=True)
-            if other != word
+            Suggestion(
+                other, int(frequencies[row]), OSA.distance(word, other), score >= _SOUND_SCORE
+            )
+            for row, score in zip(rows.tolist(), scores.tolist(), strict=True)
+            if (other := words[row]) != word
         ]

@@ -124,6 +124,15 @@ def test_a_described_book_gets_the_rating_that_the_api_gives(visit, sample_serve
         assert total == pytest.approx(prediction["predicted_rating"], abs=0.01)
 
 
+def test_misspelt_names_are_picked_and_suggested(visit, sample_server):
+    with visit(sample_server, "/#/book") as page:
+        pick(page, "the hobit by tolkein", "The Hobbit")
+        expect(page.get_by_role("heading", name="The Hobbit").first).to_be_visible()
+    with visit(sample_server, "/#/predict") as page:
+        page.get_by_label("Authors").fill("Stephen Kign")
+        expect(page.get_by_text("Did you mean Stephen King?")).to_be_visible()
+
+
 def test_each_tag_map_can_be_searched_coloured_zoomed_and_opened(visit, sample_server):
     with visit(sample_server, "/#/tag-map") as page:
         for kind in ("people", "places", "times", "subjects"):

@@ -122,5 +122,6 @@ def test_a_pinned_bento_answers_as_its_deleted_home_did(
         assert (fallback("sim-3"), is_online("sim-3")) == (None, True)
         bento.client.delete("/v1/readers/sim-3").raise_for_status()
         assert (fallback("sim-3"), is_online("sim-3")) == ("unknown_reader", False)
+        assert bento.client.get("/v1/search?q=tolkein").json()["did_you_mean"] == "tolkien"
         assert bento.client.get("/v1/console/status").status_code == 200
     assert not settings.home.exists()

@@ -100,6 +100,7 @@ def test_feedback_and_erasures_are_served_before_and_after_a_rollback(own):
         with site_client(own) as client:
             listed = client.post("/v1/recommendations", json={"reader_id": "sim-1"}).json()
             rated = client.post("/v1/ratings/predict", json={"books": [{"book_id": "dune"}]}).json()
+            assert client.get("/v1/search?q=the hobit").json()["did_you_mean"] == "the hobbit"
         assert (len(listed["items"]), listed["fallback"]) == (10, None)
         assert 1 < rated["predictions"][0]["predicted_rating"] < 5
         command(own, "rollback")

@@ -25,6 +25,7 @@ def test_replicas_on_a_read_only_home_share_feedback_and_releases(
             first.client.post("/v1/feedback", json={"events": [event]}).raise_for_status()
             assert recommend(second) == recommend(first)
             assert recommend(second)["fallback"] is None
+            assert second.client.get("/v1/search?q=tolkein").json()["did_you_mean"] == "tolkien"
 
             release = build(settings, train=False)
 

@@ -114,8 +114,9 @@ def test_errors_have_one_shape_and_name_no_reader(client, caplog):
         client.post("/v1/similar", content=b"{", headers=as_json),
         client.post("/v1/recommendations", content=b"", headers=as_json),
         client.get("/static_content/index.css"),
+        client.get("/v1/search?q=dune&reader_id=reader-77&reader_id=reader-77"),
     ]
-    assert [answer.status_code for answer in answers] == [404, 405, 400, 404, 400, 400, 404]
+    assert [answer.status_code for answer in answers] == [404, 405, 400, 404, 400, 400, 404, 400]
     assert all(answer.json()["error"].keys() == {"code", "message"} for answer in answers)
     assert "reader-77" not in "".join(a.text for a in [*answers, client.get("/metrics")])
     assert "reader-77" not in caplog.text

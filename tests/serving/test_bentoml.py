@@ -125,7 +125,9 @@ def test_bentomls_tracing_setting_gives_spans_that_name_no_reader(settings):
         with served(settings, env=environment, stdout=subprocess.DEVNULL) as server:
             server.client.headers["authorization"] = "Bearer admin"
             answer = server.client.post("/v1/recommendations", json={"reader_id": "sim-1"})
-            server.client.get("/v1/search", params={"q": "private"}).raise_for_status()
+            server.client.get(
+                "/v1/search", params={"q": "private", "reader_id": "sim-1"}
+            ).raise_for_status()
             server.client.delete("/v1/readers/private").raise_for_status()
             eventually(lambda: any(span.name == "DELETE /v1/readers/{id}" for span in spans))
 

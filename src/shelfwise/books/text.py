@@ -50,4 +50,9 @@ def words(text: str, *, fold: bool = True, split_unspaced: bool = False) -> list
     folded = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFKD", folded)).translate(_LETTER_FOLDS)
     characters = (c if unicodedata.category(c)[0] in "LMN" else " " for c in folded.lower())
     text = unicodedata.normalize("NFC", "".join(characters))
-    return (_UNSPACED.sub(r" \1 ", text) if split_unspaced else text).split()
+    return (with_spaces(text) if split_unspaced else text).split()
+
+
+def with_spaces(text: str) -> str:
+    """With spaces around each character of a script that is written without them."""
+    return text if text.isascii() else _UNSPACED.sub(r" \1 ", text)

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from shelfwise.arrays import Texts
+from shelfwise.arrays import NO_ROW, Texts
 from shelfwise.books.names import author_key, author_key_without_initials
 from shelfwise.spelling import Dictionary
 from shelfwise.storage import load, save
@@ -38,6 +38,5 @@ class AuthorSpellings:
     def nearest(self, name: str) -> str | None:
         """Of authors who are equally near, the one with the most works."""
         key = author_key(name)
-        near = (suggestion.word for suggestion in self._dictionary.suggestions(key))
-        found = key if self._dictionary.frequency(key) else next(near, None)
-        return found and self._names[self._dictionary.row(found)]
+        keys = [key, *(suggestion.word for suggestion in self._dictionary.suggestions(key))]
+        return next((self._names[r] for r in map(self._dictionary.row, keys) if r != NO_ROW), None)

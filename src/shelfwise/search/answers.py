@@ -12,7 +12,9 @@ from shelfwise.books.isbn import isbn13
 from shelfwise.catalogue.interactions import History
 from shelfwise.features.embeddings import TextEmbeddings
 from shelfwise.home.release import Release
+from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.options import Filters
+from shelfwise.recommend.recommenders import FOLDER as RECOMMENDERS_FOLDER
 from shelfwise.recommend.recommenders import Recommenders
 from shelfwise.recommend.rules import passes_filters
 from shelfwise.search.index import SearchIndex
@@ -20,6 +22,7 @@ from shelfwise.search.known_items import KnownItem, find_known_items
 from shelfwise.search.query import ParsedQuery
 from shelfwise.search.selection import Selection
 from shelfwise.search.topics import Topic, find_by_topic
+from shelfwise.storage import load
 from shelfwise.store.snapshot import Snapshot
 
 MatchKind = Literal["isbn", "name", "topic"]
@@ -54,7 +57,8 @@ class Searcher:
     def __init__(self, release: Release) -> None:
         self.index = SearchIndex.load(release)
         self._embeddings = TextEmbeddings.load(release.artifacts)
-        self._catalogue, self._items = release.index, Recommenders.load(release).items
+        self._catalogue = release.index
+        self._items = load(ItemMetadata, release.model(RECOMMENDERS_FOLDER) / "items")
         self._selection: Callable[[Filters, bool], Selection] = lru_cache(8)(self._select)
 
     def find(self, text: str, options: SearchOptions, count: int) -> list[Hit]:

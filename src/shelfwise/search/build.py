@@ -10,6 +10,7 @@ import pandas as pd
 from shelfwise.arrays import NO_ROW, Array, Lookup, Texts
 from shelfwise.books import TAG_KINDS
 from shelfwise.books.tags import tag_key
+from shelfwise.books.text import with_spaces
 from shelfwise.books.titles import series_key
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.catalogue.interactions import Popularity
@@ -24,6 +25,8 @@ from shelfwise.storage import save
 
 _EDITIONS_WEIGHT = 0.5
 _FIRST_VOLUME_LIFT = 1.5
+_NAMESAKE_LIFT_SHARE = 0.75
+"""Of the gap to the most read work of the series."""
 
 
 def build_search_index(release: Release, popularity: Popularity) -> None:
@@ -85,7 +88,7 @@ def _lifted_in_series(priors: Array, series: Array, works: pd.DataFrame) -> Arra
     lifts = _FIRST_VOLUME_LIFT * is_first
     for work, (title, name) in enumerate(zip(works.title, works.series, strict=True)):
         if name and series_key(title.partition("(")[0]) == series_key(name):
-            lifts[work] = np.inf
+            lifts[work] += _NAMESAKE_LIFT_SHARE * (highest[series[work]] - priors[work])
     return np.asarray(np.minimum(priors + lifts, highest[series] + 0.1 * is_first), np.float32)
 
 
@@ -105,5 +108,5 @@ def _documents(
             "words": " ".join(chain.from_iterable(editions)),
             "keys": " ".join(chain.from_iterable(map(Names.keys, editions))),
             "tags": " ".join(map(tag_key, tags[work])),
-            "topic": " ".join([*names[start][:4], *tags[work], descriptions[work]]),
+            "topic": with_spaces(" ".join([*names[start][:4], *tags[work], descriptions[work]])),
         }

@@ -15,9 +15,8 @@ from shelfwise.storage import load
 
 FOLDER = "search"
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 TOPIC_ANALYZER = (
-    TextAnalyzerBuilder(Tokenizer.regex(rf"[{_UNSPACED}]|[\w--{_UNSPACED}]{{2,40}}"))
+    TextAnalyzerBuilder(Tokenizer.simple())
     .filter(Filter.lowercase())
     .filter(Filter.ascii_fold())
     .filter(Filter.stopword("english"))

@@ -33,6 +33,9 @@ def find_known_items(
 ) -> list[KnownItem]:
     """Best first. Tantivy retrieves candidates, and `match` ranks them."""
     works, _ = selection.top(index.works, _retrieval(index.works, query), count + _SPARE_CANDIDATES)
+    if not len(works) and (widened := query.widened()):
+        query = widened
+        works, _ = selection.top(index.works, _retrieval(index.works, query), count)
     items = sorted(_items(index.editions, query, selection, works), key=lambda item: -item.score)
     lowest = items[0].score - _CORRECTION_MARGIN if items else 0
     likely = {item.match.correction for item in items if item.score >= lowest}
@@ -55,8 +58,8 @@ def _retrieval(index: FullTextIndex, query: ParsedQuery) -> Query:
         ]
     )
     keys = [(index.term("keys", key), _KEY_SCORE) for key in {query.joined, query.key}]
-    if query.allows_key_edit:
-        keys.append((index.fuzzy("keys", query.joined), _NEAR_KEY_SCORE))
+    if query.key_edits:
+        keys.append((index.fuzzy("keys", query.joined, query.key_edits), _NEAR_KEY_SCORE))
     return every_word.or_should_match(best_of(keys))
 
 

@@ -18,13 +18,14 @@ _SECOND_NAME = 2.0
 # For part of a title, and for having its words in their order.
 _COVERAGE, _PHRASE = 2.0, 1.0
 PREFIX_COST = 1.0
-_MISSING_WORD_COST = 1.0
+_MISSING_COST, _MISSING_FILLER_COST = 1.0, 3.0
+"""For an optional word that the edition lacks: "jungle book" does not mean "The Jungle"."""
 _MINOR_FIELD_COST = 1.0
 """For a word that is only in a subtitle or in brackets."""
 _NOTE_WORD_COST = 0.01
 """Of equal matches, the one without a note such as "(Cliffs Notes)" comes first."""
 _MIN_EDITED_LETTERS = 6
-"""Almost any shorter query is one edit from some word, so it must then match a whole name."""
+"""Almost any shorter query is one edit from some word, so it must be a whole one-word name."""
 
 
 class Match(NamedTuple):
@@ -66,7 +67,9 @@ def _spelling_in(term: Term, vocabulary: set[str], names: Names) -> Spelling | N
             return Spelling(text[start : text.index(" ", start)], PREFIX_COST, Reading.COMPLETION)
     if found is None and term.is_optional:
         is_given_name = is_initial(term.word) and f" {term.word}" in f" {names.byline}"
-        return Spelling("", 0 if is_given_name or term.word in FILLER_WORDS else _MISSING_WORD_COST)
+        if is_given_name or term.word == "by":
+            return Spelling("")
+        return Spelling("", _MISSING_FILLER_COST if term.word in FILLER_WORDS else _MISSING_COST)
     return found
 
 
@@ -79,9 +82,8 @@ def _match_words(query: ParsedQuery, spellings: list[Spelling], names: Names) ->
     author_words = f"{names.byline} {names.initials}".split()
     in_author = set(found).intersection(author_words).difference(full_title)
 
-    bonus = _whole_name_bonus(
-        found, found[:-1] if is_unfinished else found, in_author, title, names
-    )
+    finished = found[:-1] if is_unfinished and words[-1] not in STOP_WORDS else found
+    bonus = _whole_name_bonus(found, finished, in_author, title, names)
     if not (is_whole_name := bonus > 0):
         if is_edited and len(query.key) < _MIN_EDITED_LETTERS:
             return None
@@ -134,14 +136,15 @@ def _match_key(query: ParsedQuery, names: Names) -> Match | None:
     )
     best = None
     for name, bonus in candidates:
-        if not len(query.key) - 1 <= len(name) <= 2 * len(query.joined) + 6:
+        if not len(query.key) - 2 <= len(name) <= 2 * len(query.joined) + 6:
             continue
         words = name.split()
         joined, key = "".join(words), key_of(words)
         if query.key == key or query.joined == joined:
             return Match(bonus, 0, True, True, bonus == _TITLE and query.joined == joined)
-        edits = min(OSA.distance(query.joined, other, score_cutoff=1) for other in (joined, key))
-        if best is None and edits == 1 and query.allows_key_edit:
-            cost = query.key_edit_cost
+        edits = min(OSA.distance(query.joined, other, score_cutoff=2) for other in (joined, key))
+        is_plausible = len(query.key) >= _MIN_EDITED_LETTERS or key in words
+        if best is None and 0 < edits <= query.key_edits and is_plausible:
+            cost = query.key_edit_cost + edits - 1
             best = Match(bonus - cost, cost, True, is_edited=True, correction=" ".join(words))
     return best

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from shelfwise.books.names import initial_and_surname
 from shelfwise.books.text import words
+from shelfwise.books.titles import with_signs_spelt
 
 ARTICLES = frozenset({"the", "a", "an"})
 STOP_WORDS = ARTICLES | {"of", "and"}
@@ -21,7 +22,7 @@ _HYPHENATED = re.compile(r"\w+(?:-\w+)+")
 
 def search_words(text: str) -> list[str]:
     """Where a script has no spaces, each character is a word."""
-    return words(text, split_unspaced=True)
+    return words(with_signs_spelt(text), split_unspaced=True)
 
 
 def key_of(name: Sequence[str]) -> str:

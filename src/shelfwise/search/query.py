@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple, Self
 
 from shelfwise.books.volumes import NUMERALS
@@ -23,9 +23,13 @@ FILLER_WORDS = frozenset(
 # In the units of the priors.
 _VARIANT_COST = 1.0
 _EDIT_COST = 3.0
+_TRUSTED_FREQUENCY = 20
+"""A word this frequent is taken for a mistake only where one edit gives a whole name."""
 _USUAL_RATIO = 5
 _NUMBERS = NUMERALS | {"hundred": 100, "thousand": 1000}
-_FUZZY_KEY_LETTERS = range(3, 100)
+_ORDINALS = {"first": "1st", "second": "2nd", "third": "3rd", "fourth": "4th", "fifth": "5th"}
+_ORDINALS |= {digits: word for word, digits in _ORDINALS.items()}
+_LETTERS_FOR_KEY_EDIT, _LETTERS_FOR_TWO_KEY_EDITS = range(3, 100), range(12, 32)
 _MIN_TRANSLITERATED_LETTERS = 6
 """Shorter words that sound alike, such as "wine" and "vine", are mostly different words."""
 
@@ -66,11 +70,13 @@ class Term:
         cls, word: str, compounds: list[str], dictionary: Dictionary, *, is_prefix: bool
     ) -> Self:
         """A required word. `compounds` are the word joined to each of its neighbours."""
-        frequency, variants = dictionary.frequency(word), _variants(word, compounds)
-        near = [s for s in dictionary.suggestions(word) if s.word not in variants]
+        variants = _variants(word, compounds)
+        frequency, *counts = dictionary.frequencies([word, *variants])
+        suggestions = dictionary.suggestions(word, edits=frequency < _TRUSTED_FREQUENCY)
+        near = [suggestion for suggestion in suggestions if suggestion.word not in variants]
         spellings = [
             Spelling(word),
-            *(Spelling(other, _VARIANT_COST) for other in variants if dictionary.frequency(other)),
+            *(Spelling(other, _VARIANT_COST) for other in compress(variants, counts)),
             *(_suggested(word, frequency, suggestion) for suggestion in near),
         ]
         spellings.sort(key=lambda spelling: spelling.cost)
@@ -86,6 +92,8 @@ class ParsedQuery:
     """All its words without spaces."""
     key: str
     """The same without a leading article."""
+    key_edits: int
+    """By how many edits `joined` may differ from a whole name."""
 
     @classmethod
     def of(cls, text: str, dictionary: Dictionary) -> Self:
@@ -98,21 +106,24 @@ class ParsedQuery:
         ]
         compounds = ["", *(first + second for first, second in pairwise(typed)), ""]
         terms = [
-            Term(word, dictionary.frequency(word), [Spelling(word)], None, True, at == last)
+            Term(word, dictionary.frequencies([word])[0], [Spelling(word)], None, True, at == last)
             if optional[at] and not all(optional)
             else Term.of(word, compounds[at : at + 2], dictionary, is_prefix=at == last)
             for at, word in enumerate(typed)
         ]
-        return cls(text, terms, "".join(every_word), key_of(every_word))
+        joined = "".join(every_word)
+        is_editable = len(joined) in _LETTERS_FOR_KEY_EDIT and not any(map(str.isdigit, joined))
+        return cls(text, terms, joined, key_of(every_word), int(is_editable))
 
     def corrected(self, spellings: Sequence[Spelling]) -> str:
         """Its words, with those of one spelling for each that are corrections."""
         pairs = zip(self.terms, spellings, strict=True)
         return " ".join(s.word if s.is_correction else term.word for term, s in pairs)
 
-    @cached_property
-    def allows_key_edit(self) -> bool:
-        return len(self.joined) in _FUZZY_KEY_LETTERS and not any(map(str.isdigit, self.joined))
+    def widened(self) -> Self | None:
+        """With two edits allowed in a whole name, unless the query is too short or too long."""
+        is_possible = self.key_edits and len(self.joined) in _LETTERS_FOR_TWO_KEY_EDITS
+        return replace(self, key_edits=2) if is_possible else None
 
     @cached_property
     def key_edit_cost(self) -> float:
@@ -133,6 +144,8 @@ def _variants(word: str, compounds: list[str]) -> list[str]:
     """The word joined to its neighbours, its plural or singular, and a number's other forms."""
     if number := _NUMBERS.get(word) or (word.isascii() and word.isdigit() and int(word)):
         forms = [str(number), *(form for form, value in _NUMBERS.items() if value == number)]
+    elif word in _ORDINALS:
+        forms = [_ORDINALS[word]]
     else:
         forms = [word.removesuffix("s"), f"{word}s"] if len(word) > 3 else []
     return [other for other in (*compounds, *forms) if other and other != word]

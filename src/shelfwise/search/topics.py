@@ -8,10 +8,12 @@ import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array, top_k
 from shelfwise.books.tags import tag_key
+from shelfwise.books.text import with_spaces
+from shelfwise.books.titles import with_signs_spelt
 from shelfwise.features.embeddings import TextEmbeddings
 from shelfwise.fulltext import FullTextIndex, any_of, best_of
 from shelfwise.search.index import TOPIC_ANALYZER, SearchIndex
-from shelfwise.search.query import FILLER_WORDS, MAX_WORDS, ParsedQuery, Term
+from shelfwise.search.query import FILLER_WORDS, MAX_WORDS, ParsedQuery, Term, is_initial
 from shelfwise.search.selection import Selection
 
 _IGNORED = frozenset(
@@ -51,8 +53,10 @@ class Topic:
         cls, query: ParsedQuery, index: FullTextIndex, embeddings: TextEmbeddings | None
     ) -> Self:
         encoder = embeddings.encoder if embeddings else None
-        terms = {stem: term for term in query.terms for stem in TOPIC_ANALYZER.analyze(term.word)}
-        typed = [s for s in dict.fromkeys(TOPIC_ANALYZER.analyze(query.text)) if s not in _IGNORED]
+        terms = {stem: term for term in query.terms for stem in _stems(term.word)}
+        typed = [
+            s for s in dict.fromkeys(_stems(with_signs_spelt(query.text))) if s not in _IGNORED
+        ]
         stems, real_words, corrections = [], 0, dict[str, str]()
         for stem in typed[:MAX_WORDS]:
             known, term = [stem] if index.frequency("topic", stem) else [], terms.get(stem)
@@ -61,7 +65,7 @@ class Topic:
             real_words += is_real or bool(term and len(term.word) / tokens >= _LETTERS_PER_TOKEN)
             if term and (other := _respelling(term, is_real=is_real)):
                 corrections |= {} if is_real else {term.word: other}
-                known += [s for s in TOPIC_ANALYZER.analyze(other) if s != stem]
+                known += [s for s in _stems(other) if s != stem]
             stems.append(known)
         words = [corrections.get(term.word, term.word) for term in query.terms]
         keys = (tag_key(" ".join(w for w in words if w not in s)) for s in ((), FILLER_WORDS))
@@ -69,6 +73,11 @@ class Topic:
         has_real_words = real_words >= _MIN_REAL_SHARE * len(stems) > 0
         correction = " ".join(words) if corrections else None
         return cls(stems, has_real_words, tag, correction or query.text, correction)
+
+
+def _stems(text: str) -> list[str]:
+    """Without single letters, such as initials and the "s" of a possessive."""
+    return [stem for stem in TOPIC_ANALYZER.analyze(with_spaces(text)) if not is_initial(stem)]
 
 
 def _respelling(term: Term, *, is_real: bool) -> str | None:
