@@ -85,9 +85,9 @@ def query_groups(holdout: Holdout, readers: Array, service: str) -> Iterator[Exa
     stored = StoredFeatures(holdout.features, service, recommenders.index)
     names, test = _input_names(recommenders, stored), split.test_positives
     rng = np.random.default_rng(0)
-    # A work with no readers cannot be a positive in a split by hash, nor before it is published. As
-    # a negative, it would then penalise new books.
-    can_be_positive = split.train.per_work > 0
+    # A work with no readers cannot be a positive in a split by hash, unless it was made cold, nor
+    # before it is published. As a negative, it would then penalise new books.
+    can_be_positive = (split.train.per_work > 0) | split.is_cold
     if split.cutoff and len(test):
         last_year = datetime.fromtimestamp(np.nanmax(test.times), UTC).year
         can_be_positive |= ~(recommenders.items.year > last_year)

@@ -20,6 +20,8 @@ _DISCOUNTS = 1 / np.log2(np.arange(K) + 2)
 _MIN_HISTORY = 3
 _MAX_HELD_OUT = 25
 """For each reader. A few long histories hold most events, and would dominate the hold-out."""
+_COLD_WORK_EVERY = 20
+"""In a split by hash, one work in this many loses all its events."""
 _CUTOFFS = (1.5, 1, 0.5)
 """The share of events after each cut-off, as a multiple of `held_out_share`."""
 _SOURCE_STATISTICS = ("ratings_count", "text_reviews_count", "average_rating")
@@ -40,6 +42,8 @@ class Split:
     """For each of `readers`, a number from 0 to 1 that depends only on their id."""
     cutoff: datetime | None
     """In a split by time, the time after which events are held out."""
+    is_cold: Array
+    """For each work, whether a split by hash removed all its events, to stand for a new work."""
 
     def validation_readers(self, share: float, limit: int) -> Array:
         """Readers to test on. They stay the same from build to build."""
@@ -56,6 +60,8 @@ def splits(
     """
     events, options = catalogue.events, settings.ranker
     full, hashes = Interactions.of(events, index), text_hashes(index.readers.all())
+    cutoffs, work_hashes = _cutoffs(events, options), text_hashes(index.works.all())
+    is_cold = (work_hashes % _COLD_WORK_EVERY == 0) & (full.per_work > 0) & (not cutoffs)
 
     def split(remaining: Catalogue, held_out: Interactions, cutoff: datetime | None) -> Split:
         train = Interactions.of(remaining.events, index)
@@ -64,20 +70,21 @@ def splits(
         positives = held_out.where(liked & ~np.isin(later, earlier))
         if cutoff:
             positives = positives.where(positives.ranks(positives.times) < K)
-        else:  # Or the ranker would learn that a work with no readers is a positive.
-            positives = positives.where(train.per_work[positives.works] > 0)
+        else:  # Any other work with no readers lost its last one by being a positive.
+            positives = positives.where(((train.per_work > 0) | is_cold)[positives.works])
         readers = np.flatnonzero((train.per_reader > 0) & (positives.per_reader > 0))
         readers = readers[np.argsort(hashes[readers])][: options.max_readers // (len(cutoffs) or 1)]
         fractions = (hashes[readers] & 0xFFFF) / 0x10000
-        return Split(remaining, train, positives, readers, fractions, cutoff)
+        return Split(remaining, train, positives, readers, fractions, cutoff, is_cold)
 
-    if cutoffs := _cutoffs(events, options):
+    if cutoffs:
         before_last = Interactions.of(events[~(events.timestamp > cutoffs[-1])], index)
         earlier = [split(_as_of(catalogue, time), before_last, time) for time in cutoffs[:-1]]
         return [*earlier, split(_as_of(catalogue, cutoffs[-1]), full, cutoffs[-1])]
-    chosen = _sample_by_hash(full, hashes, text_hashes(index.works.all()), options)
-    pairs = pair_codes(index.readers.rows_of(events.reader_id), index.works.rows_of(events.work_id))
-    remaining = events[~np.isin(pairs, pair_codes(chosen.readers, chosen.works))]
+    chosen = _sample_by_hash(full, hashes, work_hashes, options)
+    works = index.works.rows_of(events.work_id)
+    pairs = pair_codes(index.readers.rows_of(events.reader_id), works)
+    remaining = events[~np.isin(pairs, pair_codes(chosen.readers, chosen.works)) & ~is_cold[works]]
     return [split(replace(catalogue, events=remaining.reset_index(drop=True)), chosen, None)]
 
 
