@@ -11,7 +11,8 @@ from shelfwise.books.volumes import NUMBERS, NUMERALS, volume_numbers
 _SIZES = {"duology": 2, "trilogy": 3, "quartet": 4, "tetralogy": 4, "quintet": 5}
 _SET_WORDS = (
     r"box(?:ed)? ?set|boxed|omnibus|bundle|collection|complete|ultimate|gift set"
-    rf"|{'|'.join(_SIZES)}|(?:\w+[ -])?(?:book|volume|vol|copy)\.? (?:box(?:ed)? )?(?:set|collection)"
+    rf"|{'|'.join(_SIZES)}"
+    r"|(?:\w+[ -])?(?:book|volume|vol|copy)\.? (?:box(?:ed)? )?(?:set|collection)"
 )
 _SET_WORD = re.compile(rf"\b(?:{_SET_WORDS})\b", re.I)
 _SEVERAL_BOOKS = re.compile(rf"\b(?:{_SET_WORDS}|novels|plays|treasury|in one)\b", re.I)
