@@ -174,7 +174,8 @@ def test_a_book_added_today_is_found_recommended_and_has_an_audience(next_night)
 def test_a_removed_book_is_gone_but_still_counts_as_read(library, next_night, model):
     books = ids(recommend(next_night, ["crime-0-1"], model=model, n=1000))
     assert not {"fantasy-0-0", "crime-0-1", "crime-0-1-fr"} & set(books)
-    assert "crime-0-1-fr" in ids(recommend(next_night, ["crime-0-0"], model=model, n=1000))
+    any_language = recommend(next_night, ["crime-0-0"], model=model, n=1000, match_language=False)
+    assert "crime-0-1-fr" in ids(any_language)
     assert search(next_night, "gate of fantasy0") == []
     with pytest.raises(UnknownBookError):
         similar(next_night, "fantasy-0-0")

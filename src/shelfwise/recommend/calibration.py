@@ -42,7 +42,7 @@ class Calibration:
         return bool(self._shares)
 
     def record(self, work: int) -> None:
-        self._listed[int(self._tastes[work])] += 1
+        self._listed[self._tastes.item(work)] += 1
 
     def promoter(self, works: Array, scores: Array) -> Callable[[float], int | None]:
         """For candidates that are best first: a function from the next score to a work to promote.
@@ -50,17 +50,16 @@ class Calibration:
         That work is the best of the taste that is furthest below its minimum count. No work is
         given twice.
         """
-        tastes = self._tastes[works]
-        ranks: dict[int, Iterator[int]] = {
-            taste: iter(np.flatnonzero(tastes == taste).tolist()) for taste in self._shares
-        }
+        ranks: dict[int, Iterator[int]] = {}
 
         def promoted(displaced: float) -> int | None:
             length = self._listed.total() + 1
-            deficits = ((share * length - self._listed[t], t) for t, share in self._shares.items())
+            deficits = [(share * length - self._listed[t], t) for t, share in self._shares.items()]
             for deficit, taste in sorted(deficits, reverse=True):
                 if deficit < 1:
                     break
+                if taste not in ranks:
+                    ranks[taste] = iter(np.flatnonzero(self._tastes[works] == taste).tolist())
                 rank = next(ranks[taste], None)
                 if rank is not None and scores[rank] >= _MIN_RELATIVE_SCORE * displaced:
                     return int(works[rank])

@@ -1,11 +1,11 @@
 """Item metadata: what rules, reasons and ranking features know of books and works."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 
 from shelfwise.arrays import NO_ROW, Array, Lookup, Texts
@@ -48,19 +48,23 @@ class Volumes:
     last: Array
 
     def entries(self, work: int) -> range:
-        return range(self.series.indptr[work], self.series.indptr[work + 1])
+        return range(self.series.indptr.item(work), self.series.indptr.item(work + 1))
 
-    def furthest(self, works: Array) -> dict[int, float]:
-        """By series, the highest volume among these works; infinity if none has a number."""
-        found = self._by_last.sum_rows(works, np.ones(len(works)))
-        highest = np.where(found.max_terms < 0, np.inf, found.max_terms)[:-1]
-        return dict(zip(found.indices.tolist(), highest.tolist(), strict=True))
+    def furthest(self, works: Array) -> tuple[Array, Array]:
+        """These works' series, sorted, and the highest volume in each; infinity if unknown."""
+        return _furthest(self.series.indptr, self.series.indices, self.last, works.astype(np.int32))
 
-    @cached_property
-    def _by_last(self) -> CsrMatrix:
-        last = np.nan_to_num(self.last, nan=-1)
-        last.flags.writeable = False  # Like the other arrays, so that numba compiles once.
-        return replace(self.series, data=last)
+
+@njit(cache=True)
+def _furthest(indptr: Array, series: Array, last: Array, works: Array) -> tuple[Array, Array]:
+    entries = np.array([entry for work in works for entry in range(indptr[work], indptr[work + 1])])
+    started = np.unique(series[entries])
+    highest = np.full(len(started), -np.inf)
+    for entry in entries:
+        at = np.searchsorted(started, series[entry])
+        if last[entry] > highest[at]:
+            highest[at] = last[entry]
+    return started, np.where(highest < 0, np.inf, highest)
 
 
 @dataclass(frozen=True)

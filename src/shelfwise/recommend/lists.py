@@ -10,6 +10,7 @@ from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.recommend.base import Scorer
@@ -40,7 +41,7 @@ def select_works(
     """Up to `options.n` distinct works, with scores that never rise."""
     strength = 0 if models[0][0] in _IMPERSONAL else options.calibration
     calibration = Calibration(allowed.items.taste, history, strength)
-    selection = Selection(history, allowed, options, calibration)
+    selection = Selection(history, allowed, options, calibration if calibration.is_needed else None)
     count = _CALIBRATION_ROUND if calibration.is_needed else _FIRST_ROUND
     rounds = _rounds(models, history, allowed, options.novelty, count)
     return list(islice(chain.from_iterable(selection.add(*r) for r in rounds), options.n))
@@ -92,9 +93,9 @@ class Selection:
         self._per_author: Counter[int] = Counter()
         self._per_series: Counter[int] = Counter()
         self._is_short_history = len(history.works) <= LONG_HISTORY
-        furthest = self._items.volumes.furthest
-        self._furthest_read = furthest(history.works) if options.series_in_order else {}
-        self._reached = dict(self._furthest_read)
+        self._furthest_read = self._items.volumes.furthest(history.works)
+        started, furthest = (array.tolist() for array in self._furthest_read)
+        self._reached = dict(zip(started, furthest, strict=True)) if options.series_in_order else {}
         """By started series, the highest volume that was read or listed."""
         self._waiting: defaultdict[int, list[ScoredWork]] = defaultdict(list)
         """By series, the candidates that came before an earlier volume."""
@@ -121,7 +122,7 @@ class Selection:
             yield candidate._replace(score=self._ceiling)
 
     def _fits(self, work: int) -> bool:
-        author, series = int(self._items.author[work]), int(self._items.series[work])
+        author, series = self._items.author.item(work), self._items.series.item(work)
         return not (
             work in self.excluded
             or (author != NO_ROW and self._per_author[author] == self._options.max_per_author)
@@ -134,9 +135,9 @@ class Selection:
             return []
         volumes, unreached = self._items.volumes, []
         for entry in volumes.entries(work):
-            series = int(volumes.series.indices[entry])
-            if not math.isnan(volumes.first[entry]):
-                if self._previous_volume[entry] <= self._reached.get(series, 0):
+            series = volumes.series.indices.item(entry)
+            if not math.isnan(volumes.first.item(entry)):
+                if self._previous_volume.item(entry) <= self._reached.get(series, 0):
                     return []
                 unreached.append(series)
         return unreached
@@ -147,12 +148,12 @@ class Selection:
         self.excluded.add(work)
         if not self._options.overlapping_sets:
             self.excluded.update(items.overlaps.row_indices(work).tolist())
-        self._per_author[int(items.author[work])] += 1
-        self._per_series[int(items.series[work])] += 1
+        self._per_author[items.author.item(work)] += 1
+        self._per_series[items.series.item(work)] += 1
         if self._calibration:
             self._calibration.record(work)
         for entry in volumes.entries(work):
-            series, last = int(volumes.series.indices[entry]), float(volumes.last[entry])
+            series, last = volumes.series.indices.item(entry), volumes.last.item(entry)
             if last > self._reached.get(series, math.inf):
                 self._reached[series] = last
                 released += self._waiting.pop(series, ())
@@ -164,16 +165,34 @@ class Selection:
         Those before the furthest one read are sorted apart, and only for a short history: the
         model can tell which of them a long-standing reader has passed over for good.
         """
-        if not self._furthest_read:
+        if not self._options.series_in_order:
             return works
-        positions, groups = self._items.position[works], defaultdict(list)
-        ranks = np.flatnonzero((positions >= 1) & (positions % 1 == 0))
-        codes, numbers = self._items.series[works[ranks]].tolist(), positions[ranks].tolist()
-        for rank, series, number in zip(ranks.tolist(), codes, numbers, strict=True):
-            if (furthest := self._furthest_read.get(series)) is not None:
-                groups[series, number > furthest].append((number, rank))
-        order = np.arange(len(works))
-        for (_, is_ahead), group in groups.items():
-            if len(group) > 1 and (is_ahead or self._is_short_history):
-                order[[rank for _, rank in group]] = [rank for _, rank in sorted(group)]
-        return works[order]
+        metadata, works = (self._items.series, self._items.position), works.astype(np.int32)
+        return _sort_volumes(works, *metadata, *self._furthest_read, self._is_short_history)
+
+
+@njit(cache=True)
+def _sort_volumes(
+    works: Array,
+    series: Array,
+    positions: Array,
+    started: Array,
+    furthest: Array,
+    sort_earlier: bool,
+) -> Array:
+    """Insertion sort within each group of ranks. `furthest` follows `started`, which is sorted."""
+    works, previous_rank = works.copy(), np.full(len(works), NO_ROW)
+    latest_rank = np.full((len(started), 2), NO_ROW)
+    for rank in range(len(works)):
+        code, position = series[works[rank]], positions[works[rank]]
+        at = np.searchsorted(started, code)
+        if at == len(started) or started[at] != code or not (position >= 1 and position % 1 == 0):
+            continue
+        is_ahead = int(position > furthest[at])
+        if is_ahead or sort_earlier:
+            previous_rank[rank], latest_rank[at, is_ahead] = latest_rank[at, is_ahead], rank
+            slot, before = rank, previous_rank[rank]
+            while before != NO_ROW and positions[works[before]] > position:
+                works[slot], works[before] = works[before], works[slot]
+                slot, before = before, previous_rank[before]
+    return works

@@ -15,6 +15,7 @@ from shelfwise.sparse import SparseVector
 
 # The least product of two TF-IDF weights that is cited. Words such as "the" and "novel" fall below.
 _MIN_TAG_PRODUCT, _MIN_WORD_PRODUCT = 0.002, 0.12
+_MIN_TEXT_COSINE, _COMPARED_WORKS = 0.5, 30
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Reasons:
             or self._author(work)
             or (self._readers(work) if item.model != "content" else None)
             or self._tag(work)
+            or self._subject(work)
             or self._title(work)
             or self._popularity(work)
         )
@@ -53,7 +55,8 @@ class Reasons:
 
     @cached_property
     def _furthest_liked(self) -> dict[int, float]:
-        return self.items.volumes.furthest(self._liked)
+        series, furthest = self.items.volumes.furthest(self._liked)
+        return dict(zip(series.tolist(), furthest.tolist(), strict=True))
 
     @cached_property
     def _liked_by_author(self) -> dict[int, int]:
@@ -64,9 +67,9 @@ class Reasons:
     def _series(self, work: int) -> str | None:
         volumes, reason = self.items.volumes, None
         for entry in volumes.entries(work):
-            if (series := int(volumes.series.indices[entry])) in self._furthest_liked:
+            if (series := volumes.series.indices.item(entry)) in self._furthest_liked:
                 name = self.items.series_names[series]
-                if 0 < volumes.first[entry] - self._furthest_liked[series] <= 1:
+                if 0 < volumes.first.item(entry) - self._furthest_liked[series] <= 1:
                     return f"next in {name}"
                 reason = reason or f"also in {name}"
         return reason
@@ -97,6 +100,13 @@ class Reasons:
             tag, cited = shared
             return f'tagged "{self.content.tag_names[tag]}", like {self.items.titles[cited]}'
         return None
+
+    def _subject(self, work: int) -> str | None:
+        liked = self._liked[:_COMPARED_WORKS]
+        cosines = self.content.text.pairwise(np.array([work]), liked)[0]
+        if cosines.max(initial=0) < _MIN_TEXT_COSINE:
+            return None
+        return f"similar in subject to {self.items.titles[liked[cosines.argmax()]]}"
 
     def _title(self, work: int) -> str | None:
         shared = self._shared_term("titles", work, _MIN_WORD_PRODUCT)

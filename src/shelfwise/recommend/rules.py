@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from shelfwise.arrays import NO_ROW, Array, in_sorted, top_k, unique_rows
+from shelfwise.arrays import NO_ROW, Array, in_sorted, top_k
 from shelfwise.books.genres import Audience, audience_of_label
 from shelfwise.books.tags import tag_key
 from shelfwise.catalogue.index import CatalogueIndex, Ids
@@ -113,12 +113,12 @@ def with_implied_filters(
     """
     filters = options.filters
     if options.match_audience and not filters.audiences and len(liked):
-        childrens = np.count_nonzero(items.audience[liked] == Audience.CHILDREN)
+        childrens = np.count_nonzero(items.audience[liked] == Audience.CHILDREN.value)
         if childrens >= _CHILDRENS_SHARE * len(liked):
             filters = replace(filters, audiences=("children",), infer_audience=True)
     if options.match_language and not filters.languages and len(books):
         sizes = list(items.language_sizes.items())
-        given = dict(sizes[code] for code in unique_rows(items.book_language[list(books)]))
+        given = dict(sizes[code] for code in sorted(set(map(items.book_language.item, books))))
         if sum(given.values()) >= _MIN_LANGUAGE_BOOKS and len(given) < len(sizes):
             filters = replace(filters, languages=tuple(given), infer_language=True)
     return options if filters is options.filters else replace(options, filters=filters)
