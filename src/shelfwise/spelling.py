@@ -25,7 +25,7 @@ _SAME_SOUND = {
 _SPELLINGS = re.compile("|".join(sorted(_SAME_SOUND, key=len, reverse=True)))
 _SILENT = re.compile(r"[^a-z]|([a-z])(?=\1)|(?<=[aeou])i(?=e)|(?:(?<=in)|(?<=i))e$")
 _MIN_KEY_LETTERS = 4
-_MIN_LETTERS, _MIN_LETTERS_FOR_TWO_EDITS, _MAX_LETTERS = 3, 8, 40
+_MIN_LETTERS, _MIN_LETTERS_TO_WIDEN, _MAX_LETTERS = 3, 9, 40
 _MAX_SUGGESTIONS = 8
 _SOUND_SCORE = 100.0
 """Above any weight, so that a score tells how its word matched."""
@@ -78,11 +78,12 @@ class Dictionary:
         counts = self._entries.frequencies
         return [0 if row == NO_ROW else int(counts[row]) for row in self._entries.rows.rows(words)]
 
-    def suggestions(self, word: str, *, edits: bool = True) -> list[Suggestion]:
+    def suggestions(self, word: str, edits: int = 2) -> list[Suggestion]:
         """Other words that sound alike, then those one edit away, each the most frequent first.
 
-        If there are none, and the word is long and unknown, the search widens to two edits.
-        Without `edits`, it costs a tenth as much. A word with a digit has no suggestions.
+        If there are none, and the word is long and unknown, the search widens to one edit of its
+        phonetic key, and to two of the word. `edits` limits this, since each costs several times
+        the one before. A word with a digit has no suggestions.
         """
         if not _MIN_LETTERS <= len(word) <= _MAX_LETTERS or any(map(str.isdigit, word)):
             return []
@@ -90,9 +91,9 @@ class Dictionary:
         near = [(index.term("sound", key), _SOUND_SCORE)] if key else []
         near += [(index.fuzzy("word", word), 1)] if edits else []
         rows, scores = index.top(best_of(near), _MAX_SUGGESTIONS + 1)
-        if edits and not len(rows) and len(word) >= _MIN_LETTERS_FOR_TWO_EDITS:
-            near = [(index.fuzzy("word", word, 2), 1)]
-            near += [(index.fuzzy("sound", key), 1)] if key else []
+        if edits and not len(rows) and len(word) >= _MIN_LETTERS_TO_WIDEN:
+            near = [(index.fuzzy("sound", key), 1)] if key else []
+            near += [(index.fuzzy("word", word, 2), 1)] if edits > 1 else []
             rows, scores = index.top(best_of(near), _MAX_SUGGESTIONS)
         words, frequencies = self._entries.words, self._entries.frequencies
         return [

@@ -38,5 +38,8 @@ class AuthorSpellings:
     def nearest(self, name: str) -> str | None:
         """Of authors who are equally near, the one with the most works."""
         key = author_key(name)
-        keys = [key, *(suggestion.word for suggestion in self._dictionary.suggestions(key))]
+        keys = [
+            key,
+            *(suggestion.word for suggestion in self._dictionary.suggestions(key, edits=1)),
+        ]
         return next((self._names[r] for r in map(self._dictionary.row, keys) if r != NO_ROW), None)

@@ -15,6 +15,7 @@ from shelfwise.search.query import FILLER_WORDS, ParsedQuery, Reading, Spelling,
 # For a whole name, and for an author or a volume number beside a title or series.
 _TITLE, _MAIN_TITLE, _SERIES, _FIRST_AUTHOR, _OTHER_AUTHOR = 6.0, 4.0, 4.5, 4.5, 2.5
 _SECOND_NAME = 2.0
+_EXACT_TITLE = 1.0
 # For part of a title, and for having its words in their order.
 _COVERAGE, _PHRASE = 2.0, 1.0
 PREFIX_COST = 1.0
@@ -99,6 +100,7 @@ def _match_words(query: ParsedQuery, spellings: list[Spelling], names: Names) ->
         and not (is_edited or is_unfinished)
         and key_of([word for word in words if word and word not in in_author]) == key_of(full_title)
     )
+    bonus += _EXACT_TITLE * is_exact_title
     cost = sum(costs)
     is_author = not correction and in_author.issuperset(found)
     is_exact_name = is_whole_name and (is_author or not cost)
@@ -112,7 +114,9 @@ def _whole_name_bonus(
     """0 unless the `finished` words cover a name. No argument holds a stop word."""
     bonus, covering = 0.0, STOP_WORDS.union(finished)
     if title and f" {' '.join(title)} " in f" {' '.join(finished)} ":
-        bonus = _TITLE if covering.issuperset(names.subtitle.split()) else _MAIN_TITLE
+        # A subtitle such as "A Novel" need not be typed.
+        is_whole = covering.union(FILLER_WORDS).issuperset(names.subtitle.split())
+        bonus = _TITLE if is_whole else _MAIN_TITLE
         bonus += _SECOND_NAME * bool(in_author)
     if (series := names.series.split()) and finished and covering.issuperset(series):
         others = set(found).difference(series)
@@ -141,7 +145,8 @@ def _match_key(query: ParsedQuery, names: Names) -> Match | None:
         words = name.split()
         joined, key = "".join(words), key_of(words)
         if query.key == key or query.joined == joined:
-            return Match(bonus, 0, True, True, bonus == _TITLE and query.joined == joined)
+            is_exact_title = bonus == _TITLE and query.joined == joined
+            return Match(bonus + _EXACT_TITLE * is_exact_title, 0, True, True, is_exact_title)
         edits = min(OSA.distance(query.joined, other, score_cutoff=2) for other in (joined, key))
         is_plausible = len(query.key) >= _MIN_EDITED_LETTERS or key in words
         if best is None and 0 < edits <= query.key_edits and is_plausible:

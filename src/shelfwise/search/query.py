@@ -72,7 +72,7 @@ class Term:
         """A required word. `compounds` are the word joined to each of its neighbours."""
         variants = _variants(word, compounds)
         frequency, *counts = dictionary.frequencies([word, *variants])
-        suggestions = dictionary.suggestions(word, edits=frequency < _TRUSTED_FREQUENCY)
+        suggestions = dictionary.suggestions(word, edits=2 if frequency < _TRUSTED_FREQUENCY else 0)
         near = [suggestion for suggestion in suggestions if suggestion.word not in variants]
         spellings = [
             Spelling(word),
