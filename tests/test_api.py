@@ -106,7 +106,7 @@ def test_a_connection_follows_builds_and_feedback_and_refills_redis(tmp_path, ow
     write_rows(books := tmp_path / "books.csv", BOOKS)
     first = shelfwise.build(books)
     with shelfwise.connect(tmp_path / "home") as shop:
-        assert shop.search("ebb").attrs == {"release": first}
+        assert shop.search("ebb").attrs == {"did_you_mean": None, "release": first}
         more = write_rows(tmp_path / "more.csv", [{"book_id": 77, "title": "Ebb"}])
         second = shelfwise.build(more, train=False, append=True)
         found = shop.search("ebb")

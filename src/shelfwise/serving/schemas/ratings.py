@@ -110,14 +110,14 @@ class Prediction(Fields):
     """The catalogue's work, if the book is an edition of one."""
     known_work: NotRequired[bool]
     """Whether `work_id` is set."""
-    known_author: NotRequired[bool]
-    """Whether the first author has works in the catalogue, which the estimate then uses."""
-    did_you_mean: NotRequired[str | None]
-    """The catalogue's author with nearly that spelling, or null. Only for an unknown author."""
     known_reader: NotRequired[bool]
     """Whether the reader has a history. Only with `reader_id`."""
     contributions: NotRequired[list[Contribution]]
     """They add up to `predicted_rating`. Only with `explain`."""
+    known_author: NotRequired[bool]
+    """Whether the first author has works in the catalogue, which the estimate then uses."""
+    did_you_mean: NotRequired[str | None]
+    """The catalogue's author with nearly that spelling, or null. Only for an unknown author."""
     error: NotRequired[Problem]
     """Why this book has no prediction."""
 
