@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelfwise.books.tags import tag_key
+from shelfwise.books.tags import is_catalogue_note, tag_key
 
 
 @pytest.mark.parametrize(
@@ -30,3 +30,8 @@ def test_different_subjects_keep_different_keys():
 @given(st.text(min_size=1))
 def test_any_tag_has_a_key(tag):
     assert tag_key(tag)
+
+
+def test_catalogue_notes():
+    tags = ["large type books", "nyt:hardcover=2008", "fiction", "sea stories", "science fiction"]
+    assert list(map(is_catalogue_note, tags)) == [True, True, True, False, False]

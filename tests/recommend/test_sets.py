@@ -89,3 +89,15 @@ def test_a_box_contains_the_volumes_of_an_omnibus_in_it(overlapping):
 
 def test_sets_overlap_by_a_volume_that_the_catalogue_lacks(overlapping):
     assert overlapping("Late (Tides, #7-8)", "Last (Tides, #8-9)", "Lost (Tides, #5-6)") == ["Last"]
+
+
+def test_a_book_titled_as_its_authors_series_contains_it(overlapping):
+    volumes = "Up (The Book of the Moon, #1)", "Down (The Book of the Moon, #2)"
+    assert overlapping("The Book of the Moon (Film Cover)", *volumes) == ["Up", "Down"]
+    assert overlapping("Moon (Film Cover)", "Moon: A Novel (Moon, #1)", "Down (Moon, #2)") == []
+
+
+def test_one_volume_under_two_titles_overlaps_itself(overlapping):
+    assert overlapping("Flood Tide 2 (Tides, No 2)") == ["Flood"]
+    assert overlapping("Flood: The Graphic Novel (Tides, #2)") == []
+    assert overlapping("Spume (Tides, #2)") == []

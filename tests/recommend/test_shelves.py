@@ -40,6 +40,10 @@ BOOKS = [
         for n in range(18)
     ),
     book("bear-untagged", "Bear Again", "Bearna Abara", None),
+    *(book(f"memoir-{n}", "Wartime", "Bearna Abara", None, year=1990 + n) for n in range(3)),
+    book("prom", "Prom", "Gil Yew", "Juvenile fiction; High schools; Teenage girls"),
+    book("abridged", "Slaughter", "Hal Grim", "Juvenile fiction; Knives; Revenge"),
+    *(book(f"grim-{n}", f"Gore{n}", "Hal Grim", "Horror; Knives; Revenge") for n in range(5)),
     book("ducks", "Ducks (Board Book)", "Di Ash", None),
     book("ducks-stated", "Duck Law (Board Book)", "Ed Birch", None, audience="Adult"),
     book("space-spelt", "Orbit", "Cy Vale", "Science fiction; Fiction; Moons"),

@@ -29,11 +29,14 @@ _AUDIENCE_TAGS = {
     r"|stories in rhyme|children grades|kindergarten|preschool)\b",
     Audience.ADULT: r"^adult(?: fiction| non ?fiction)?$",
 }
+JUVENILE_HEADING = r"juvenil|jeunesse|children.s (?:fiction|stories|plays)"
+"""A pattern for the tags that libraries give to children's and young adult books alike."""
+TEENAGE_TAG = r"young adult|\bteen|high school|adolescen"
 CHILDRENS_TITLE = (
     r"(?i)\b(?:board books?|picture ?(?:books?|backs?|puffins?)|little golden|golden look|look-look"
     r"|beginner books?|bright (?:and|&) early|i can read|step into reading|ready-to-read"
     r"|hello reader|easy-to-read|all aboard|let's-read|lift-the-flap|chapter books?|stepping stone"
-    r"|first time books?|reading rainbow|caldecott|newbery|yearling|puffin|apple paperbacks?"
+    r"|first time books?|reading rainbow|caldecott|newbery|yearling|apple paperbacks?"
     r"|harper ?trophy|trophy (?:picture|chapter)|sandpiper|sesame street|young readers?)\b"
 )
 """A pattern for the formats and publishers' lines that titles name."""

@@ -1,4 +1,4 @@
-"""The key that the spellings of one tag share."""
+"""The key that the spellings of one tag share, and the tags that say nothing of a book."""
 
 import re
 from functools import lru_cache
@@ -41,6 +41,13 @@ _SYNONYMS = {
     "world war i": "wwi, ww1, world war 1, first world war, world war 1914 1918",
     "lgbt": "lgbtq, lgbtqia, glbt, glbtq",
 }
+_CATALOGUE_NOTE = re.compile(
+    r"[_=]|^nyt:|\b(?:specimens|large (?:type|print)|accessible book|protected daisy|in library"
+    r"|lending library|overdrive|open library|new york times|reading level|translations?"
+    r"|language (?:materials|books)|materiales en|works by one author|miniature books|adaptations"
+    r"|1001|book ?club)\b"
+    r"|^(?:fiction|ficci[oó]n|general|novel[as]?|romans?(?:, nouvelles)?|series)$"
+)
 
 
 def _spelling_key(tag: str) -> str:
@@ -68,3 +75,8 @@ def tag_key(tag: str) -> str:
         tag = f"{heading[1]} fiction"
     key = _spelling_key(tag)
     return _PREFERRED.get(key, key)
+
+
+def is_catalogue_note(tag: str) -> bool:
+    """Whether a tag is vacuous, or about a copy or a list, as "large type books" is."""
+    return bool(_CATALOGUE_NOTE.search(tag))

@@ -20,7 +20,7 @@ _IMPRINT_OR_FORMAT = re.compile(
     r"|colecci\w+|collection|biblioth?e\w+|taschenb\w+|poche|folio|lernmaterialien|boxed|set"
     r"|harlequin|silhouette|penguin|puffin|signet|zebra|avon|bantam|oprahs?|shakespeare$"
     r"|(?:novels|books|stories|volumes) in (?:1|one)|graphic novel|pelican|oxford|arden|folger"
-    r"|reissue|essentials|display|promo)\b"
+    r"|reissue|essentials|display|promo|beginner books?|i can read|bright and early|look look)\b"
     r"|^(?:an? )?(?:novel|mystery|books?|series|serial|stories|fiction|roman|r|tm|\w|\d+)$"
 )
 _MANY = 4  # authors of one series, or works of one author
@@ -118,24 +118,21 @@ def _are_spellings(
         return True
     if not is_short_form(short, full):
         return False
-    # "Valdemar" is in the names of several series, and so is a spelling of none.
-    is_ambiguous = sum({*name_words(short)} < {*name_words(name)} for name in names) > 1
-    # Without numbers to compare, "Nell Marsh at School" may be only a part of "Nell Marsh".
-    are_numbered = all(any(m.mention.is_numbered for m in group) for group in (one, other))
-    end_alike = name_words(short)[-1] == name_words(full)[-1]
-    return not is_ambiguous and (are_numbered or end_alike) and _numbers_agree(one, other)
-
-
-def _numbers_agree(one: Sequence[EditionMention], other: Sequence[EditionMention]) -> bool:
-    """Whether no work has a different number in each, and no number a different work."""
     first, second = (
         {(m.work_id, m.mention.position) for m in mentions if m.mention.position is not None}
         for mentions in (one, other)
     )
-    return not any(
-        {entry[side] for entry in first - second} & {entry[side] for entry in second - first}
-        for side in (0, 1)
-    )
+    # They collide if a work has another number in each, or a number another work.
+    for side in (0, 1):
+        if {entry[side] for entry in first - second} & {entry[side] for entry in second - first}:
+            return False
+    if first & second:
+        return True
+    # "Valdemar" is in the names of several series, and so is a spelling of none.
+    is_ambiguous = sum({*name_words(short)} < {*name_words(name)} for name in names) > 1
+    # Without numbers to compare, "Nell Marsh at School" may be only a part of "Nell Marsh".
+    are_numbered = all(any(m.mention.is_numbered for m in group) for group in (one, other))
+    return not is_ambiguous and (are_numbered or name_words(short)[-1] == name_words(full)[-1])
 
 
 def series_by_title_prefix(

@@ -27,7 +27,7 @@ _NON_SUBJECT_SHELF = re.compile(
 )
 _MIN_SUPPORT = 0.1
 _FICTION, _NON_FICTION = tag_key("fiction"), tag_key("non-fiction")
-_FICTION_TAGS = 4
+_FICTION_TAGS = 3
 """A work with this many tags that say fiction is not non-fiction."""
 
 

@@ -46,14 +46,18 @@ def nearest_neighbours(interactions: Interactions, count: int) -> CsrMatrix:
 def co_read_neighbours(neighbours: CsrMatrix, interactions: Interactions) -> CsrMatrix:
     """The entries of `neighbours` whose items share several readers, and well more than by chance.
 
-    By chance, a reader has an item in proportion to their activity and its popularity.
+    Chance is taken within strata of readers of like activity, as in the Cochran-Mantel-Haenszel
+    test, since those who read much share any two items.
     """
-    by_item = CsrMatrix.of(sparse.csr_array(interactions.matrix().T))
-    activity = interactions.per_reader / max(len(interactions), 1)
+    by_item = sparse.csr_array(interactions.matrix().T)
     matrix = neighbours.to_scipy().copy()
-    shared, expected = _shared_readers(
-        matrix.indptr, matrix.indices, by_item.indptr, by_item.indices, activity
-    )
+    items = np.repeat(np.arange(len(neighbours)), np.diff(matrix.indptr))
+    strata = np.log2(interactions.per_reader + 1).astype(int)
+    expected = np.zeros(len(items))
+    for stratum in np.unique(strata):
+        readers = by_item @ (strata == stratum).astype(float)
+        expected += readers[items] * readers[matrix.indices] / np.count_nonzero(strata == stratum)
+    shared = _shared_readers(by_item.indptr, by_item.indices, items, matrix.indices, len(strata))
     beyond_chance = np.maximum(_MIN_LIFT * expected, expected + _MIN_DEVIATIONS * np.sqrt(expected))
     matrix.data[shared < np.maximum(beyond_chance, _MIN_SHARED_READERS)] = 0
     matrix.eliminate_zeros()
@@ -61,22 +65,15 @@ def co_read_neighbours(neighbours: CsrMatrix, interactions: Interactions) -> Csr
 
 
 @njit(cache=True)
-def _shared_readers(
-    starts: Array, others: Array, reader_starts: Array, readers: Array, activity: Array
-) -> Array:
-    """Shape (2, len(others)): the observed and the expected shared readers of each pair."""
-    counts, latest_item = np.zeros((2, len(others))), np.full(len(activity), NO_ROW)
-    for item in range(len(starts) - 1):
-        own = readers[reader_starts[item] : reader_starts[item + 1]]
-        for reader in own:
-            latest_item[reader] = item
-        for entry in range(starts[item], starts[item + 1]):
-            theirs = readers[reader_starts[others[entry]] : reader_starts[others[entry] + 1]]
-            for reader in theirs:
-                counts[0, entry] += latest_item[reader] == item
-            for reader in own if len(own) < len(theirs) else theirs:
-                rate = activity[reader] * max(len(own), len(theirs))
-                counts[1, entry] += min(rate, 1)
+def _shared_readers(starts: Array, readers: Array, items: Array, others: Array, size: int) -> Array:
+    """For each pair of `items`, which is sorted, and `others`. There are `size` readers."""
+    counts, latest_item = np.zeros(len(items)), np.full(size, NO_ROW)
+    for pair, item in enumerate(items):
+        if pair == 0 or item != items[pair - 1]:
+            for entry in range(starts[item], starts[item + 1]):
+                latest_item[readers[entry]] = item
+        for entry in range(starts[others[pair]], starts[others[pair] + 1]):
+            counts[pair] += latest_item[readers[entry]] == item
     return counts
 
 

@@ -1,11 +1,14 @@
 """A true sentence on why each work is in a list. None cites a book that the reader disliked."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from shelfwise.arrays import NO_ROW, Array
+from shelfwise.books.tags import is_catalogue_note
+from shelfwise.books.text import words
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.lists import ScoredWork
@@ -15,6 +18,7 @@ from shelfwise.sparse import SparseVector
 
 # The least product of two TF-IDF weights that is cited. Words such as "the" and "novel" fall below.
 _MIN_TAG_PRODUCT, _MIN_WORD_PRODUCT = 0.002, 0.12
+_COMMON_WORDS = {"a", "an", "and", "board", "book", "edition", "in", "novel", "of", "the", "to"}
 _MIN_TEXT_COSINE, _COMPARED_WORKS = 0.5, 30
 
 
@@ -96,9 +100,9 @@ class Reasons:
         return f"readers of {self.items.titles[cited[0]]} also read this" if cited else None
 
     def _tag(self, work: int) -> str | None:
-        if shared := self._shared_term("tags", work, _MIN_TAG_PRODUCT):
-            tag, cited = shared
-            return f'tagged "{self.content.tag_names[tag]}", like {self.items.titles[cited]}'
+        for tag, cited in self._shared_terms("tags", work, _MIN_TAG_PRODUCT):
+            if not is_catalogue_note(name := self.content.tag_names[tag]):
+                return f'tagged "{name}", like {self.items.titles[cited]}'
         return None
 
     def _subject(self, work: int) -> str | None:
@@ -109,22 +113,26 @@ class Reasons:
         return f"similar in subject to {self.items.titles[liked[cosines.argmax()]]}"
 
     def _title(self, work: int) -> str | None:
-        shared = self._shared_term("titles", work, _MIN_WORD_PRODUCT)
-        return f"shares words with the title {self.items.titles[shared[1]]}" if shared else None
+        if not (shared := next(self._shared_terms("titles", work, _MIN_WORD_PRODUCT), None)):
+            return None
+        # The model also matches the words in brackets, which name formats and publishers' lines.
+        own, cited = self.items.titles[work], self.items.titles[shared[1]]
+        in_both = set(words(own, split_unspaced=True)) & set(words(cited, split_unspaced=True))
+        return f"shares words with the title {cited}" if in_both - _COMMON_WORDS else None
 
-    def _shared_term(self, facet: str, work: int, minimum: float) -> tuple[int, int] | None:
-        """The term with the highest product of weights in this and a liked work, and that work."""
+    def _shared_terms(self, facet: str, work: int, minimum: float) -> Iterator[tuple[int, int]]:
+        """Terms of this and a liked work, with that work, highest product of weights first."""
         terms = self.content.facets[facet].terms
         if not len(own := terms.row_indices(work)):
-            return None
+            return
         if facet not in self._profiles:
             self._profiles[facet] = terms.sum_rows(self._liked, np.ones(len(self._liked)))
         profile = self._profiles[facet]
         positions = profile.positions(own)
         products = profile.max_terms[positions] * terms.row_data(work)
-        if products[best := products.argmax()] < minimum:
-            return None
-        return int(profile.indices[positions[best]]), int(profile.max_rows[positions[best]])
+        while products[best := products.argmax()] >= minimum:
+            yield int(profile.indices[positions[best]]), int(profile.max_rows[positions[best]])
+            products[best] = 0
 
     def _popularity(self, work: int) -> str:
         popularity = self.items.popularity

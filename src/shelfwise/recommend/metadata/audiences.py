@@ -9,6 +9,8 @@ from shelfwise.books.genres import (
     CHILDRENS_PUBLISHER,
     CHILDRENS_TITLE,
     GENRES,
+    JUVENILE_HEADING,
+    TEENAGE_TAG,
     Audience,
     audience_of_label,
     audience_of_tag,
@@ -21,13 +23,16 @@ _LEADING_TAG = 0.75
 """`incidence` gives at least this weight to the first four tags of a list."""
 # The share of a work's tags that must name a young audience: if a leading tag does, and if not.
 _MIN_SHARE_IF_LEADING, _MIN_TAG_SHARE = 0.04, 0.1
+_MIN_TEENAGE_TAGS, _MIN_HEADING_SHARE = 2, 0.2
 _MIN_TAGS = 3
 """With fewer, the lack of a children's tag says nothing."""
 # The share of an author's works that must be children's: if half the work's own editions have a
 # children's publisher or format, and if not. Such publishers also reprint adult classics.
 _MIN_AUTHOR_SHARE_IF_CUED, _MIN_AUTHOR_SHARE = 0.25, 0.35
 _MAX_ADULT_AUTHOR_SHARE = 0.1
-_MIN_AUTHOR_WORKS = 3
+_MIN_AUTHOR_WORKS = _SEVERAL_EDITIONS = 3
+_MIN_TITLE_SHARE = 0.3
+"""The share of a work's editions whose titles must name a children's format."""
 
 
 def work_audiences(
@@ -41,18 +46,22 @@ def work_audiences(
     labels = {label: audience_of_label(label) for label in books.audience.dropna().unique()}
     stated = books.audience.map(labels).astype(float).replace(Audience.UNKNOWN, np.nan)
     stated = stated.groupby(book_works).first().reindex(range(len(author))).fillna(0).to_numpy()
-    audience = np.where(stated, stated, _by_tags(terms)).astype(np.int8)
+    audience = np.where(stated, stated, _by_tags(terms, author)).astype(np.int8)
 
-    has_cue = contains(books.publisher, CHILDRENS_PUBLISHER) | contains(
-        books.title, CHILDRENS_TITLE
+    in_title = contains(books.title, CHILDRENS_TITLE)
+    has_cue = in_title | contains(books.publisher, CHILDRENS_PUBLISHER)
+    editions = np.bincount(book_works, minlength=len(author)).clip(1)
+    title_share, cue_share = (
+        np.bincount(book_works, m, len(author)) / editions for m in (in_title, has_cue)
     )
-    cue_share = pd.Series(has_cue).groupby(book_works).mean().reindex(range(len(author))).to_numpy()
     is_unknown, by_author = audience == Audience.UNKNOWN, pd.Series(author).replace(NO_ROW, np.nan)
     share = pd.Series(np.where(is_unknown, cue_share, audience == Audience.CHILDREN))
     author_share = share.groupby(by_author).transform("mean").fillna(share)
     author_works = share.groupby(by_author).transform("size")
     minimum = np.where(cue_share >= 0.5, _MIN_AUTHOR_SHARE_IF_CUED, _MIN_AUTHOR_SHARE)
-    audience[is_unknown & (author_share >= minimum)] = Audience.CHILDREN
+    # A children's author's book for adults shows in that none of its several editions has a cue.
+    by_others = (author_share >= minimum) & ((cue_share > 0) | (editions < _SEVERAL_EDITIONS))
+    audience[is_unknown & (by_others | (title_share >= _MIN_TITLE_SHARE))] = Audience.CHILDREN
     is_adult = (author_share < _MAX_ADULT_AUTHOR_SHARE) & (author_works >= _MIN_AUTHOR_WORKS)
     audience[is_unknown & is_adult & (cue_share == 0)] = Audience.ADULT
     return np.where(stated, stated, _series_majority(audience, series)).astype(np.int8)
@@ -66,7 +75,7 @@ def _series_majority(audience: Array, series: Array) -> Array:
     return np.where(has_majority[series], votes.argmax(axis=1)[series], audience)
 
 
-def _by_tags(terms: TermMatrices) -> Array:
+def _by_tags(terms: TermMatrices, author: Array) -> Array:
     """The audience that leads a work's tags, or has a large share of them; else adult."""
     tags = _works_by_tags(terms)
     of_tag = np.array(list(map(audience_of_tag, terms.tag_names)), np.int8)
@@ -75,6 +84,14 @@ def _by_tags(terms: TermMatrices) -> Array:
     young = (tags > 0) @ np.isin(of_tag, (Audience.CHILDREN, Audience.YOUNG_ADULT)).astype(float)
     minimum = np.where(first >= _LEADING_TAG, _MIN_SHARE_IF_LEADING, _MIN_TAG_SHARE)
     is_supported = young >= minimum * counts.clip(1)
+    names = pd.Series(terms.tag_names, dtype=object)
+    is_heading = contains(names, JUVENILE_HEADING)
+    by_heading = _first_classes(tags, np.where(of_tag, is_heading, NO_ROW))[0] == 1
+    teenage = (tags > 0) @ contains(names, TEENAGE_TAG).astype(float)
+    best[by_heading & (teenage >= _MIN_TEENAGE_TAGS)] = Audience.YOUNG_ADULT
+    # An adult book gets a library's heading from one abridged edition, unlike its author's others.
+    author_share = pd.Series(is_supported).groupby(author).transform("mean").to_numpy()
+    is_supported &= ~(by_heading & (author != NO_ROW) & (author_share < _MIN_HEADING_SHARE))
     return np.where(is_supported, best, np.where(counts >= _MIN_TAGS, Audience.ADULT, 0))
 
 

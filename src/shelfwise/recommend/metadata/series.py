@@ -1,6 +1,7 @@
 """Every series of each work with its volume numbers. The works table has only the main series."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -20,6 +21,7 @@ from shelfwise.sparse import CsrMatrix
 _SEVERAL_NUMBERS = (
     r"(?i)#.*#|\d ?[-–&,+] ?#?\d|\b(?:books|bks|vols|volumes|parts)\b|\d (?:and|to|through) \d"
 )
+_AS_SUBTITLE = re.compile(r"^An? (.+) (?:Novel|Mystery|Thriller)$", re.I)
 _SHARED_WORLD_AUTHORS = 12
 """A series with this many authors is a shared world such as Star Trek, read in any order."""
 
@@ -48,7 +50,7 @@ class SeriesMemberships:
     def _code(self, series_id: str, name: str, author: str | None) -> int:
         if series_id not in self._codes:
             self._codes[series_id] = len(self.names)
-            self.names.append(name)
+            self.names.append(_AS_SUBTITLE.sub(r"\1", name))
         self._by_author[author].add(self._codes[series_id])
         return self._codes[series_id]
 
@@ -108,19 +110,23 @@ class SeriesMemberships:
 
     def add_sets_titled_as_series(self) -> None:
         """A book named "Tides" has that whole series, if the first volume has another title."""
-        titled, first_titles = [], defaultdict(set)
+        firsts = defaultdict(list)
         for work, entries in self.numbers.items():
-            for code, numbers in entries.items():
-                if work not in self.sets and numbers in ((), (1,)):
-                    title = sets.title_key(sets.without_brackets(self.titles[work]))
-                    if numbers:
-                        first_titles[code, self.authors[work]].add(title)
-                    elif title == sets.title_key(self.names[code]):
-                        titled.append((work, code, title))
-        for work, code, title in titled:
-            others = first_titles[code, self.authors[work]]
-            if others and not any(other.startswith(title) for other in others):
-                self.sets[work] = code
+            for code in (code for code, numbers in entries.items() if numbers == (1,)):
+                firsts[self.authors[work], code].append(self._title_key(work))
+        by_name = defaultdict[str | None, dict[str, int]](dict)
+        for (author, code), titles in firsts.items():
+            name = sets.title_key(self.names[code])
+            if author and 2 * sum(title.startswith(name) for title in titles) < len(titles):
+                by_name[author][name] = code
+        for work, author in enumerate(self.authors):
+            if author in by_name and not any(self.numbers.get(work, {}).values()):
+                found = by_name[author].get(self._title_key(work))
+                if found is not None:
+                    self.numbers[work][found], self.sets[work] = (), found
+
+    def _title_key(self, work: int) -> str:
+        return sets.title_key(sets.without_brackets(self.titles[work]))
 
     def volumes(self) -> Volumes:
         authors = Counter(code for own in self._by_author.values() for code in own)

@@ -1,5 +1,6 @@
 """The works that each omnibus or box set contains, from its title and its series."""
 
+import re
 from collections import defaultdict
 from functools import cache
 
@@ -8,6 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from shelfwise.books import sets
+from shelfwise.books.text import words
+from shelfwise.books.titles import parse_title, series_words
 from shelfwise.recommend.metadata.patterns import matching_rows
 from shelfwise.recommend.metadata.series import SeriesMemberships
 from shelfwise.sparse import CsrMatrix
@@ -39,6 +42,7 @@ def set_overlaps(works: pd.DataFrame, series: SeriesMemberships) -> CsrMatrix:
     for work, code in series.sets.items():
         for number in series.numbers[work][code]:
             pairs.append((work, columns.setdefault((code, number), size + len(columns))))
+    pairs += [(work, group[0]) for group in _repeated_volumes(series) for work in group[1:]]
     _number_by_parts(series, parts)
     shape, entries = (size, size + len(columns)), np.array(pairs, np.int64).reshape(-1, 2).T
     has = sparse.csr_array((np.ones(len(pairs)), tuple(entries)), shape) + sparse.eye_array(*shape)
@@ -95,6 +99,25 @@ def _parts_by_series(series: SeriesMemberships, by_title: Parts) -> Parts:
             elif code == main:
                 parts[work] |= members[code].keys()
     return parts
+
+
+def _repeated_volumes(series: SeriesMemberships) -> list[list[int]]:
+    """Groups of works that are one volume, under titles too unlike for import to join them.
+
+    They have one series, one number and one first word, and none is a guide or a part of another.
+    """
+    by_number, groups = defaultdict(list), defaultdict(list)
+    for work, entries in series.numbers.items():
+        for code, numbers in entries.items():
+            if numbers and work not in series.sets:
+                by_number[code, numbers].append(work)
+    for volume, works in by_number.items():
+        for work in works if len(works) > 1 else ():
+            title = series.titles[work]
+            first_word = series_words(words(title))[:1]
+            kinds = re.sub(r"\b[\d.]+", "", parse_title(title).qualifiers).strip()
+            groups[volume, *first_word, kinds].append(work)
+    return list(groups.values())
 
 
 def _number_by_parts(series: SeriesMemberships, parts: Parts) -> None:
