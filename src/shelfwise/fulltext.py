@@ -1,6 +1,8 @@
 """Tantivy indexes that are written once, and whose documents are numbered as rows."""
 
+import shutil
 import tempfile
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -33,6 +35,7 @@ def write_index(
         builder.add_text_field(name, tokenizer_name=tokenizer, index_option=option)
     folder.mkdir(parents=True)
     index = tantivy.Index(builder.build(), str(folder))
+    index.config_reader("manual")  # Or a thread would reload it, and lock it, after the commit.
     for name, analyzer in fields.items():
         if analyzer:
             index.register_tokenizer(name, analyzer)
@@ -50,12 +53,14 @@ class FullTextIndex:
 
     def __init__(self, folder: Path) -> None:
         # Tantivy writes a lock file beside an index that it opens, and a release may be read-only.
-        with tempfile.TemporaryDirectory() as links:
-            for file in folder.iterdir():
-                Path(links, file.name).symlink_to(file.absolute())
-            index = tantivy.Index.open(links)
-            index.config_reader("manual")
-            self._schema, self._searcher = index.schema, index.searcher()
+        # A thread of its first reader may do so a moment later, so the links outlive this call.
+        links = tempfile.mkdtemp(prefix="shelfwise-index-")
+        weakref.finalize(self, shutil.rmtree, links, ignore_errors=True)
+        for file in folder.iterdir():
+            Path(links, file.name).symlink_to(file.absolute())
+        index = tantivy.Index.open(links)
+        index.config_reader("manual")
+        self._schema, self._searcher = index.schema, index.searcher()
 
     def term(self, field: str, term: str) -> Query:
         """Scored by BM25."""

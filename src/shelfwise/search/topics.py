@@ -28,7 +28,7 @@ _TAG_SCORE = 15.0
 """Added to the BM25 score of a work that has the tag which the query names."""
 # In the units of the priors: for the best BM25 score, and for a cosine of 1.
 _BM25_WEIGHT, _COSINE_WEIGHT = 9.0, 40.0
-_MIN_COSINE = 0.3
+_MIN_COSINE = 0.25
 _MIN_REAL_SHARE = 0.6
 _LETTERS_PER_TOKEN = 3.5
 """An encoder splits gibberish into shorter subwords than this."""
