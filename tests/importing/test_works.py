@@ -165,6 +165,10 @@ def test_series_are_distinguished_from_imprints(run_import):
 def test_spellings_of_a_series_are_one_series(run_import, names, is_one):
     catalogue, _ = run_import(books=books_csv(f"Ebb ({names[0]})", f"Flood ({names[1]})"))
     assert catalogue.works.series_id.nunique() == (1 if is_one else 2)
+    identify = build_identities(catalogue).identify
+    for name, series_id in zip(names, catalogue.works.series_id, strict=True):
+        new = describe({"title": f"Surf ({name}0)", "authors": "Ada Quill"})
+        assert identify(new).series_id == series_id
 
 
 def test_the_main_series_is_the_one_that_most_books_name_first(run_import):

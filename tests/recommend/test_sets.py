@@ -67,6 +67,7 @@ def overlapping(tmp_path):
         ("The Tides Trilogy: A Reader's Companion", []),
         ("Mist (The Tides Trilogy)", []),
         ("Mist (Mist, Gulls and Salt, #1)", []),
+        ("Mist (Gulls / By Ada Quill, Pt. 1)", []),
         ("The Complete Works of Bo Reed", []),
     ],
 )
@@ -101,3 +102,7 @@ def test_one_volume_under_two_titles_overlaps_itself(overlapping):
     assert overlapping("Flood Tide 2 (Tides, No 2)") == ["Flood"]
     assert overlapping("Flood: The Graphic Novel (Tides, #2)") == []
     assert overlapping("Spume (Tides, #2)") == []
+
+
+def test_a_numbered_series_is_boxed_without_its_companions(overlapping):
+    assert overlapping("Tides Boxed Set", "Charts (Tides)") == ALL_TIDES

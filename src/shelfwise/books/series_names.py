@@ -32,3 +32,8 @@ def is_short_form(short: str, full: str) -> bool:
     if whole[: len(part)] != part and whole[-len(part) :] != part:
         return False
     return not any(map(_SPIN_OFF.fullmatch, set(whole) - set(part)))
+
+
+def is_spelling(one: str, other: str) -> bool:
+    short, full = sorted((one, other), key=lambda name: len(name_words(name)))
+    return name_words(short) == name_words(full) or is_short_form(short, full)

@@ -26,6 +26,8 @@ _COMPLETE_WORKS = re.compile(r"(?:the )?complete (?:works|novels)(?: and stories
 _BARE_NUMBERS = re.compile(rf"(?<![\w.]){NUMBERS}", re.I)
 _SECTION = re.compile(r"[:()\[\]]")
 _SEPARATOR = re.compile(r"(\s*(?:(?<!\d)/|/(?!\d)|[;&]|--|,? and |,|\s\s)\s*)", re.I)
+_VOLUME = re.compile(r"(?:#|\b(?:book|bk|part|pt|vol)\.? ?)\d+\.?$", re.I)
+"""It ends the note of a series, whose name may have separators too."""
 _AND_OTHER = re.compile(r"(?:and|&) other\b", re.I)
 _MAIN_TITLE_END = re.compile(r"(?<=\S)\s*(?:[:;(\[]|,?\s+or,?\s)")
 _MAX_SEGMENTS = 4
@@ -92,7 +94,7 @@ def listed_titles(title: str, known: Container[str]) -> list[str]:
     """
     found = []
     for section in _SECTION.split(title):
-        if len(pieces := _SEPARATOR.split(section.strip())) == 1:
+        if len(pieces := _SEPARATOR.split(section.strip())) == 1 or _VOLUME.search(section):
             continue
         keys = _longest_matches(pieces, known)
         is_list = "/" in section or _AND_OTHER.search(section) or _SEVERAL_BOOKS.search(title)

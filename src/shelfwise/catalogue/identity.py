@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from shelfwise.arrays import NO_ROW, Lookup, Texts
 from shelfwise.books import TAG_KINDS, names, titles
 from shelfwise.books.description import Description
+from shelfwise.books.series_names import is_spelling
 from shelfwise.books.titles import ParsedTitle, parse_title
 
 if TYPE_CHECKING:
@@ -114,6 +115,8 @@ class Identities:
         mentions = from_column or parse_title(book.title or "").mentions
         for mention in mentions:
             author_specific, shared = titles.series_ids(mention.key, author_id)
+            if spelt_otherwise := self.maps["series_spelling"].get(author_specific):
+                return spelt_otherwise, mention.position
             if self.maps["series"].get(author_specific) is not None:
                 return author_specific, mention.position
             if (first_author := self.maps["series"].get(shared)) is not None:
@@ -163,9 +166,26 @@ def build_identities(catalogue: Catalogue) -> Identities:
             ((series_id, "") for series_id in works.series_id),
             zip(first_volumes.series_id, first_volumes.author_id.fillna(""), strict=True),
         ),
+        "series_spelling": _series_spellings(works, books.work_id, book_titles),
         "work_series": zip(works.work_id, work_series, strict=True),
     }
     return Identities({name: _TextMap.of(pairs) for name, pairs in maps.items()})
+
+
+def _series_spellings(
+    works: pd.DataFrame, work_ids: Iterable[str], book_titles: Iterable[ParsedTitle]
+) -> Iterator[tuple[str, str]]:
+    """From the author-specific id of each spelling that import merged to its series' id."""
+    in_series = works.dropna(subset=["series_id", "series"])
+    columns = in_series[["series_id", "series", "author_id"]].itertuples(index=False)
+    by_work = dict(zip(in_series.work_id, columns, strict=True))
+    known = set(in_series.series_id)
+    for work_id, title in zip(work_ids, book_titles, strict=True):
+        for mention in title.mentions if work_id in by_work else ():
+            series_id, name, author_id = by_work[work_id]
+            ids = titles.series_ids(mention.key, author_id)
+            if known.isdisjoint(ids) and is_spelling(name, mention.name):
+                yield ids[0], series_id
 
 
 def _value_book_pairs(books: pd.DataFrame, column: str) -> Iterator[tuple[str, str]]:

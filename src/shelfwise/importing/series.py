@@ -220,7 +220,8 @@ def _begins_titles(
     Those of a shared series do, and those of a publisher's line do not.
     """
     keys = {mention.key, series_key(" ".join(mention.name.split()[:2]))}
-    return len({m.author_id for key in keys for m in prefixes.get(key, ())} & authors.keys()) > 1
+    with_prefix = {m.author_id for key in keys for m in prefixes.get(key, ())} & authors.keys()
+    return len(with_prefix) > max(1, len(authors) / 10)
 
 
 def _is_imprint(m: EditionMention, keys: Container[str], many_authors: bool) -> bool:

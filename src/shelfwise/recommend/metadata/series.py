@@ -10,7 +10,7 @@ from scipy import sparse
 
 from shelfwise.arrays import NO_ROW, Array
 from shelfwise.books import sets
-from shelfwise.books.series_names import is_short_form, name_words
+from shelfwise.books.series_names import is_spelling, name_words
 from shelfwise.books.titles import SeriesMention, parse_series_cell, parse_title, series_ids
 from shelfwise.catalogue.tables import Catalogue
 from shelfwise.recommend.items import Volumes
@@ -89,11 +89,8 @@ class SeriesMemberships:
         for series_id in series_ids(mention.key, self.authors[work]):
             if (code := self._codes.get(series_id)) in self._by_author[self.authors[work]]:
                 return code
-        for code in self.numbers.get(work, ()):
-            short, full = sorted((self.names[code], mention.name), key=len)
-            if name_words(short) == name_words(full) or is_short_form(short, full):
-                return code
-        return None
+        own = self.numbers.get(work, ())
+        return next((code for code in own if is_spelling(self.names[code], mention.name)), None)
 
     def add_named_set(self, work: int, named: sets.NamedSet) -> None:
         """Record a set that has no number yet, if its name is that of a series of its author."""

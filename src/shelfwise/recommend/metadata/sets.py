@@ -97,7 +97,9 @@ def _parts_by_series(series: SeriesMemberships, by_title: Parts) -> Parts:
                     w for w, n in members[code].items() if (n[0] in wanted if n else has_all)
                 }
             elif code == main:
-                parts[work] |= members[code].keys()
+                # Beside a full set of numbers, an unnumbered book is a prequel or a companion.
+                is_numbered = {(1,), (2,), (3,)} <= set(members[code].values())
+                parts[work] |= {w for w, n in members[code].items() if n or not is_numbered}
     return parts
 
 
