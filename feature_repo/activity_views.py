@@ -2,7 +2,12 @@
 
 from feast import Entity, Field
 
-from shelfwise.catalogue.activity import ACTIVITY_VIEWS, WINDOWS
+from shelfwise.catalogue.activity import (
+    ACTIVITY_VIEWS,
+    RETURNING_AFTER_DAYS,
+    RETURNING_WINDOWS,
+    WINDOWS,
+)
 from shelfwise.features.activity import activity_features
 from shelfwise.features.fields import number
 from shelfwise.features.roles import Holds
@@ -35,6 +40,14 @@ _READERS = {
     "recent_share": "Share of all readers who came in the last 365 days, 0 to 1.",
     "momentum": "The daily rate of readers over 30 days, over that of 365 days, smoothed.",
     "trend": "Readers a day: a lower confidence bound for each of the four windows, summed.",
+    **{
+        f"returning_readers_{days}d": f"Distinct returning readers in the last {days} days."
+        for days in RETURNING_WINDOWS
+    },
+    "returning_share": (
+        f"Smoothed share of readers who came over {RETURNING_AFTER_DAYS} days after their own "
+        "first event, 0 to 1."
+    ),
 }
 _WORKS = {
     **{f"works_{days}d": f"Distinct works read in the last {days} days." for days in WINDOWS[1:]},

@@ -64,7 +64,7 @@ rating_aggregates = FeatureService(
 
 _OF_A_WORK = ["year", "series_position", "reader_count", "explicit_events", "implicit_events"]
 _SHARES = ["author_reader_share", "series_reader_share"]
-_RECENT = ["readers_30d", "readers_365d", "momentum", "days_since_first_event"]
+_RECENT = ["readers_30d", "readers_365d", "momentum", "returning_share", "days_since_first_event"]
 
 ranker = FeatureService(
     name="ranker",

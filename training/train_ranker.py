@@ -1,9 +1,9 @@
 """Training the ranker: a binary classifier over each reader's first-stage candidates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -15,15 +15,17 @@ from shelfwise.home.release import Release
 from shelfwise.recommend.evaluation import Split
 from shelfwise.recommend.history import time_decay
 from shelfwise.recommend.options import ListOptions
-from shelfwise.recommend.ranking.features import AFFINITY
+from shelfwise.recommend.ranking.features import RATING_FEATURES
 from shelfwise.recommend.ranking.ranker import (
     MOMENTUM,
     SHORT_HISTORY,
     RankerModel,
     StoredFeatures,
     baseline_log_odds,
+    fit_unread_volume_floor,
 )
 from shelfwise.recommend.recommenders import Recommenders
+from shelfwise.settings.models import RankerSettings
 from shelfwise.store.definitions import DATED
 from shelfwise.store.interfaces import Features
 
@@ -43,20 +45,36 @@ class Holdout:
     features: Features
 
 
+@dataclass(frozen=True)
+class RankerInputs:
+    service: str
+    """The stored features, separated by commas."""
+    names: list[str]
+    """The ranking features that every hold-out's models give, and then the stored ones."""
+
+    @classmethod
+    def of(cls, holdouts: Sequence[Holdout], service: str) -> Self:
+        computed = set.intersection(*({*h.recommenders.ranking_feature_names()} for h in holdouts))
+        return cls(service, [*sorted(computed), *holdouts[0].features.columns(service)])
+
+
 def stored_inputs(release: Release, service: str, *, by_time: bool) -> str:
     """The service's features that a ranker can learn from, separated by commas.
 
     Past values of a source's own counts and averages are unknown, so a split by time omits them.
+    It omits the year too, from which trees would learn that recent books are not yet published.
     """
     features = [f for f in release.layout.resolve(service) if release.manifest.coverage[f.ref]]
-    known = (f for f in features if not (by_time and holds(f)) or DATED.items() <= f.tags.items())
-    return ",".join(feature.ref for feature in known) or service
+    if by_time:
+        features = [f for f in features if not holds(f) or DATED.items() <= f.tags.items()]
+        features = [f for f in features if f.ref != "work:year"]
+    return ",".join(feature.ref for feature in features) or service
 
 
 def train_ranker(
-    groups: list[Examples], recommenders: Recommenders, stored: StoredFeatures, *, by_time: bool
+    groups: list[Examples], inputs: RankerInputs, options: RankerSettings, *, by_time: bool
 ) -> RankerModel:
-    options, names = recommenders.settings.ranker, _input_names(recommenders, stored)
+    names = inputs.names
     parameters = {
         "objective": "binary",
         "learning_rate": options.learning_rate,
@@ -66,31 +84,26 @@ def train_ranker(
         "lambda_l2": 200 if by_time else 10,
         "feature_fraction": 0.3 if by_time else 0.6,
         "extra_trees": True,
-        "monotone_constraints": [int(name == AFFINITY) for name in names],
+        "monotone_constraints": [int(name in RATING_FEATURES) for name in names],
         "force_col_wise": True,
     }
     trees = min(options.trees, 1 + len(groups) // _READERS_PER_TREE)
     baseline = partial(baseline_log_odds, names) if MOMENTUM in names else None
-    booster = train_booster(Examples.concatenate(groups), parameters, trees, baseline=baseline)
-    return RankerModel(BoostedTrees.of(booster, names), stored.service)
+    rows = Examples.concatenate(groups)
+    booster = train_booster(rows, parameters, trees, baseline=baseline)
+    floor = fit_unread_volume_floor(names, rows)
+    return RankerModel(BoostedTrees.of(booster, names), inputs.service, floor)
 
 
-def _input_names(recommenders: Recommenders, stored: StoredFeatures) -> list[str]:
-    return [*recommenders.ranking_feature_names(), *stored.features.columns(stored.service)]
-
-
-def query_groups(holdout: Holdout, readers: Array, service: str) -> Iterator[Examples]:
+def query_groups(holdout: Holdout, readers: Array, inputs: RankerInputs) -> Iterator[Examples]:
     """For each history that has a positive among its candidates, those candidates with labels."""
     split, recommenders = holdout.split, holdout.recommenders
-    stored = StoredFeatures(holdout.features, service, recommenders.index)
-    names, test = _input_names(recommenders, stored), split.test_positives
+    stored = StoredFeatures(holdout.features, inputs.service, recommenders.index)
+    test = split.test_positives
     rng = np.random.default_rng(0)
-    # A work with no readers cannot be a positive in a split by hash, unless it was made cold, nor
-    # before it is published. As a negative, it would then penalise new books.
-    can_be_positive = (split.train.per_work > 0) | split.is_cold
-    if split.cutoff and len(test):
-        last_year = datetime.fromtimestamp(np.nanmax(test.times), UTC).year
-        can_be_positive |= ~(recommenders.items.year > last_year)
+    # In a split by hash, a work with no readers cannot be a positive unless it was made cold. As a
+    # negative, it would then penalise new books.
+    can_be_positive = (split.train.per_work > 0) | split.is_cold | bool(split.cutoff)
     decay = time_decay(test.times, recommenders.settings.half_life_days)
     reader_weights = test.matrix(decay).sum(axis=1) / test.per_reader.clip(1)
 
@@ -104,7 +117,7 @@ def query_groups(holdout: Holdout, readers: Array, service: str) -> Iterator[Exa
         if labels.any() and len(first_stage.history.liked):
             sampled = labels | (rng.random(len(works)) < _NEGATIVE_RATE)
             works, labels = works[sampled], labels[sampled]
-            matrix = stored.ranker_input(names, first_stage.features(works), works, row)
+            matrix = stored.ranker_input(inputs.names, first_stage.features(works), works, row)
             yield Examples(matrix, labels, np.full(len(works), reader_weights[history.row]))
 
     for number, row in enumerate(readers):

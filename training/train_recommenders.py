@@ -21,7 +21,7 @@ from shelfwise.progress import step
 from shelfwise.recommend.data import RowMapping, TrainingData
 from shelfwise.recommend.evaluation import K, RankingMetrics, Split, splits
 from shelfwise.recommend.options import ListOptions
-from shelfwise.recommend.ranking.ranker import RankerModel, StoredFeatures
+from shelfwise.recommend.ranking.ranker import RankerModel
 from shelfwise.recommend.recommenders import FOLDER, Recommenders
 from shelfwise.recommend.registry import RANKER, model_class, registered, served_names
 from shelfwise.recommend.terms import TermMatrices
@@ -31,10 +31,9 @@ from shelfwise.settings import Settings
 from shelfwise.settings.models import RankerSettings, RecommendationSettings
 from shelfwise.storage import save
 from shelfwise.store.definitions import Definitions
-from shelfwise.store.interfaces import Features
 from shelfwise.store.offline import HistoricalFeatures
 
-from .train_ranker import Holdout, query_groups, stored_inputs, train_ranker
+from .train_ranker import Holdout, RankerInputs, query_groups, stored_inputs, train_ranker
 
 EVALUATION = "recommendations"
 # (share, maximum number) of validation readers, in a build and in `shelfwise evaluate`.
@@ -55,14 +54,11 @@ def fit_recommenders(data: TrainingData) -> Recommenders:
 
 
 @dataclass(frozen=True)
-class Validation:
+class Validation(Holdout):
     """The last hold-out, on whose `readers` models are compared, and any earlier ones."""
 
     release: Release
     earlier: list[Holdout]
-    split: Split
-    recommenders: Recommenders
-    features: Features
     readers: Array
     groups: list[Examples] = field(default_factory=list)
     """What the ranker was trained on."""
@@ -70,33 +66,29 @@ class Validation:
     def with_ranker(self, service: str) -> Self:
         """With a ranker trained at the earlier cut-offs, or else on the split's other readers."""
         others = self.split.readers[~np.isin(self.split.readers, self.readers)]
-        parts = [(h, h.split.readers) for h in self.earlier] or [(self._last, others)]
-        if not all(holdout.recommenders.can_rank for holdout in (*self.earlier, self._last)):
+        parts = [(h, h.split.readers) for h in self.earlier] or [(self, others)]
+        count = sum(len(readers) for _, readers in parts)
+        holdouts: list[Holdout] = [*self.earlier, self]
+        can_rank = all(holdout.recommenders.can_rank for holdout in holdouts)
+        if not can_rank or count < self.recommenders.settings.ranker.min_readers:
             return self
-        if (
-            sum(len(readers) for _, readers in parts)
-            < self.recommenders.settings.ranker.min_readers
-        ):
-            return self
-        inputs = stored_inputs(self.release, service, by_time=bool(self.split.cutoff))
+        stored = stored_inputs(self.release, service, by_time=bool(self.split.cutoff))
+        inputs = RankerInputs.of(holdouts, stored)
         return self._trained([g for part in parts for g in query_groups(*part, inputs)], inputs)
 
     def final_ranker(self) -> RankerModel | None:
         """The ranker to serve. By time, it learns from the latest cut-off too."""
         if not (self.earlier and (ranker := self.recommenders.ranker)):
             return self.recommenders.ranker
-        latest = query_groups(self._last, self.split.readers, ranker.feature_service)
-        return self._trained([*self.groups, *latest], ranker.feature_service).recommenders.ranker
+        inputs = RankerInputs(ranker.feature_service, ranker.trees.inputs)
+        latest = query_groups(self, self.split.readers, inputs)
+        return self._trained([*self.groups, *latest], inputs).recommenders.ranker
 
-    @property
-    def _last(self) -> Holdout:
-        return Holdout(self.split, self.recommenders, self.features)
-
-    def _trained(self, groups: list[Examples], inputs: str) -> Self:
+    def _trained(self, groups: list[Examples], inputs: RankerInputs) -> Self:
         if not groups:
             return self
-        stored = StoredFeatures(self.features, inputs, self.recommenders.index)
-        ranker = train_ranker(groups, self.recommenders, stored, by_time=bool(self.split.cutoff))
+        options = self.recommenders.settings.ranker
+        ranker = train_ranker(groups, inputs, options, by_time=bool(self.split.cutoff))
         recommenders = replace(self.recommenders, ranker=ranker, default=RANKER)
         return replace(self, recommenders=recommenders, groups=groups)
 
@@ -268,4 +260,4 @@ def _validation(
                 Holdout(split, Recommenders.load(scratch, options), features.as_of(time))
             )
         *earlier, last = holdouts
-        yield Validation(release, earlier, last.split, last.recommenders, last.features, readers)
+        yield Validation(last.split, last.recommenders, last.features, release, earlier, readers)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelfwise.catalogue.activity import DAY, WINDOWS, EventClock, activity
+from shelfwise.catalogue.activity import DAY, WINDOWS, DatedEvents, EventClock, activity
 
 NOON = 18_000.5 * DAY
 
@@ -15,11 +15,8 @@ NOON = 18_000.5 * DAY
 def work_activity(events, size=3):
     """`events` are (reader, work, days before NOON)."""
     readers, works, days = np.array(events, float).T
-    keys, times = (
-        {"reader_id": readers.astype(int), "work_id": works.astype(int)},
-        NOON - days * DAY,
-    )
-    return activity("work_id", keys, times, EventClock.of(times), size)
+    dated = DatedEvents.of(readers.astype(int), works.astype(int), NOON - days * DAY)
+    return activity("work_id", dated, {}, EventClock.of(dated.times), size)
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 1), st.integers(0, 400 * 4))))
@@ -51,3 +48,10 @@ def test_a_burst_leads_a_steady_bestseller_and_two_readers_do_not():
     steady = [(100 * day + n, 0, day) for day in range(365) for n in range(15)]
     trend = work_activity([*steady, *((n, 1, 0) for n in range(60)), (0, 2, 0), (1, 2, 0)])["trend"]
     assert trend[1] > trend[0] > 100 * trend[2]
+
+
+def test_a_reader_is_returning_a_month_after_their_first_event():
+    joined_long_ago = [(reader, 0, days) for reader in (0, 1) for days in (60, 40)]
+    columns = work_activity([*joined_long_ago, (0, 1, 20), (1, 1, 0), (2, 1, 0), (2, 2, 1)])
+    assert list(columns["returning_readers_30d"]) == [0, 2, 0]
+    assert columns["returning_share"] == pytest.approx([1 / 4, 3 / 5, 1 / 3])

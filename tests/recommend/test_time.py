@@ -67,6 +67,7 @@ def test_later_events_and_todays_counts_change_no_input_at_a_cut_off(snapshot, m
 def test_a_ranker_reads_only_what_was_known_at_its_cut_offs(snapshot, library):
     dated, undated = (Recommenders.load(s.release).ranker.trees.inputs for s in (snapshot, library))
     assert "work_activity:readers_7d" in dated and "work:average_rating" not in dated
+    assert "transitions" in dated and "work:year" not in dated and "transitions" not in undated
     assert "work:average_rating" in undated and "work_activity:readers_7d" not in undated
 
 

@@ -17,7 +17,10 @@ WINDOWS = (1, 7, 30, 365)
 ACTIVITY_VIEWS = {f"{n}_id": f"{n}_activity" for n in ("work", "series", "author", "reader")}
 """The name of each activity view, by its join key."""
 MAX_TRENDING = 5_000
+RETURNING_AFTER_DAYS, RETURNING_WINDOWS = 30, (30, 365)
 _LONGEST_PAUSE_DAYS = 30
+_PRIOR_READERS = 2
+"""Shrinkage of `returning_share` towards a half."""
 _TREND_QUANTILE = 0.001
 
 
@@ -57,24 +60,54 @@ class EventClock:
         return ages
 
 
-def activity(
-    join_key: str, keys: Keys, times: Array, clock: EventClock, size: int
-) -> dict[str, Array]:
-    """The fields of an activity view, each of shape (size,); NaN for an entity with no dated event.
+@dataclass(frozen=True)
+class DatedEvents:
+    """Parallel arrays, with an element for each event that has a time."""
 
-    `keys` and `times` have an element for each event. `keys` needs `join_key`, and the reader's and
-    the work's rows.
+    readers: Array
+    works: Array
+    times: Array
+    is_returning: Array
+    """Whether it came over RETURNING_AFTER_DAYS after its reader's first event.
+
+    New readers enter the books of their past, so later events tell better what is being read now.
     """
+
+    @classmethod
+    def of(cls, readers: Array, works: Array, times: Array) -> Self:
+        """From all the events of some readers, dated or not."""
+        readers, works, times = (column[~np.isnan(times)] for column in (readers, works, times))
+        first = np.full(readers.max(initial=-1) + 1, np.inf)
+        np.minimum.at(first, readers, times)
+        return cls(readers, works, times, times - first[readers] > RETURNING_AFTER_DAYS * DAY)
+
+    def entities(self, join_key: str, work_keys: Keys) -> Array:
+        """Each event's row of one kind of entity. `work_keys` has each work's author and series."""
+        own = {"reader_id": self.readers, "work_id": self.works}
+        return own[join_key] if join_key in own else work_keys[join_key][self.works]
+
+    def where(self, mask: Array) -> Self:
+        return type(self)(*(column[mask] for column in vars(self).values()))
+
+    def followed_by(self, other: Self) -> Self:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*map(np.concatenate, pairs))
+
+
+def activity(
+    join_key: str, events: DatedEvents, work_keys: Keys, clock: EventClock, size: int
+) -> dict[str, Array]:
+    """The fields of an activity view, each of shape (size,); NaN for an entity with no event."""
     is_reader = join_key == "reader_id"
-    counted = ~np.isnan(times) & (keys[join_key] != NO_ROW)
-    entities, ages = keys[join_key][counted], clock.ages(times[counted])
+    events = events.where(events.entities(join_key, work_keys) != NO_ROW)
+    entities, ages = events.entities(join_key, work_keys), clock.ages(events.times)
     # A reader counts once for a work, an author or a series, at the time of their latest event.
-    pairs = pair_codes(entities, keys["work_id" if is_reader else "reader_id"][counted])
-    newest_first = ages.argsort()
+    pairs = pair_codes(entities, events.works if is_reader else events.readers)
+    newest_first = events.times.argsort()[::-1]
     latest = newest_first[np.unique(pairs[newest_first], return_index=True)[1]]
 
-    def distinct_within(days: float) -> Array:
-        return np.bincount(entities[latest[ages[latest] < days]], minlength=size)
+    def distinct_within(days: float, counted: Array = latest) -> Array:
+        return np.bincount(entities[counted[ages[counted] < days]], minlength=size)
 
     def extreme_age(extreme: np.ufunc) -> Array:
         extreme.at(days := np.full(size, np.nan), entities, ages)
@@ -90,6 +123,11 @@ def activity(
         columns["recent_share"] = counts[365] / total.clip(1)
         columns["momentum"] = (counts[30] + 1) / (counts[365] * 30 / 365 + 1)
         columns["trend"] = _trend(counts)
+        returning = latest[events.is_returning[latest]]
+        for days in RETURNING_WINDOWS:
+            columns[f"returning_readers_{days}d"] = distinct_within(days, returning)
+        smoothed = distinct_within(np.inf, returning) + _PRIOR_READERS / 2
+        columns["returning_share"] = smoothed / (total + _PRIOR_READERS)
     return {n: np.where(total > 0, c, np.nan).astype(np.float32) for n, c in columns.items()}
 
 

@@ -3,14 +3,14 @@
 The functions are those that a build uses, so the values equal what the next build will compute.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 
 from shelfwise.arrays import NO_ROW, Array
-from shelfwise.catalogue.activity import ACTIVITY_VIEWS, EventClock, activity
+from shelfwise.catalogue.activity import ACTIVITY_VIEWS, DatedEvents, EventClock, activity
 from shelfwise.catalogue.context import Context
 from shelfwise.catalogue.interactions import unix_seconds
 from shelfwise.catalogue.tables import Catalogue
@@ -30,8 +30,7 @@ class ReleaseReaders:
         self._events = pq.read_table(release.tables / "events.parquet")
         rows = {key: index.ids[key].rows_of(self._events[key].to_pandas()) for key in _EVENT_KEYS}
         times = unix_seconds(self._events["timestamp"].to_pandas())
-        self.dated_events = pd.DataFrame({**rows, "time": times}).dropna()
-        """The rows of each dated event's reader and work, and its time."""
+        self.dated_events = DatedEvents.of(rows["reader_id"], rows["work_id"], times)
         self._by_reader = rows["reader_id"].argsort(kind="stable")
         self._sorted_readers = rows["reader_id"][self._by_reader]
         readers = pq.read_table(release.tables / "readers.parquet", columns=["reader_id", "age"])
@@ -72,39 +71,40 @@ class ReleaseReaders:
 class LiveActivity:
     """The activity views, as dated events change. New readers' rows follow the release's."""
 
-    def __init__(self, release: Release, dated_events: pd.DataFrame) -> None:
+    def __init__(self, release: Release, dated_events: DatedEvents) -> None:
         self._index, self._events = release.index, dated_events
-        self._clock = EventClock.of(dated_events.time.to_numpy(), release.as_of.timestamp())
+        self._clock = EventClock.of(dated_events.times, release.as_of.timestamp())
         self._sizes = {key: len(self._index.ids[key]) for key in ACTIVITY_VIEWS}
         self.values = {key: self._compute(key, self._events) for key in ACTIVITY_VIEWS}
         """By join key, a frame of the view's fields with a row for each entity row."""
 
-    def replace_readers(self, readers: Array, events: pd.DataFrame) -> dict[str, Array]:
+    def replace_readers(self, readers: Array, events: DatedEvents) -> dict[str, Array]:
         """Give these readers new dated events. Returns the rows whose values changed, by key."""
         self._sizes["reader_id"] = max(self._sizes["reader_id"], readers.max(initial=-1) + 1)
-        is_old = np.isin(self._events.reader_id, readers, kind="table")
-        sides = self._events[is_old].drop_duplicates(), events.drop_duplicates()
-        difference = pd.concat(sides).drop_duplicates(keep=False)
-        self._events = pd.concat([self._events[~is_old], events], ignore_index=True)
-        before, self._clock = self._clock, EventClock.of(self._events.time.to_numpy())
+        is_old = np.isin(self._events.readers, readers, kind="table")
+        difference = _symmetric_difference(self._events.where(is_old), events)
+        self._events = self._events.where(~is_old).followed_by(events)
+        before, self._clock = self._clock, EventClock.of(self._events.times)
         changed = {}
         for key, size in self._sizes.items():
             rows, affected = np.arange(size), self._events
             if self._clock == before:  # Otherwise every window has moved.
-                rows = np.setdiff1d(self._keys(key, difference)[key], NO_ROW)
-                affected = affected[np.isin(self._keys(key, affected)[key], rows, kind="table")]
+                work_keys = self._index.work_keys
+                rows = np.setdiff1d(difference.entities(key, work_keys), NO_ROW)
+                is_affected = np.isin(affected.entities(key, work_keys), rows, kind="table")
+                affected = affected.where(is_affected)
             values = self.values[key] = self.values[key].reindex(pd.RangeIndex(size))
             old, new = values.iloc[rows], self._compute(key, affected).iloc[rows]
             changed[key] = rows[~((old == new) | (old.isna() & new.isna())).all(axis=1)]
             values.iloc[rows] = new
         return changed
 
-    def _keys(self, join_key: str, events: pd.DataFrame) -> Mapping[str, Array]:
-        keys = {key: events[key].to_numpy() for key in _EVENT_KEYS}
-        if join_key not in keys:
-            keys[join_key] = self._index.work_keys[join_key][keys["work_id"]]
-        return keys
+    def _compute(self, join_key: str, events: DatedEvents) -> pd.DataFrame:
+        work_keys, size = self._index.work_keys, self._sizes[join_key]
+        return pd.DataFrame(activity(join_key, events, work_keys, self._clock, size))
 
-    def _compute(self, join_key: str, events: pd.DataFrame) -> pd.DataFrame:
-        keys, size = self._keys(join_key, events), self._sizes[join_key]
-        return pd.DataFrame(activity(join_key, keys, events.time.to_numpy(), self._clock, size))
+
+def _symmetric_difference(*sides: DatedEvents) -> DatedEvents:
+    frames = (pd.DataFrame(vars(side)).drop_duplicates() for side in sides)
+    unshared = pd.concat(frames).drop_duplicates(keep=False)
+    return DatedEvents(**{name: column.to_numpy() for name, column in unshared.items()})

@@ -15,7 +15,7 @@ import orjson
 import pandas as pd
 
 from shelfwise.arrays import NO_ROW, Array
-from shelfwise.catalogue.activity import ACTIVITY_VIEWS, top_trending
+from shelfwise.catalogue.activity import ACTIVITY_VIEWS, DatedEvents, top_trending
 from shelfwise.catalogue.interactions import unix_seconds
 from shelfwise.errors import ShelfwiseError, StoreUnavailableError
 from shelfwise.features.live import LiveActivity, ReleaseReaders
@@ -101,13 +101,13 @@ class StreamingWriter:
         self._write("reader", frame[frame.reader_id.isin(present)])
         self._delete([reader_id for reader_id in reader_ids if reader_id not in present])
 
-        events = {
-            "reader_id": merged.events.reader_id.map(row_of).to_numpy(np.int32),
-            "work_id": index.works.rows_of(merged.events.work_id),
-            "time": unix_seconds(merged.events.timestamp),
-        }
+        events = DatedEvents.of(
+            merged.events.reader_id.map(row_of).to_numpy(np.int32),
+            index.works.rows_of(merged.events.work_id),
+            unix_seconds(merged.events.timestamp),
+        )
         rows = np.array(list(row_of.values()), np.int32)
-        changed = self._activity.replace_readers(rows, pd.DataFrame(events).dropna())
+        changed = self._activity.replace_readers(rows, events)
         return changed | {"reader_id": np.union1d(changed["reader_id"], rows)}
 
     def _erased(self, reader_ids: Sequence[str]) -> set[str]:

@@ -12,6 +12,9 @@ from shelfwise.catalogue.activity import DAY
 from shelfwise.catalogue.interactions import History
 from shelfwise.settings.models import RecommendationSettings
 
+LATEST_WEIGHTS = 0.85 ** np.arange(20, dtype=np.float32)
+"""For the works read last, newest first."""
+
 
 def rating_weights(ratings: Array, scale: Scale | None, dislike_below: float) -> Array:
     """1 for a book read but not rated, up to 1.2 for the best rating, below 0 for a dislike."""
@@ -55,6 +58,12 @@ class WeightedHistory(History):
     def latest_first(self) -> Array:
         """The indexes of the dated works, newest first."""
         return np.flatnonzero(~np.isnan(self.times))[::-1]
+
+    @cached_property
+    def latest(self) -> tuple[Array, Array]:
+        """The works read last, newest first, and their LATEST_WEIGHTS. Undated ones go by order."""
+        works = self.works[::-1][: len(LATEST_WEIGHTS)]
+        return works, LATEST_WEIGHTS[: len(works)]
 
     @property
     def liked(self) -> Array:

@@ -23,7 +23,7 @@ from shelfwise.recommend.options import Filters, ListOptions
 from shelfwise.recommend.ranking.features import DESCRIPTIONS
 from shelfwise.recommend.ranking.ranker import FirstStage, Ranker, RankerModel, StoredFeatures
 from shelfwise.recommend.reasons import Reasons
-from shelfwise.recommend.registry import BUILT_IN, RANKER, model_class, registered, served_names
+from shelfwise.recommend.registry import RANKER, model_class, registered, served_names
 from shelfwise.recommend.rules import CandidateFilter, FilteredCatalogue
 from shelfwise.recommend.similarity import HybridSimilarity, PopularWithDislikes
 from shelfwise.settings.models import RecommendationSettings
@@ -69,7 +69,8 @@ class Recommenders:
 
     @property
     def can_rank(self) -> bool:
-        return all(name in self.models for name, spec in BUILT_IN.items() if spec.ranker)
+        """The ranker's `affinity` needs the neighbours of `item-item`."""
+        return "item-item" in self.models
 
     @cached_property
     def _sources(self) -> dict[str, Recommender]:
@@ -127,9 +128,7 @@ class Recommenders:
             return self._fallbacks[-1]
         if name == RANKER and self.ranker:
             stored = StoredFeatures(features, self.ranker.feature_service, self.index)
-            return name, Ranker(
-                partial(self.first_stage, features=features), self.ranker.trees, stored
-            )
+            return name, Ranker(partial(self.first_stage, features=features), self.ranker, stored)
         return name, self.models[name].with_features(features)
 
     def top_works(

@@ -30,6 +30,7 @@ BUILT_IN: Mapping[str, ModelSettings] = {
     "lightfm": _built_in("lightfm:LightFmFactors"),
     "content": _built_in("content:Content"),
     "idf-user-knn": _built_in("idf_user_knn:IdfUserKnn", served=False),
+    "transitions": _built_in("transitions:Transitions", served=False),
     "author-knn": _built_in("author_knn:AuthorKnn", served=False),
 }
 

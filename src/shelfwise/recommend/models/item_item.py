@@ -22,7 +22,7 @@ from shelfwise.recommend.base import (
     score_features,
 )
 from shelfwise.recommend.data import RowMapping, TrainingData
-from shelfwise.recommend.history import WeightedHistory
+from shelfwise.recommend.history import LATEST_WEIGHTS, WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 from shelfwise.recommend.neighbours import co_read_neighbours, nearest_neighbours, remap_neighbours
 from shelfwise.recommend.rules import CandidateFilter
@@ -40,7 +40,6 @@ _MAX_ENTRY = 3.5
 """Without a cap, a work's only tag would weigh as much as a hundred readers."""
 _GRAM_BLOCK = 1000
 _EASE_QUOTA, _NEIGHBOURS_QUOTA, _LATEST_WORKS = 120, 30, 3
-_LATEST_WEIGHTS = 0.85 ** np.arange(20, dtype=np.float32)
 _DESCRIPTIONS = {
     **score_descriptions("ease", "EASE's score"),
     "ease_max": "The reader's highest EASE score.",
@@ -135,10 +134,10 @@ class ItemItem(Recommender):
         return Retrieval([by_ease, by_neighbours], features)
 
     def _ease_of_latest(self, history: WeightedHistory, positions: Array) -> Array | float:
-        rows = self.head_positions[history.works[history.latest_first[: len(_LATEST_WEIGHTS)]]]
+        rows = self.head_positions[history.works[history.latest_first[: len(LATEST_WEIGHTS)]]]
         if not (in_head := rows != NO_ROW).any():
             return np.nan
-        rows, weights = rows[in_head], _LATEST_WEIGHTS[: len(rows)][in_head]
+        rows, weights = rows[in_head], LATEST_WEIGHTS[: len(rows)][in_head]
         scores: Array = _sum_int8_rows(self.weights, rows, weights * self.scales[rows])[positions]
         return scores
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from shelfwise.arrays import Array
-from shelfwise.catalogue.activity import EventClock, activity, top_trending
+from shelfwise.catalogue.activity import DatedEvents, EventClock, activity, top_trending
 from shelfwise.catalogue.interactions import unix_seconds
 from shelfwise.recommend.base import CandidateSource, Recommender, Retrieval
 from shelfwise.recommend.data import TrainingData
@@ -32,9 +32,9 @@ class Trending(Recommender):
     @classmethod
     def fit(cls, data: TrainingData, **options: Any) -> Self:
         read, size = data.interactions, len(data.index.works)
-        keys = {"reader_id": read.readers, "work_id": read.works}
+        events = DatedEvents.of(read.readers, read.works, read.times)
         clock = EventClock.of(unix_seconds(data.catalogue.events.timestamp))
-        columns = activity("work_id", keys, read.times, clock, size)
+        columns = activity("work_id", events, {}, clock, size)
         return cls(*top_trending(columns["trend"]), size)
 
     def with_features(self, features: Features) -> Self:

@@ -11,20 +11,28 @@ import numpy as np
 from numba import njit
 
 from shelfwise.arrays import NO_ROW, Array
+from shelfwise.catalogue.activity import DAY
 from shelfwise.recommend.base import RankingFeatures, Retrieval
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
 
 AFFINITY = "affinity"
-"""The one feature that depends on how high or low the reader's ratings are."""
+RATING_FEATURES = (AFFINITY, "author_rating", "series_rating")
+"""Those that depend on how high or low the reader's ratings are. Scores rise with each."""
+UNREAD_NEXT_VOLUME = "unread_next_volume"
 
 # In `affinity`: the weight of a read work in the same series or by the same author, beside
 # item-kNN cosines, and the shrinkage towards 0.
 _SERIES_WEIGHT, _AUTHOR_WEIGHT, _SHRINKAGE = 0.5, 0.1, 0.02
+_OLDEST_YEAR = 1950
+"""Earlier years count as this one in a mean, which one classic would otherwise dominate."""
 
 
 DESCRIPTIONS = {
     AFFINITY: "How the related works of the history were rated: 0 if unrated, -1 if disliked.",
+    "author_rating": "How its author's works were rated, relative to the whole history.",
+    "series_rating": "How its series' works were rated, relative to the whole history.",
+    UNREAD_NEXT_VOLUME: "1 if it follows the furthest volume read, and has no readers yet.",
     "series_read": "Works read in its series.",
     "series_gap_before": "Volumes back to the nearest one read.",
     "series_gap_after": "Volumes on to the nearest later one read.",
@@ -51,6 +59,9 @@ DESCRIPTIONS = {
     "log_readers_difference": "That logarithm for the work, minus `history_log_readers`.",
     "years_after_median": "`year` minus the history's median year.",
     "years_after_newest": "`year` minus the history's latest year.",
+    "years_after_last_event": "`year` minus the year of the reader's latest event.",
+    "years_after_latest": "`year` minus the weighted mean of the works read last.",
+    "log_readers_above_latest": "`log_readers_difference` for the works read last.",
     "author_works_since": "Dated works read since the latest one by its author.",
     "series_works_since": "Dated works read since the latest one of its series.",
 }
@@ -72,6 +83,9 @@ def ranking_features(
     effect = effect + _SERIES_WEIGHT * series.rating_effect + _AUTHOR_WEIGHT * author.rating_effect
     support = similarity + _SERIES_WEIGHT * series.size + _AUTHOR_WEIGHT * author.size + _SHRINKAGE
     features[AFFINITY] = effect / support if history.has_ratings else np.zeros(len(works))
+    mean_effect = (history.weights - history.recency).sum() / max(len(history.works), 1)
+    for name, group in (("author_rating", author), ("series_rating", series)):
+        features[name] = (group.rating_effect - group.size * mean_effect) / (group.size + 0.5)
     features |= _group_features(history, items, works, series, author)
     return {**features, **_history_features(history, items, works)}
 
@@ -89,7 +103,9 @@ def _group_features(
     language = GroupFeatures.of(history, works, items.language, items.year)
     isbn = GroupFeatures.of(history, works, items.isbn_block, items.isbn_number)
     author_share, series_share = items.author_share[works], items.series_share[works]
+    is_next = is_next_volume(series.gap_before, series.gap_after)
     return {
+        UNREAD_NEXT_VOLUME: is_next & (items.popularity.readers[works] == 0),
         "series_read": series.size,
         "series_gap_before": series.gap_before,
         "series_gap_after": series.gap_after,
@@ -115,6 +131,11 @@ def _group_features(
     }
 
 
+def is_next_volume(gap_before: Array | float, gap_after: Array | float) -> Array:
+    is_next: Array = (gap_before <= 1) & np.isnan(gap_after)
+    return is_next
+
+
 def _works_since(history: WeightedHistory, works: Array, groups: Array) -> Array | float:
     """For each candidate, the works read since the latest of its group; NaN if there is none."""
     if not len(history.latest_first):
@@ -133,6 +154,10 @@ def _history_features(
     years = np.sort(items.year[history.works])
     years = years[: years.searchsorted(np.nan)] if len(years) else years
     median, newest = (years[len(years) // 2], years[-1]) if len(years) else (np.nan, np.nan)
+    last_event_year = 1970 + np.fmax.reduce(history.times, initial=np.nan) / (365.25 * DAY)
+    latest, weights = history.latest
+    latest_year = _weighted_mean(items.year[latest].clip(_OLDEST_YEAR), weights)
+    latest_log_readers = _weighted_mean(np.log1p(readers[latest]), weights)
     return {
         "history_length": length,
         "rated_share": np.count_nonzero(~np.isnan(history.ratings)) / length,
@@ -140,7 +165,16 @@ def _history_features(
         "log_readers_difference": log_readers - mean,
         "years_after_median": items.year[works] - median,
         "years_after_newest": items.year[works] - newest,
+        "years_after_last_event": items.year[works] - last_event_year,
+        "years_after_latest": items.year[works] - latest_year,
+        "log_readers_above_latest": log_readers - latest_log_readers,
     }
+
+
+def _weighted_mean(values: Array, weights: Array) -> float:
+    """Of the values that are not NaN; NaN if there is none."""
+    known = ~np.isnan(values)
+    return float(values[known] @ weights[known] / weights[known].sum()) if known.any() else np.nan
 
 
 class GroupFeatures(NamedTuple):

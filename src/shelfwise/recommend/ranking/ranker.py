@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from shelfwise.arrays import Array, top_k, unique_rows
-from shelfwise.boosting import BoostedTrees, input_matrix
+from shelfwise.boosting import BoostedTrees, Examples, input_matrix
 from shelfwise.catalogue.index import CatalogueIndex
 from shelfwise.recommend.base import (
     CandidateSource,
@@ -21,7 +21,12 @@ from shelfwise.recommend.base import (
 )
 from shelfwise.recommend.history import WeightedHistory
 from shelfwise.recommend.items import ItemMetadata
-from shelfwise.recommend.ranking.features import AFFINITY, ranking_features
+from shelfwise.recommend.ranking.features import (
+    AFFINITY,
+    UNREAD_NEXT_VOLUME,
+    is_next_volume,
+    ranking_features,
+)
 from shelfwise.recommend.rules import CandidateFilter
 from shelfwise.store.interfaces import Features
 from shelfwise.tracing import span, traced
@@ -40,6 +45,7 @@ _DISLIKED = -0.7
 # A piecewise linear function from `affinity` to a term that is added to the log-odds.
 _AFFINITY_KNOTS = (-1.5, _DISLIKED, 0.2), (-2.5, -0.2, 0.06)
 _NEXT_VOLUME_LOG_ODDS = -0.5
+_NEXT_VOLUME_PRIOR_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,8 @@ class RankerModel:
     """Its inputs are ranking features, then the feature service's as "view:feature"."""
     feature_service: str
     """Those stored features, separated by commas."""
+    unread_volume_floor: float
+    """The least log-odds of a next volume that has no readers yet."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +131,7 @@ class StoredFeatures:
 @dataclass(frozen=True)
 class Ranker(Scorer):
     first_stage: Callable[[WeightedHistory], FirstStage]
-    trees: BoostedTrees
+    model: RankerModel
     stored: StoredFeatures
 
     def score(self, history: WeightedHistory, works: Array) -> Array:
@@ -144,10 +152,10 @@ class Ranker(Scorer):
         if not len(works):
             return np.zeros(0)
         features, reader = first_stage.features(works), first_stage.history.row
-        matrix = self.stored.ranker_input(self.trees.inputs, features, works, reader)
-        is_unread = first_stage.items.popularity.readers[works] == 0
-        log_odds = baseline_log_odds(self.trees.inputs, matrix) + self.trees.predict(matrix)
-        return _probability(log_odds, features, is_unread)
+        trees = self.model.trees
+        matrix = self.stored.ranker_input(trees.inputs, features, works, reader)
+        log_odds = baseline_log_odds(trees.inputs, matrix) + trees.predict(matrix)
+        return _probability(log_odds, features, self.model.unread_volume_floor)
 
 
 def baseline_log_odds(names: Sequence[str], matrix: Array) -> Array:
@@ -163,13 +171,24 @@ def baseline_log_odds(names: Sequence[str], matrix: Array) -> Array:
     return _PRIOR_LOG_ODDS + offsets
 
 
-def _probability(log_odds: Array, features: RankingFeatures, is_unread: Array) -> Array:
-    """The sigmoid of the trees' output, with priors for two cases that have few training rows."""
-    # The next volume of a series gets a floor where it has no readers yet, or the history is short.
-    is_next = (features["series_gap_before"] <= 1) & np.isnan(features["series_gap_after"])
-    is_cold = is_unread | (features["history_length"] <= SHORT_HISTORY)
-    has_floor = is_next & is_cold & (features[AFFINITY] > _DISLIKED)
-    log_odds = np.where(has_floor, np.logaddexp(log_odds, _NEXT_VOLUME_LOG_ODDS), log_odds)
+def fit_unread_volume_floor(names: Sequence[str], rows: Examples) -> float:
+    """The log-odds of the training rows that are such volumes, shrunk towards a prior."""
+    labels = rows.labels[rows.matrix[:, names.index(UNREAD_NEXT_VOLUME)] == 1]
+    prior_positives = _NEXT_VOLUME_PRIOR_ROWS / (1 + np.exp(-_NEXT_VOLUME_LOG_ODDS))
+    share = (labels.sum() + prior_positives) / (len(labels) + _NEXT_VOLUME_PRIOR_ROWS)
+    return float(np.log(share / (1 - share)))
+
+
+def _probability(log_odds: Array, features: RankingFeatures, unread_volume_floor: float) -> Array:
+    """The sigmoid of the trees' output, with priors for cases that have few training rows."""
+    is_next = is_next_volume(features["series_gap_before"], features["series_gap_after"])
+    is_next &= features[AFFINITY] > _DISLIKED
+    # The next volume of a series gets a floor where the history is short, or it has no readers yet.
+    if features["history_length"] <= SHORT_HISTORY:
+        log_odds = np.where(is_next, np.logaddexp(log_odds, _NEXT_VOLUME_LOG_ODDS), log_odds)
+    else:
+        has_floor = np.logical_and(is_next, features[UNREAD_NEXT_VOLUME])
+        log_odds = np.where(has_floor, np.maximum(log_odds, unread_volume_floor), log_odds)
     # Ratings always shift the score, even if the training data held few dislikes.
     scores: Array = 1 / (1 + np.exp(-log_odds - np.interp(features[AFFINITY], *_AFFINITY_KNOTS)))
     return scores
