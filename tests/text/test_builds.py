@@ -49,15 +49,18 @@ def encoded(encoder, monkeypatch):
     return encoded
 
 
-def offline_build(settings, tmp_path, *arguments):
-    """With an empty hub cache, and a hub that refuses connections. Returns the messages."""
-    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HUB_CACHE": str(tmp_path / "hub")}
-    env = variables(settings) | hub | {"no_proxy": "127.0.0.1"}
-    done = subprocess.run(
-        [*SHELFWISE, "build", *arguments], env=env, capture_output=True, text=True
-    )
+def build_command(settings, source, **environment):
+    """In a new process, as the hub's client reads its variables on import. Returns the messages."""
+    command, env = [*SHELFWISE, "build", source], variables(settings) | environment
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stderr
+
+
+def offline_build(settings, tmp_path, source):
+    """With an empty hub cache, and a hub that refuses connections."""
+    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HUB_CACHE": str(tmp_path / "hub")}
+    return build_command(settings, source, **hub, no_proxy="127.0.0.1")
 
 
 def test_views_and_history_follow_the_texts_and_nothing_is_embedded_twice(build_home, encoded):
@@ -177,3 +180,13 @@ def test_a_folder_is_told_from_a_hub_name(tmp_path, monkeypatch):
     names = ["models/mini", "owner/name@v1.0", "None"]
     resolved = [str(tmp_path / "models/mini"), "owner/name@v1.0", "none"]
     assert [TextSettings(model=name).model for name in names] == resolved
+
+
+def test_the_first_build_downloads_the_model_into_the_release(tmp_path):
+    settings = Settings(home=tmp_path / "home", text=DEFAULT)
+    source = write_rows(tmp_path / "books.csv", books())
+    messages = build_command(settings, source, HF_HUB_CACHE=str(tmp_path / "hub"))
+    assert f"Downloading {DEFAULT_TEXT_MODEL} (23 MB): 100%" in messages
+    shutil.rmtree(tmp_path / "hub")
+    [query] = (found := embeddings(settings)).encoder.encode(["Tale 4 by Ann Boyd"])
+    assert list(found.works.nearest(query, 1)[0]) == [4]

@@ -8,10 +8,12 @@ from collections.abc import Callable
 
 from shelfwise.api import programs
 from shelfwise.errors import ShelfwiseError
+from shelfwise.features.embeddings import TextEmbeddings
 from shelfwise.home.folder import Home
 from shelfwise.home.release import damaged_files
 from shelfwise.log.feedback_log import FeedbackLog
 from shelfwise.settings import Settings
+from shelfwise.settings.models import NO_TEXT_MODEL
 from shelfwise.store import ownership
 from shelfwise.store.online import backend_for
 from shelfwise.store.private_redis import redis_program
@@ -30,6 +32,7 @@ def is_healthy(settings: Settings) -> bool:
         "privacy": _privacy,
         "disk": _disk,
         "feature repo": _feature_repo,
+        "text": _text,
         "online store": _online_store,
         "feedback log": _feedback_log,
         "keys": _keys,
@@ -93,6 +96,16 @@ def _disk(settings: Settings) -> str:
 def _feature_repo(settings: Settings) -> str:
     layout = programs().definitions(settings).layout()
     return f"{len(layout.views)} views and {len(layout.services)} feature services."
+
+
+def _text(settings: Settings) -> str:
+    release = Home(settings.home).current()
+    release.require_intact(("artifacts",))
+    if not (embeddings := TextEmbeddings.load(release.artifacts)):
+        is_wanted = settings.text.model != NO_TEXT_MODEL
+        return "words alone." + f" The next build tries to get {settings.text.model}." * is_wanted
+    embedded, works = len(embeddings.works.rows), release.manifest.rows["works"]
+    return f"{embeddings.model} has embedded {embedded:,} of {works:,} works."
 
 
 def _online_store(settings: Settings) -> str:

@@ -176,6 +176,8 @@ def _encode_missing(
 
 def _encode_within(encoder: Encoder, texts: Sequence[str], seconds: float) -> Iterator[Array]:
     """The codes of as many of the first texts as the time allows, on every core."""
+    if not texts:
+        return
     threads, deadline = os.process_cpu_count() or 1, time.monotonic() + seconds
     with ThreadPoolExecutor(threads) as pool, progress_bar("Embedding", len(texts)) as advance:
         for batch in batched(texts, threads * _TEXTS_PER_THREAD):

@@ -20,7 +20,7 @@ _SIMILAR_TO_DISLIKED = -0.04
 _SERIES_DISCOUNT, _AUTHOR_DISCOUNT = 0.8, 0.92
 # Readers of a well-known work seldom go on to an obscure one. The content score is multiplied by
 # the ratio of their popularity to this power, within a limit that leaves room for new works.
-_POPULARITY_POWER, _MIN_POPULARITY_FACTOR = 0.1, 0.5
+_POPULARITY_POWER, _MIN_POPULARITY_FACTOR = 0.15, 0.4
 _MOST_READ, _CHANCE_QUANTILE = 100, 0.1
 _MIN_COSINE_SHARE = 0.1
 """A cosine that is no higher than chance keeps this share of its value."""
