@@ -79,7 +79,7 @@ class HybridSimilarity(Scorer):
     def candidates(
         self, history: WeightedHistory, allowed: CandidateFilter, count: int
     ) -> tuple[Array, Array]:
-        works, _ = self.content.candidates(history, allowed, count + 200)
+        works = self.content.shortlist(history, allowed, count)
         if self.item_item:
             works = np.union1d(works, self.item_item.neighbour_scores(history).indices)
         works, scores = allowed.top(works, self.score(history, works), count + 100)

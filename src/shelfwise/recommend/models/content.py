@@ -33,6 +33,9 @@ _FACETS = {"authors": (0.5, 50), "series": (1.0, 30), "titles": (0.25, 10), "tag
 _TEXT_WEIGHT, _TEXT_POWER = 1.5, 3
 _COMPARED_WORKS, _QUERY_WORKS = 30, 5
 """How many works of a history each candidate is compared with, and how many are searched near."""
+_TEXT_VISITS = 3000
+_SHORTLIST_MARGIN = 100
+"""Each facet and each search adds this many works to a shortlist, beside twice its `count`."""
 _UNREAD_QUOTA, _UNREAD_VISITS = 10, 1500
 _DESCRIPTIONS = {
     **{
@@ -116,20 +119,25 @@ class Content(Recommender):
     def candidates(
         self, history: WeightedHistory, allowed: CandidateFilter, count: int
     ) -> tuple[Array, Array]:
-        if len(works := allowed.catalogue.works) > _TERMS * _WORKS_PER_TERM:
-            depth = 2 + count // _WORKS_PER_TERM
-            found = [f.matches(f.profile(history), depth).indices for f in self.facets.values()]
-            found += self._text_neighbours(history, allowed, depth * _WORKS_PER_TERM)
-            works = unique_rows(np.concatenate(found))
+        works = self.shortlist(history, allowed, count)
         return allowed.top(works, self.score(history, works), count)
 
-    def _text_neighbours(
-        self, history: WeightedHistory, allowed: CandidateFilter, count: int
-    ) -> list[Array]:
-        """For each of a few liked works, the allowed works whose text vectors are nearest."""
+    def shortlist(self, history: WeightedHistory, allowed: CandidateFilter, count: int) -> Array:
+        """The works worth scoring for a list of `count`. Not all of them are allowed."""
+        if len(allowed.catalogue.works) <= _TERMS * _WORKS_PER_TERM:
+            return allowed.catalogue.works
+        depth = 2 + count // _WORKS_PER_TERM
+        matches = (f.matches(f.profile(history), depth) for f in self.facets.values())
+        scored = [(match.indices, match.values[:-1]) for match in matches]
         queries = self.text.take(history.liked[::-1][:_QUERY_WORKS])
-        results = (self.text.search(query) for query in queries if query.any())
-        return [allowed.top(works, cosines, count)[0] for works, cosines in results]
+        visits = depth * _TEXT_VISITS // max(len(queries), 1)
+        scored += [self.text.search(query, visits) for query in queries if query.any()]
+        quota, editions = (
+            2 * count + _SHORTLIST_MARGIN + len(history.works),
+            allowed.catalogue.editions,
+        )
+        sources = (CandidateSource(w, s * (editions[w] != NO_ROW), quota, 1) for w, s in scored)
+        return unique_rows(np.concatenate([source.top(quota) for source in sources]))
 
     def retrieve(self, history: WeightedHistory, items: ItemMetadata) -> Retrieval:
         profiles = {name: facet.profile(history.unrated) for name, facet in self.facets.items()}
