@@ -14,7 +14,7 @@ from shelfwise.recommend.models.content import Content
 from shelfwise.recommend.models.item_item import ItemItem
 from shelfwise.recommend.rules import CandidateFilter
 
-_CONTENT_WEIGHT = 0.35
+_CONTENT_WEIGHT = 0.45
 _SIMILAR_TO_DISLIKED = -0.04
 # Each further work of one series or author is discounted by this, or they would fill the list.
 _SERIES_DISCOUNT, _AUTHOR_DISCOUNT = 0.8, 0.92
