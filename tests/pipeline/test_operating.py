@@ -8,7 +8,10 @@ from shelfwise.home.folder import Home
 from shelfwise.settings import Settings
 
 
-def test_init_writes_every_default_as_a_comment_and_overwrites_nothing(sample_settings, tmp_path):
+def test_init_writes_every_default_as_a_comment_and_overwrites_nothing(
+    sample_settings, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("SHELFWISE_TEXT__MODEL")
     shelfwise(sample_settings, "init", tmp_path)
     text = (tmp_path / "shelfwise.toml").read_text()
     uncommented = tomllib.loads(re.sub(r"(?m)^# (\w+ = .+)$", r"\1", text))
