@@ -78,9 +78,8 @@ def test_tables_ids_and_history_arrive_whole(original, migrated):
     for release in releases:
         old = original / "releases" / release.name
         for table in ("books", "works", "events", "readers"):
-            lost = rows(old / f"catalogue/{table}.parquet") - rows(
-                release.tables / f"{table}.parquet"
-            )
+            before = old / f"catalogue/{table}.parquet"
+            lost = rows(before) - rows(release.tables / before.name, list(pd.read_parquet(before)))
             assert all('"padded"' in row for row in lost)  # who is served from the log
         for view in (old / "history").iterdir():
             assert rows(view) <= rows(release.history / view.name, list(pd.read_parquet(view)))
