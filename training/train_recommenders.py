@@ -29,7 +29,6 @@ from shelfwise.recommend.text_vectors import TextVectors
 from shelfwise.search.build import build_search_index
 from shelfwise.settings import Settings
 from shelfwise.settings.models import RankerSettings, RecommendationSettings
-from shelfwise.storage import save
 from shelfwise.store.definitions import Definitions
 from shelfwise.store.offline import HistoricalFeatures
 
@@ -110,34 +109,55 @@ class Validation(Holdout):
 
 
 def train(release: Release, settings: Settings, definitions: Definitions) -> TrainingResult:
-    options, catalogue, index = settings.recommendations, release.catalogue(), release.index
+    options = settings.recommendations
     release.layout.resolve(options.ranker.feature_service)  # A misspelt name fails at once.
-    with step("Fitting the recommenders"):
+    # Most of a validation runs on one core, so the models to serve are fitted beside it.
+    with step("Fitting and validating the recommenders"), ThreadPoolExecutor(1) as pool:
         data = _training_data(release, options)
-        _save(release, fit_recommenders(data))
-    fitted = Recommenders.load(release).served
+        fitting = pool.submit(fit_recommenders, data)
+        selection = _select_model(release, options, definitions, data)
+        recommenders = fitting.result()
+    fitted = recommenders.served
     absent = [name for name in served_names(options) if name not in (RANKER, *fitted)]
     notes = [f"No {' or '.join(absent)}: too few readers share books."] if absent else []
     # Without a validation, the default is the model that usually comes second to the ranker.
-    default, metrics = "item-item" if "item-item" in fitted else "content", {}
-    all_splits = splits(catalogue, index, options)
-    if len(readers := _test_readers(all_splits, *TRAINING_VALIDATION)) >= _MIN_VALIDATION_READERS:
-        with (
-            step("Training the ranker"),
-            _validation(release, options, definitions, all_splits, readers, data) as validation,
-        ):
-            validation = validation.with_ranker(options.ranker.feature_service)
-            results = validation.all_metrics()
-            fitted, default = list(results), max(results, key=lambda n: results[n].ndcg.mean())
-            if default == RANKER:
-                save(validation.final_ranker(), release.model(FOLDER) / RANKER)
-        ndcg = Metric(float(results[default].ndcg.mean()), results[default].standard_error, True)
-        # The two are not comparable, so the gate must see them under different names.
-        metrics[f"{'next-read' if validation.split.cutoff else 'recommendations'} ndcg@{K}"] = ndcg
-    if default != RANKER:
-        notes.append(f"There is too little data to train a better ranker, so {default} answers.")
-    save(default, release.model(FOLDER) / "default")
-    return TrainingResult(metrics, notes, dict.fromkeys(fitted, bool(metrics)))
+    chosen = selection or ModelSelection(
+        "item-item" if "item-item" in fitted else "content", fitted
+    )
+    if chosen.default != RANKER:
+        notes.append(
+            f"There is too little data to train a better ranker, so {chosen.default} answers."
+        )
+    _save(release, replace(recommenders, ranker=chosen.ranker, default=chosen.default))
+    return TrainingResult(chosen.metrics, notes, dict.fromkeys(chosen.compared, bool(selection)))
+
+
+@dataclass(frozen=True)
+class ModelSelection:
+    """The model that answers by default, and its metric on the validation readers."""
+
+    default: str
+    compared: list[str]
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    ranker: RankerModel | None = None
+
+
+def _select_model(
+    release: Release, options: RecommendationSettings, definitions: Definitions, data: TrainingData
+) -> ModelSelection | None:
+    """None if there are too few validation readers."""
+    all_splits = splits(data.catalogue, data.index, options)
+    if len(readers := _test_readers(all_splits, *TRAINING_VALIDATION)) < _MIN_VALIDATION_READERS:
+        return None
+    with _validation(release, options, definitions, all_splits, readers, data) as validation:
+        validation = validation.with_ranker(options.ranker.feature_service)
+        results = validation.all_metrics()
+        best = max(results, key=lambda name: results[name].ndcg.mean())
+        ranker = validation.final_ranker() if best == RANKER else None
+    ndcg = Metric(float(results[best].ndcg.mean()), results[best].standard_error, True)
+    # The two are not comparable, so the gate must see them under different names.
+    name = f"{'next-read' if validation.split.cutoff else 'recommendations'} ndcg@{K}"
+    return ModelSelection(best, list(results), {name: ndcg}, ranker)
 
 
 def carry_over(parent: Release, release: Release, settings: Settings) -> list[str]:
