@@ -11,10 +11,13 @@ import psutil
 import pytest
 from feast import FeatureStore, RepoConfig
 
+from route_calls import call
 from running import command, copy_of, eventually, free_port, served, site_client, variables
 from shelfwise import paths
 from shelfwise.pipeline.publish import roll_back
+from shelfwise.pipeline.streaming import StreamingWriter
 from shelfwise.store.private_redis import private_redis, redis_program
+from shelfwise.store.redis_client import RedisClient
 from shelfwise.store.snapshot import open_snapshot
 
 BIN = Path(sys.executable).parent
@@ -79,6 +82,25 @@ def test_a_stock_client_follows_the_stable_project_and_never_sees_a_rolled_back_
     assert pages() == [100, None]
     with open_snapshot(settings) as snapshot:
         assert snapshot.values("book", ["emma"])[0]["pages"] == 100
+
+
+@pytest.mark.slow
+def test_feedback_reaches_the_stable_project(build_home, url):
+    def readers_today():
+        rows = {"work_id": [work_id]}
+        answer = client.get_online_features(["work_activity:readers_1d"], rows).to_dict()
+        return answer["readers_1d"]
+
+    settings = build_home(emma(100), redis_url=url)
+    feast(settings, "apply")
+    feast(settings, "materialize-incremental", now())
+    client = stock_client(settings, url)
+    with open_snapshot(settings) as snapshot, RedisClient(url) as redis:
+        [work_id] = snapshot.index.works.all()
+        assert readers_today() == [None]
+        call("feedback", snapshot, events=[{"reader_id": r, "book_id": "emma"} for r in "aab"])
+        StreamingWriter(settings, snapshot.release, redis, snapshot.log).step()
+    assert readers_today() == [2]
 
 
 @pytest.mark.slow

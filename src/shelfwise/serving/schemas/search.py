@@ -1,16 +1,17 @@
 """The requests and answers of search."""
 
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from shelfwise.search.answers import MatchKind, SearchOptions
 from shelfwise.serving.schemas import Book, Count, Id, Response, Text, example
 from shelfwise.serving.schemas.lists import FilterFields
 
-_LIST_FIELDS = [
-    name for name, field in FilterFields.model_fields.items() if "tuple" in str(field.annotation)
-]
+MAX_FILTER_IDS = 1_000
+"""Fewer than a list takes, as these must fit in a URL."""
+Ids = Annotated[tuple[Id, ...], Field(max_length=MAX_FILTER_IDS)]
+_LIST_FIELDS = [name for name, field in FilterFields.model_fields.items() if field.default == ()]
 
 
 class SearchRequest(FilterFields):
@@ -24,8 +25,14 @@ class SearchRequest(FilterFields):
     """Among close matches, put first those that this reader is likely to want."""
     only_available: bool = False
     """Leave out the books that are not available."""
+    only_book_ids: Ids | None = None
+    """Find no other editions than these."""
+    exclude_book_ids: Ids = ()
+    """Leave out these editions. Another edition of the work may take their place."""
+    exclude_work_ids: Ids = ()
+    """Leave out these works, in every edition."""
 
-    @field_validator(*_LIST_FIELDS, mode="before")
+    @field_validator("only_book_ids", *_LIST_FIELDS, mode="before")
     @classmethod
     def _as_list(cls, value: Any) -> Any:
         """A query string gives a list of one value as that value."""
