@@ -178,6 +178,8 @@ def test_a_book_id_with_a_new_title_and_author_is_a_new_work(build_home):
         return result["work_id"], " ".join(item["reason"] for item in items)
 
     ratings = [rating_row(f"r{n}", book, 5) for n in range(5) for book in ("42", "8")]
+    # Readers of other books, without whom the five would share theirs by chance.
+    ratings += [rating_row(f"s{n}", book["book_id"], 5) for n in range(25) for book in BOOKS[:2]]
     settings = build_home(BOOKS, ratings)
     (work, reasons), (persuasion_work, _) = work_and_reasons("8"), work_and_reasons("42")
     assert "readers of Dracula also read this" in reasons
