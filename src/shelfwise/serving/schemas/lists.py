@@ -33,33 +33,36 @@ def _list_models(schema: dict[str, Any]) -> None:
 ModelName = Annotated[str, Field(max_length=MAX_TEXT, json_schema_extra=_list_models)]
 Labels = Annotated[tuple[Text, ...], Field(max_length=200)]
 BookIds = Annotated[tuple[Id, ...], Field(max_length=MAX_FILTER_BOOKS)]
+_EMPTY: Any = ()
 Year = Annotated[int, Field(ge=-9999, le=9999)]
 
 
-class FilterFields(Body):
-    languages: Labels = ()
+class FilterFields[LabelList, IdList](Body):
+    """The types of the lists set their limits, which are lower in a URL than in a body."""
+
+    languages: LabelList = _EMPTY
     """Codes or names, such as "en" or "French". A book needs one of them."""
-    formats: Labels = ()
+    formats: LabelList = _EMPTY
     """A book needs one of these formats."""
-    audiences: Labels = ()
+    audiences: LabelList = _EMPTY
     """A book needs one of these audiences."""
-    authors: Labels = ()
+    authors: LabelList = _EMPTY
     """A book needs one of these authors."""
-    exclude_authors: Labels = ()
+    exclude_authors: LabelList = _EMPTY
     """Leave out the books by any of these authors."""
-    tags: Labels = ()
+    tags: LabelList = _EMPTY
     """Subjects, people, places or times. A book needs all of them."""
-    exclude_tags: Labels = ()
+    exclude_tags: LabelList = _EMPTY
     """Leave out the books with any of these tags."""
     min_year: Year | None = None
     """The earliest year of an edition, inclusive."""
     max_year: Year | None = None
     """The latest year of an edition, inclusive."""
-    only_book_ids: BookIds | None = None
+    only_book_ids: IdList | None = None
     """Offer no other editions than these, such as the stock on the shelf."""
-    exclude_book_ids: BookIds = ()
+    exclude_book_ids: IdList = _EMPTY
     """Leave out these editions. Another edition of the work may take their place."""
-    exclude_work_ids: BookIds = ()
+    exclude_work_ids: IdList = _EMPTY
     """Leave out these works, in every edition."""
     infer_audience: bool = True
     """False makes `audiences` test only the audience that the source states."""
@@ -70,7 +73,7 @@ class FilterFields(Body):
         return Filters(**{field.name: getattr(self, field.name) for field in fields(Filters)})
 
 
-class RuleFields(FilterFields):
+class RuleFields(FilterFields[Labels, BookIds]):
     model: ModelName | None = None
     """The model to use. With none, the route's default."""
     series_in_order: bool = True

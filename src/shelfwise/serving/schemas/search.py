@@ -2,19 +2,21 @@
 
 from typing import Annotated, Any, NotRequired
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
+from shelfwise.books.text import clean_text
 from shelfwise.search.answers import MatchKind, SearchOptions
 from shelfwise.serving.schemas import Book, Count, Id, Response, Text, example
 from shelfwise.serving.schemas.lists import FilterFields
 
-MAX_FILTER_IDS = 1_000
-"""Fewer than a list takes, as these must fit in a URL."""
-Ids = Annotated[tuple[Id, ...], Field(max_length=MAX_FILTER_IDS)]
+# The longest of these lists must fit in a URL, of which the server takes 64 KB.
+ShortText = Annotated[str, Field(max_length=255)]
+Labels = Annotated[tuple[ShortText, ...], Field(max_length=100)]
+Ids = Annotated[tuple[Annotated[ShortText, AfterValidator(clean_text)], ...], Field(max_length=200)]
 _LIST_FIELDS = [name for name, field in FilterFields.model_fields.items() if field.default == ()]
 
 
-class SearchRequest(FilterFields):
+class SearchRequest(FilterFields[Labels, Ids]):
     model_config = example(q="hobbit")
 
     q: Text
@@ -25,12 +27,6 @@ class SearchRequest(FilterFields):
     """Among close matches, put first those that this reader is likely to want."""
     only_available: bool = False
     """Leave out the books that are not available."""
-    only_book_ids: Ids | None = None
-    """Find no other editions than these."""
-    exclude_book_ids: Ids = ()
-    """Leave out these editions. Another edition of the work may take their place."""
-    exclude_work_ids: Ids = ()
-    """Leave out these works, in every edition."""
 
     @field_validator("only_book_ids", *_LIST_FIELDS, mode="before")
     @classmethod
